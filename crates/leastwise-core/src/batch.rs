@@ -1,0 +1,158 @@
+//! Rows that have been checked for bad values.
+
+use core::ops::Range;
+
+use num_traits::{Float, One, Zero};
+
+use crate::{Config, Error, Fault, Matrix, Place, Real, Scalar};
+
+/// Rows that fit a model's shape and hold no bad values. NaN marks a missing value.
+#[derive(Clone, Copy, Debug)]
+pub struct Batch<'a, T: Scalar> {
+    pub(crate) x: Matrix<'a, T>,
+    pub(crate) y: Matrix<'a, T>,
+    pub(crate) weights: Option<&'a [T::Real]>,
+    pub(crate) missing_features: bool,
+    pub(crate) missing_targets: bool,
+}
+
+impl<'a, T: Scalar> Batch<'a, T> {
+    /// Checks rows to learn from.
+    ///
+    /// # Errors
+    /// On a wrong size, an infinity, a value too large to square, a negative weight, or a row with
+    /// only some of its targets. The error is for the first such row.
+    #[inline]
+    pub fn new(
+        config: &Config,
+        x: Matrix<'a, T>,
+        y: Matrix<'a, T>,
+        weights: Option<&'a [T::Real]>,
+    ) -> Result<Self, Error> {
+        Error::expect("columns in y", config.shape.outputs, y.columns)?;
+        Error::expect("rows in y", x.rows, y.rows)?;
+        Error::expect("weights", x.rows, weights.map_or(x.rows, <[_]>::len))?;
+        Self::checked(config, x, y, weights)
+    }
+
+    /// Checks rows to predict, which have no targets.
+    ///
+    /// # Errors
+    /// As [`Batch::new`].
+    pub fn features(config: &Config, x: Matrix<'a, T>) -> Result<Self, Error> {
+        Self::checked(config, x, Matrix { columns: 0, ..x }, None)
+    }
+
+    #[inline]
+    fn checked(
+        config: &Config,
+        x: Matrix<'a, T>,
+        y: Matrix<'a, T>,
+        weights: Option<&'a [T::Real]>,
+    ) -> Result<Self, Error> {
+        Error::expect("columns in X", config.shape.features, x.columns)?;
+        let (features, targets) = (config.backend.survey(&x), config.backend.survey(&y));
+        let batch = Self {
+            x,
+            y,
+            weights,
+            missing_features: features.gaps,
+            missing_targets: targets.gaps || y.columns == 0,
+        };
+        let (mut largest, mut negative) = (features.largest.max(targets.largest).widen(), false);
+        if let Some(weights) = weights {
+            let heaviest = config.backend.survey(&Matrix::column(weights)).largest.widen();
+            largest = largest.max(1.0) * Float::sqrt(heaviest.max(1.0));
+            negative = weights.iter().fold(false, |any, &weight| any | (weight < T::Real::zero()));
+        }
+        if largest > T::Real::LARGEST || negative || (targets.gaps && y.columns > 1) {
+            (0..x.rows).try_for_each(|row| batch.check_row(row))?;
+        }
+        Ok(batch)
+    }
+
+    fn check_row(&self, row: usize) -> Result<(), Error> {
+        let fail = |place, fault| Err(Error::Data { row, place, fault });
+        let check = |place, value: f64, limit| match value {
+            f64::INFINITY => fail(place, Fault::Infinite),
+            _ if value > limit => fail(place, Fault::TooLarge { value, limit }),
+            _ => Ok(()),
+        };
+        let weight = self.weights.map_or(1.0, |weights| weights[row].widen());
+        if weight < 0.0 {
+            return fail(Place::Weight, Fault::Negative(weight));
+        }
+        check(Place::Weight, weight, T::Real::LARGEST * T::Real::LARGEST)?;
+        let limit = T::Real::LARGEST / Float::sqrt(weight.max(1.0));
+        let size = |value: T| value.re().abs().max(value.im().abs()).widen();
+        for (column, value) in self.x.row(row).enumerate() {
+            check(Place::Feature(column), size(value), limit)?;
+        }
+        for (column, value) in self.y.row(row).enumerate() {
+            check(Place::Target(column), size(value), limit)?;
+        }
+        match self.y.row(row).position(T::is_missing) {
+            Some(column) if !self.y.row(row).all(T::is_missing) => {
+                fail(Place::Target(column), Fault::PartlyMissing)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The number of rows.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.x.rows
+    }
+
+    /// Whether there are no rows.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.x.rows == 0
+    }
+
+    /// The features.
+    #[inline]
+    pub fn x(&self) -> Matrix<'a, T> {
+        self.x
+    }
+
+    /// The targets.
+    #[inline]
+    pub fn y(&self) -> Matrix<'a, T> {
+        self.y
+    }
+
+    /// Some of the rows.
+    ///
+    /// # Panics
+    /// If the range is outside the batch.
+    #[inline]
+    pub fn slice(&self, rows: Range<usize>) -> Self {
+        let weights = self.weights.map(|weights| &weights[rows.clone()]);
+        Self { x: self.x.slice(rows.clone()), y: self.y.slice(rows), weights, ..*self }
+    }
+
+    /// The weight given for a row: 1 if there are none, and 0 if it is missing.
+    #[inline]
+    pub fn given_weight(&self, row: usize) -> T::Real {
+        self.weights.map_or(T::Real::one(), |weights| weights[row].max(T::Real::zero()))
+    }
+
+    /// The weight that a row is learned with, which is 0 if anything in it is missing.
+    #[inline]
+    pub fn weight(&self, row: usize) -> T::Real {
+        let skipped = self.missing_targets && self.y.row(row).all(T::is_missing);
+        if skipped || self.lacks_feature(row) { T::Real::zero() } else { self.given_weight(row) }
+    }
+
+    #[inline]
+    pub(crate) fn lacks_feature(&self, row: usize) -> bool {
+        self.missing_features && self.x.row(row).fold(false, |any, value| any | value.is_missing())
+    }
+
+    /// Whether every row is learned with weight 1.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.weights.is_none() && !self.missing_features && !self.missing_targets
+    }
+}

@@ -1,0 +1,267 @@
+//! The windup guard, and the rest of the upkeep that forgetting calls for.
+//!
+//! Under forgetting, the pivot of an input that stops moving decays, until noise sets its
+//! coefficient. The guard tops such a pivot up, which leaves the coefficients as they are. It lets go
+//! when period after period of new data asks for one same change, since noise does not do that.
+//!
+//! Checks fall due by rows learned and by fade, never by calls. While every pivot is near its peak
+//! they are several half-lives apart and the kernels do no extra work.
+
+use bytemuck::{Pod, Zeroable};
+use num_complex::Complex;
+use num_traits::{Float, Zero};
+
+use super::learn::Learner;
+use crate::factor::Factor;
+use crate::kernel::Row;
+use crate::storage::{Chunk, Lines, chunks_for, take, take_mut};
+use crate::{Real, Scalar, Shape};
+
+/// The share of its peak that an idle pivot keeps.
+const KEEP: f64 = 1e-2;
+/// An input is idle while a period brings less than this share of its peak.
+const IDLE: f64 = KEEP * KEEP;
+/// Successive periods that agree this closely, all told, overrule a held coefficient.
+const CONVINCED: f64 = 1e-15;
+/// The fewest rows in a period.
+const FEWEST_ROWS: u64 = 16;
+/// The most that a period fades, unless it needs longer to gather its rows.
+const LONGEST: f64 = 16.0;
+/// A period of exactly n half-lives must not end a row sooner or later because of rounding.
+const NEARLY: f64 = 1.0 - 1e-9;
+
+/// When the next check is due.
+#[derive(Clone, Copy)]
+pub(super) struct Schedule {
+    /// The tally's unit at the last check.
+    pub last_unit: f64,
+    /// How much it must grow before the next.
+    pub growth: f64,
+    /// The rows to learn before the next.
+    pub rows_left: u64,
+    /// Whether some input may be idle, so that this period's movement is being measured.
+    pub watching: bool,
+    /// How often the guard has changed a pivot.
+    pub actions: u64,
+}
+
+impl Schedule {
+    pub const START: Self =
+        Self { last_unit: 1.0, growth: 2.0, rows_left: FEWEST_ROWS, watching: false, actions: 0 };
+
+    /// The unit to reach, and the rows to learn, before the next check.
+    #[inline(always)]
+    pub fn next(&self) -> (f64, usize) {
+        (self.last_unit * self.growth * NEARLY, self.rows_left as usize)
+    }
+
+    #[inline(always)]
+    pub fn is_due(&self, unit: f64) -> bool {
+        self.rows_left == 0 && unit >= self.next().0
+    }
+
+    #[inline(always)]
+    pub fn count(&mut self, rows: u64) {
+        self.rows_left = self.rows_left.saturating_sub(rows);
+    }
+
+    pub fn scale(&mut self, factor: f64) {
+        self.last_unit *= factor;
+    }
+}
+
+/// The record of one term. Its figures are in units of a current row's weight.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Watch {
+    /// The most information that the data have sustained.
+    pub peak: f64,
+    /// The pivot at the last check.
+    last: f64,
+    /// The largest pivot since its fall last prompted a review.
+    reviewed: f64,
+    /// Σw·|innovation|² in this period.
+    moved: f64,
+    /// The same in the last period.
+    moved_before: f64,
+    /// 1 while the guard is holding the term, else 0.
+    pub held: f64,
+}
+
+/// What the data say against one held coefficient.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Objection {
+    /// Σw·innovation·error in this period.
+    gradient: Complex<f64>,
+    /// The change that the last period asked for.
+    shift: Complex<f64>,
+    /// Roughly the chance that noise would have agreed with itself so closely.
+    doubt: f64,
+}
+
+pub(super) struct Guard<'a> {
+    pub watches: &'a mut [Watch],
+    /// For each term, one for each output.
+    pub objections: &'a mut [Objection],
+}
+
+impl<'a> Guard<'a> {
+    pub const fn chunks(shape: Shape) -> usize {
+        chunks_for::<Watch>(shape.terms()) + chunks_for::<Objection>(shape.terms() * shape.outputs)
+    }
+
+    #[inline(always)]
+    pub fn take(shape: Shape, memory: &mut &'a mut [Chunk]) -> Self {
+        Self {
+            watches: take_mut(memory, shape.terms()),
+            objections: take_mut(memory, shape.terms() * shape.outputs),
+        }
+    }
+
+    pub fn watches(shape: Shape, mut memory: &[Chunk]) -> &[Watch] {
+        take(&mut memory, shape.terms())
+    }
+
+    pub fn reset<T: Scalar>(&mut self, factor: &Factor<'_, T>) {
+        for (watch, pivot) in self.watches.iter_mut().zip(factor.pivots) {
+            let last = { pivot.value }.widen();
+            *watch = Watch { last, reviewed: last, ..Watch::zeroed() };
+        }
+        self.objections.fill(Objection { doubt: 1.0, ..Objection::zeroed() });
+    }
+
+    /// Adds a block's movement.
+    pub fn observe<T: Scalar>(&mut self, energies: &[T::Real], gradients: &[T]) {
+        for (watch, energy) in self.watches.iter_mut().zip(energies) {
+            watch.moved += energy.widen();
+        }
+        for (objection, &gradient) in self.objections.iter_mut().zip(gradients) {
+            objection.gradient += widen(gradient);
+        }
+    }
+
+    /// Adds the movement of a row that has just been through the row kernel.
+    pub fn observe_row<T: Scalar>(&mut self, weight: f64, row: &Row<'_, T>) {
+        let records = self.watches.iter_mut().zip(self.objections.chunks_exact_mut(row.outputs));
+        for ((watch, objections), &innovation) in records.zip(&*row.innovations) {
+            watch.moved += widen(innovation).energy(weight);
+            for (output, objection) in objections.iter_mut().enumerate() {
+                let error = row.values.at(row.innovations.len() + output);
+                objection.gradient += widen(innovation).conj() * weight * widen(error);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn widen<T: Scalar>(value: T) -> Complex<f64> {
+    Complex::new(value.re().widen(), value.im().widen())
+}
+
+impl Watch {
+    /// Weighs a measured period. Returns the pivot that the term should have, if not `pivot`.
+    fn judge(&mut self, pivot: f64, rounding: f64, objections: &mut [Objection]) -> Option<f64> {
+        // A dying transient agrees with itself too, and so can rounding.
+        let telling = self.moved > (self.moved_before / 2.0).max(rounding);
+        for objection in objections.iter_mut() {
+            if self.moved >= KEEP * self.peak {
+                objection.doubt = 1.0;
+            } else if telling {
+                let (old, new) = (objection.shift, objection.gradient / self.moved);
+                let disagreement = (new - old).modulus() / (new + old).modulus();
+                objection.doubt =
+                    if disagreement < 1.0 { objection.doubt * disagreement } else { 1.0 };
+                objection.shift = new;
+            }
+        }
+        let idle = self.moved < IDLE * self.peak;
+        if idle && objections.iter().any(|objection| objection.doubt < CONVINCED) {
+            objections.iter_mut().for_each(|objection| objection.doubt = 1.0);
+            self.peak = pivot.min(2.0 * self.moved);
+            Some(self.peak)
+        } else if idle && pivot < KEEP * self.peak {
+            self.held = 1.0;
+            Some(KEEP * self.peak)
+        } else {
+            None
+        }
+    }
+}
+
+impl<T: Scalar> Learner<'_, T> {
+    /// Holds the check that has fallen due, and schedules the next.
+    #[cold]
+    pub fn upkeep(&mut self) {
+        let (shape, unit) = (self.config.shape, self.tally.unit);
+        let (fade, epsilon) = (self.schedule.last_unit / unit, T::Real::epsilon().widen());
+        let mut growth = LONGEST.min(2.0 * self.schedule.growth);
+        for i in 0..shape.terms() {
+            let mut pivot = { self.factor.pivots[i].value }.widen() / unit;
+            let watch = &mut self.guard.watches[i];
+            let objections = &mut self.guard.objections[i * shape.outputs..][..shape.outputs];
+            // What the pivot would settle at if every period were like this one. A ridge adds nothing.
+            let sustained = (pivot * (1.0 - 1e3 * epsilon) - fade * watch.last) / (1.0 - fade);
+            watch.peak = if pivot == 0.0 { 0.0 } else { watch.peak.max(pivot.min(sustained)) };
+            watch.held = 0.0;
+
+            if self.schedule.watching && pivot > 0.0 {
+                let suspect = watch.moved < KEEP * watch.peak;
+                let explained = if suspect { self.factor.view().explained(i) / unit } else { 0.0 };
+                if let Some(changed) =
+                    watch.judge(pivot, explained * epsilon * Float::sqrt(epsilon), objections)
+                {
+                    self.factor.set_pivot(i, T::Real::narrow((changed * unit).max(T::Real::FLOOR)));
+                    self.schedule.actions += 1;
+                    pivot = changed;
+                }
+                if suspect {
+                    growth = 1.0;
+                }
+            }
+            (watch.last, watch.moved_before, watch.moved) = (pivot, watch.moved, 0.0);
+            objections.iter_mut().for_each(|objection| objection.gradient = Complex::zero());
+
+            if pivot < watch.reviewed / 8.0 {
+                (watch.reviewed, self.reviews.countdown) = (pivot, 1);
+                self.reviews.distance = (self.reviews.distance / 16).max(1);
+            }
+            watch.reviewed = watch.reviewed.max(pivot);
+            // The next period must end while the pivot is still above the level to hold it at.
+            while self.config.guard && growth >= 2.0 && pivot < 2.0 * growth * KEEP * watch.peak {
+                growth /= 2.0;
+            }
+            if pivot < 2.0 * KEEP * watch.peak {
+                self.flush(i, pivot * unit);
+            }
+        }
+        for output in 0..shape.outputs {
+            let j = shape.terms() + output;
+            self.flush(j, self.factor.view().explained(j) + self.factor.squares[output].residual);
+        }
+        *self.schedule = Schedule {
+            last_unit: unit,
+            growth: growth.max(2.0),
+            rows_left: FEWEST_ROWS,
+            watching: growth < 2.0,
+            ..*self.schedule
+        };
+        self.renew_noise();
+        self.top_up_ridge();
+    }
+
+    /// Zeroes the elements of column `j` that are far below rounding beside `energy`. Those of an idle
+    /// column would otherwise decay into denormal numbers, which some processors crawl through.
+    fn flush(&mut self, j: usize, energy: f64) {
+        let epsilon = T::Real::epsilon().widen();
+        let negligible = energy * epsilon * epsilon * 1e-4;
+        for i in 0..j.min(self.config.shape.terms()) {
+            let (value, pivot) = (self.factor.view().get(i, j), self.factor.pivots[i].value);
+            // Only rows that the data sustain: in a faded one, every element looks negligible.
+            let sustained = pivot.widen() >= IDLE * self.guard.watches[i].peak * self.tally.unit;
+            if sustained && !value.is_zero() && widen(value).energy(pivot.widen()) < negligible {
+                self.factor.set(i, j, T::zero());
+            }
+        }
+    }
+}

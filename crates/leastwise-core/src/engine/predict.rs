@@ -1,0 +1,108 @@
+//! Predicting from a fit that stands still.
+
+use num_traits::Zero;
+
+use super::Engine;
+use super::learn::Outputs;
+use super::rank::{is_noise, noise, rounding, solve};
+use super::scratch::{Scratch, Solver};
+use crate::storage::{Chunk, Lines};
+use crate::{Batch, Real, Scalar};
+
+impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
+    /// Predicts the rows, and learns nothing.
+    ///
+    /// # Panics
+    /// If `out` is too short for the batch, or the batch was checked for another shape.
+    pub fn predict(&self, batch: &Batch<'_, T>, mut out: Outputs<'_, T>, scratch: &mut [Chunk]) {
+        let (shape, factor) = (self.config.shape, self.factor());
+        let scratch = &mut Scratch::new(shape, scratch);
+        let unsure =
+            (0..shape.terms()).filter(|&i| factor.is_undetermined(i) && !self.always_predicts);
+        // A solve costs about as much as taking one row through the factor.
+        if batch.len() <= shape.outputs + 2 * unsure.clone().count() {
+            for index in 0..batch.len() {
+                let in_span = self.pass_row(batch, index, scratch);
+                out.record(batch, index, &scratch.row, in_span);
+            }
+            return;
+        }
+
+        let out = &mut out.slice(0..batch.len(), shape.outputs);
+        out.determined.fill(true);
+        for i in unsure {
+            let solver = &mut Solver::new(shape, scratch.rest);
+            let bound = noise(
+                rounding(self.config.backend, &factor, i, solver),
+                &self.progress.tally,
+                T::Real::zero(),
+            );
+            solver.solution.put(i, -T::one());
+            self.multiply(batch, solver, out.predictions);
+            for (determined, innovations) in
+                out.determined.iter_mut().zip(out.predictions.chunks_exact(shape.outputs))
+            {
+                *determined &= innovations[0].modulus() <= bound;
+            }
+        }
+        for output in 0..shape.outputs {
+            let solver = &mut Solver::new(shape, scratch.rest);
+            solve(self.config.backend, &factor, (shape.terms() + output, shape.terms()), solver);
+            self.multiply(batch, solver, &mut out.predictions[output..]);
+        }
+        let finite = out.predictions.iter().fold(true, |all, value| all & value.is_number());
+        if finite && out.determined.iter().fold(true, |all, determined| all & determined) {
+            return;
+        }
+        for index in 0..batch.len() {
+            if !out.predictions[index * shape.outputs..][..shape.outputs]
+                .iter()
+                .all(|value| value.is_number())
+            {
+                out.withhold(index, shape.outputs);
+            } else if !out.determined[index] {
+                // A row far from the others is allowed more noise than the bound above.
+                out.determined[index] = self.pass_row(batch, index, scratch);
+            }
+        }
+    }
+
+    /// x·A⁻¹·xᴴ for row `index`, with A as in [`Engine::apply_inverse`].
+    pub fn leverage(&self, batch: &Batch<'_, T>, index: usize, scratch: &mut [Chunk]) -> f64 {
+        let Scratch { mut row, .. } = Scratch::new(self.config.shape, scratch);
+        self.config.backend.load_row(self.config.shape, (&batch.x, &batch.y), index, row.values);
+        row.pass_through(0, self.config.backend, &self.factor());
+        row.leverage.widen() * self.progress.tally.unit
+    }
+
+    /// Takes a row through the factor. Returns whether the fit determines its prediction.
+    fn pass_row(&self, batch: &Batch<'_, T>, index: usize, scratch: &mut Scratch<'_, T>) -> bool {
+        let (shape, backend, factor) = (self.config.shape, self.config.backend, self.factor());
+        let (row, mut in_span) = (&mut scratch.row, true);
+        backend.load_row(shape, (&batch.x, &batch.y), index, row.values);
+        row.start(0, T::Real::zero());
+        backend.eliminate(&factor, row);
+        while row.next < shape.terms() {
+            let solver = &mut Solver::new(shape, scratch.rest);
+            in_span = in_span
+                && (self.always_predicts
+                    || is_noise(backend, (&factor, &self.progress.tally), row, solver).0);
+            row.skip();
+            backend.eliminate(&factor, row);
+        }
+        in_span
+    }
+
+    /// Multiplies each row by `solver.solution`, into the first output's places in `out`.
+    fn multiply(&self, batch: &Batch<'_, T>, solver: &mut Solver<'_, T>, out: &mut [T]) {
+        let shape = self.config.shape;
+        let fit = if shape.intercept {
+            solver.spare.clear();
+            (0..shape.features).for_each(|j| solver.spare.put(j, solver.solution.at(j + 1)));
+            (solver.solution.at(0), &*solver.spare)
+        } else {
+            (T::zero(), &*solver.solution)
+        };
+        self.config.backend.multiply(&batch.x, fit, (out, shape.outputs));
+    }
+}

@@ -1,0 +1,113 @@
+//! Reading the fit out of an engine. Terms are numbered with the intercept, if any, first.
+
+use num_traits::{Float, Zero};
+
+use super::Engine;
+use super::guard::Guard;
+use super::rank::solve;
+use super::scratch::{Scratch, Solver};
+use crate::storage::{Chunk, Lines};
+use crate::{Real, Scalar};
+
+/// Sums over the rows in a fit, each row faded to what it now weighs.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Totals {
+    /// The number of rows, unfaded.
+    pub rows: u64,
+    /// W₁, the sum of the rows' fades.
+    pub fades: f64,
+    /// W₂, the sum of the squares of the rows' fades.
+    pub squared_fades: f64,
+    /// What is left of the ridge's weight.
+    pub ridge_share: f64,
+}
+
+impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
+    /// Sums over the rows in the fit.
+    #[inline]
+    pub fn totals(&self) -> Totals {
+        let tally = &self.progress.tally;
+        Totals {
+            rows: tally.rows,
+            fades: tally.fades / tally.unit,
+            squared_fades: tally.squared_fades / tally.unit / tally.unit,
+            ridge_share: tally.ridge / tally.unit,
+        }
+    }
+
+    /// An output's least value of the objective, ridge term included, and its total sum of squares,
+    /// which is about the mean if there is an intercept. A total that is only rounding is 0.
+    pub fn sums_of_squares(&self, output: usize) -> (f64, f64) {
+        let (shape, factor, unit) = (self.config.shape, self.factor(), self.progress.tally.unit);
+        let squares = factor.squares[output];
+        let level = if shape.intercept {
+            factor.get(0, shape.terms() + output).energy(factor.pivots[0].value).widen()
+        } else {
+            0.0
+        };
+        let total = if squares.total > level * T::Real::ROUNDING * T::Real::ROUNDING {
+            squares.total
+        } else {
+            0.0
+        };
+        (squares.residual.max(0.0) / unit, total / unit)
+    }
+
+    /// For each term, whether it has so far added nothing to the terms before it.
+    pub fn undetermined(&self) -> impl DoubleEndedIterator<Item = bool> + ExactSizeIterator + '_ {
+        self.factor().pivots.iter().map(|pivot| { pivot.value }.is_zero())
+    }
+
+    /// For each term, whether the guard is holding it.
+    pub fn held(&self) -> impl Iterator<Item = bool> + '_ {
+        Guard::watches(self.config.shape, self.parts().2).iter().map(|watch| watch.held != 0.0)
+    }
+
+    /// How often the guard has acted. While this is 0, the fit is that of the bare objective.
+    pub fn guard_actions(&self) -> u64 {
+        self.progress.schedule.actions
+    }
+
+    /// An output's coefficient for each term, with 0 for those that are undetermined.
+    #[inline]
+    pub fn coefficients<'s>(
+        &self,
+        output: usize,
+        scratch: &'s mut [Chunk],
+    ) -> impl Iterator<Item = T> + use<'s, T, B> {
+        let (shape, terms) = (self.config.shape, self.config.shape.terms());
+        assert!(output < shape.outputs);
+        let mut solver = Solver::new(shape, scratch);
+        solve(self.config.backend, &self.factor(), (terms + output, terms), &mut solver);
+        (0..terms).map(move |i| solver.solution.at(i))
+    }
+
+    /// Replaces `vector`, which has a value for each term, by A⁻¹·`vector`. A is XᴴWX plus the ridge,
+    /// less the rows and columns of the undetermined terms, which get 0.
+    pub fn apply_inverse(&self, vector: &mut [T], scratch: &mut [Chunk]) {
+        let (shape, backend, factor) = (self.config.shape, self.config.backend, self.factor());
+        let Scratch { mut row, .. } = Scratch::new(shape, scratch);
+        row.values.clear();
+        vector.iter().enumerate().for_each(|(i, value)| row.values.put(i, value.conjugate()));
+        row.pass_through(0, backend, &factor);
+        row.values.clear();
+        for i in (0..shape.terms()).filter(|&i| !factor.is_undetermined(i)) {
+            let inverse =
+                T::Real::narrow(self.progress.tally.unit) * { factor.pivots[i].value }.recip();
+            row.values.put(i, row.innovations[i].conjugate().times(inverse));
+        }
+        backend.back_substitute(&factor, shape.terms(), row.values);
+        vector.iter_mut().enumerate().for_each(|(i, value)| *value = row.values.at(i));
+    }
+
+    /// A term's element on the diagonal of A⁻¹; see [`Engine::apply_inverse`].
+    pub fn inverse_diagonal(&self, term: usize, scratch: &mut [Chunk]) -> f64 {
+        let (Scratch { mut row, .. }, factor) =
+            (Scratch::new(self.config.shape, scratch), self.factor());
+        row.values.clear();
+        row.values.put(term, T::one());
+        row.pass_through(term, self.config.backend, &factor);
+        row.leverage.widen() * self.progress.tally.unit
+    }
+}

@@ -1,0 +1,106 @@
+//! The order in which an engine's state is saved and loaded. It is part of the model file format.
+
+use bytemuck::cast_slice_mut;
+
+use super::{Engine, Progress, split};
+use crate::factor::line_start;
+use crate::storage::{Chunk, Lines};
+use crate::{Decay, Real, Scalar};
+
+/// Reads or overwrites each number of a model's state in turn, so that saving and loading share
+/// one definition of the order.
+pub trait StateVisitor {
+    /// Visits a real number.
+    fn real(&mut self, value: &mut f64);
+    /// Visits a whole number.
+    fn count(&mut self, value: &mut u64);
+
+    /// Visits a flag, as 0 or 1.
+    fn flag(&mut self, value: &mut bool) {
+        let mut count = u64::from(*value);
+        self.count(&mut count);
+        *value = count != 0;
+    }
+
+    /// Visits a number's real part and then, if its type has one, its imaginary part.
+    fn scalar<T: Scalar>(&mut self, value: &mut T) {
+        let mut parts = [value.re().widen(), value.im().widen()];
+        parts[..1 + usize::from(T::COMPLEX)].iter_mut().for_each(|part| self.real(part));
+        *value = T::from_parts(T::Real::narrow(parts[0]), T::Real::narrow(parts[1]));
+    }
+}
+
+impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
+    /// Visits the decay and everything that the engine has learned. Returns whether the state is
+    /// afterwards one that an engine could have reached.
+    #[must_use]
+    pub fn visit_state(&mut self, visitor: &mut impl StateVisitor) -> bool {
+        let Decay { forgetting, rate } = &mut self.config.decay;
+        let Progress { tally, schedule, reviews } = &mut self.progress;
+        let mut valid = true;
+        for value in [
+            &mut *forgetting,
+            rate,
+            &mut tally.unit,
+            &mut tally.pending,
+            &mut schedule.last_unit,
+            &mut schedule.growth,
+        ] {
+            visitor.real(value);
+            valid &= *value >= 0.0 && value.is_finite();
+        }
+        for value in
+            [&mut tally.fades, &mut tally.squared_fades, &mut tally.weights, &mut tally.ridge]
+        {
+            visitor.real(value);
+            valid &= value.is_finite();
+        }
+        for value in [
+            &mut tally.rows,
+            &mut schedule.rows_left,
+            &mut schedule.actions,
+            &mut reviews.countdown,
+            &mut reviews.distance,
+        ] {
+            visitor.count(value);
+            valid &= *value < 1 << 60;
+        }
+        visitor.flag(&mut tally.started);
+        visitor.flag(&mut schedule.watching);
+        valid &= *forgetting <= 1.0
+            && tally.unit.is_normal()
+            && tally.unit <= 2.0
+            && tally.pending >= 0.5;
+        valid &= reviews.countdown > 0 && reviews.distance > 0;
+
+        let shape = self.config.shape;
+        let (factor, _, guard) = split::<T>(shape, self.memory.as_mut());
+        for pivot in factor.pivots.iter_mut() {
+            let mut parts = [pivot.value, pivot.carry, pivot.noise, pivot.high];
+            parts.iter_mut().for_each(|part| visitor.scalar(part));
+            [pivot.value, pivot.carry, pivot.noise, pivot.high] = parts;
+            valid &= parts.iter().all(|part| part.is_number()) && parts[0].widen() >= 0.0;
+        }
+        for lines in [factor.lines, factor.carries].into_iter().filter(|lines| !lines.is_empty()) {
+            for i in 0..shape.terms() {
+                let row = &mut lines[shape.row::<T>(i)];
+                for j in (i + 1..shape.terms() + shape.outputs).map(|j| j - line_start::<T>(i)) {
+                    let mut value = row.at(j);
+                    visitor.scalar(&mut value);
+                    row.put(j, value);
+                    valid &= value.is_number();
+                }
+            }
+        }
+        for value in cast_slice_mut(factor.squares) {
+            visitor.real(value);
+            valid &= value.is_finite();
+        }
+        for value in
+            cast_slice_mut(guard.watches).iter_mut().chain(cast_slice_mut(guard.objections))
+        {
+            visitor.real(value);
+        }
+        valid
+    }
+}

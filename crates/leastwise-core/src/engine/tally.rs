@@ -1,0 +1,86 @@
+//! The sums over rows that go with a factor, and the scale that both are stored in.
+
+use num_traits::Float;
+
+use crate::Real;
+
+/// Forgetting never multiplies the factor by λ. New rows are given ever more weight instead, and
+/// everything is scaled back by a power of two now and then, which rounds nothing. Weights and
+/// their sums are all stored in that scale.
+#[derive(Clone, Copy)]
+pub(super) struct Tally {
+    /// The stored weight of a row of weight 1 in the current step. It is at most 2.
+    pub unit: f64,
+    /// How much `unit` has grown since a row was last learned.
+    pub pending: f64,
+    /// Whether a step has been opened. The first one fades nothing.
+    pub started: bool,
+    /// The rows in the fit.
+    pub rows: u64,
+    /// The sum of the rows' fades.
+    pub fades: f64,
+    /// The sum of the squares of the rows' fades.
+    pub squared_fades: f64,
+    /// The sum of the rows' weights, fade included.
+    pub weights: f64,
+    /// The weight of the ridge term.
+    pub ridge: f64,
+}
+
+impl Tally {
+    pub const START: Self = Self {
+        unit: 1.0,
+        pending: 1.0,
+        started: false,
+        rows: 0,
+        fades: 0.0,
+        squared_fades: 0.0,
+        weights: 0.0,
+        ridge: 1.0,
+    };
+
+    /// Counts `sign` (1 or −1) rows of this fade and weight.
+    #[inline(always)]
+    pub fn count(&mut self, sign: f64, fade: f64, weight: f64) {
+        self.rows = self.rows.wrapping_add_signed(sign as i64);
+        self.fades += sign * fade;
+        self.squared_fades += sign * fade * fade;
+        self.weights += sign * fade * weight;
+    }
+
+    /// Scales the sums, but not `unit`.
+    pub fn scale(&mut self, factor: f64) {
+        self.fades *= factor;
+        self.squared_fades *= factor * factor;
+        self.weights *= factor;
+        self.ridge *= factor;
+    }
+
+    /// Whether one row is so small a share of the sums that its rounding error must be carried.
+    #[inline(always)]
+    pub fn is_long<R: Real>(&self) -> bool {
+        R::LONG_MEMORY.is_finite() && self.fades > R::LONG_MEMORY * self.unit
+    }
+
+    /// The factor that turns a column's accumulated rounding error into an allowance for one row,
+    /// squared: one over the typical row's weight, but never counting more rows than can add
+    /// their own rounding.
+    pub fn slack<R: Real>(&self) -> f64 {
+        if self.weights > 0.0 && self.squared_fades > 0.0 {
+            (self.fades * self.fades / self.squared_fades).min(R::LONG_MEMORY) / self.weights
+        } else {
+            self.unit.recip()
+        }
+    }
+}
+
+/// The most that stored weights grow between two rescalings.
+#[inline(always)]
+pub(super) fn fade_range<R: Real>() -> f64 {
+    f64::from_bits(((1023 + R::FADE_BITS) as u64) << 52)
+}
+
+/// The largest power of two that is at most `value`, which must be positive.
+pub(super) fn power_of_two_below(value: f64) -> f64 {
+    f64::from_bits(Float::clamp(value, f64::MIN_POSITIVE, f64::MAX).to_bits() & (0x7ff << 52))
+}

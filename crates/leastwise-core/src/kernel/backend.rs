@@ -1,0 +1,110 @@
+//! The choice of instruction set.
+
+use core::fmt;
+
+use fearless_simd::Level;
+
+/// An instruction set that this processor can run the kernels on.
+///
+/// Models use [`Backend::best`] unless their settings name another.
+///
+/// ```
+/// use leastwise_core::Backend;
+///
+/// assert_eq!(Backend::available().last().unwrap().name(), "portable");
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Backend(pub(super) Token);
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Token {
+    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+    Avx512(fearless_simd::Avx512),
+    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+    Avx2(fearless_simd::Avx2),
+    #[cfg(target_arch = "aarch64")]
+    Neon(fearless_simd::Neon),
+    Portable,
+}
+
+impl Backend {
+    /// Every back end that this processor has, fastest first. Without the `std` feature, those
+    /// that the compilation target guarantees.
+    pub fn available() -> impl Iterator<Item = Self> {
+        #[allow(unused_variables, reason = "some targets have only the portable back end")]
+        let level = Level::try_detect().unwrap_or(Level::baseline());
+        let tokens = [
+            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            level.as_avx512().map(Token::Avx512),
+            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            level.as_avx2().map(Token::Avx2),
+            #[cfg(target_arch = "aarch64")]
+            level.as_neon().map(Token::Neon),
+            Some(Token::Portable),
+        ];
+        tokens.into_iter().flatten().map(Self)
+    }
+
+    /// The fastest back end that this processor has.
+    pub fn best() -> Self {
+        Self::available().next().unwrap_or(Self(Token::Portable))
+    }
+
+    /// `"avx512"`, `"avx2"`, `"neon"` or `"portable"`.
+    pub fn name(&self) -> &'static str {
+        match self.0 {
+            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            Token::Avx512(_) => "avx512",
+            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            Token::Avx2(_) => "avx2",
+            #[cfg(target_arch = "aarch64")]
+            Token::Neon(_) => "neon",
+            Token::Portable => "portable",
+        }
+    }
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// Evaluates `$body`, which must inline fully, with `$simd` bound to the back end's token.
+macro_rules! dispatch {
+    ($backend:expr, $simd:ident => $body:expr) => {{
+        use $crate::kernel::backend::Token;
+        match $backend.0 {
+            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            Token::Avx512($simd) => $crate::kernel::backend::outlined!($simd, $body),
+            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            Token::Avx2($simd) => $crate::kernel::backend::outlined!($simd, $body),
+            #[cfg(target_arch = "aarch64")]
+            Token::Neon($simd) => $crate::kernel::backend::outlined!($simd, $body),
+            Token::Portable => {
+                let $simd = fearless_simd::Fallback::new();
+                $crate::kernel::backend::outlined!($simd, $body)
+            }
+        }
+    }};
+}
+
+/// Evaluates `$body` in a function of its own, compiled for the token's instruction set.
+macro_rules! outlined {
+    ($simd:ident, $body:expr) => {
+        $crate::kernel::backend::apart(move || {
+            fearless_simd::Simd::vectorize(
+                $simd,
+                #[inline(always)]
+                move || $body,
+            )
+        })
+    };
+}
+pub(super) use {dispatch, outlined};
+
+/// Keeps a hot loop out of its caller, so that it has the registers to itself.
+#[inline(never)]
+pub(super) fn apart<R>(body: impl FnOnce() -> R) -> R {
+    body()
+}

@@ -1,0 +1,153 @@
+//! Kernels that read a factor, a fit or the caller's data, and change none of them.
+
+use fearless_simd::prelude::*;
+use num_traits::{Float, Zero};
+
+use super::pack::{MAX_LANES, Pack, Vector, unroll};
+use crate::factor::Factor;
+use crate::storage::{Line, Lines};
+use crate::{Matrix, Scalar};
+
+/// Solves R·v = `vector` in place over the first `size` terms. The rest of its last line must be 0.
+#[inline(always)]
+pub(super) fn back_substitute<T: Scalar, S: Simd>(
+    simd: S,
+    factor: &Factor<'_, T>,
+    size: usize,
+    vector: &mut [Line<T>],
+) {
+    let lanes = Line::<T>::LANES;
+    let vector = &mut vector[..size.div_ceil(lanes)];
+    for group in (0..vector.len()).rev() {
+        let (own, solved) = vector[group..].split_at_mut(1);
+        let count = lanes.min(size - group * lanes);
+        for lane in (0..count).rev() {
+            let row = factor.row(group * lanes + lane);
+            let mut value = own[0].get(lane);
+            if !solved.is_empty() {
+                let mut sum = Pack::zero(simd);
+                for (r, v) in row[1..].iter().zip(solved.iter()) {
+                    sum = sum.plus_product(Pack::load(simd, r), Pack::load(simd, v));
+                }
+                value -= sum.sum();
+            }
+            // Scalars, newest last, so that only one product waits for the previous result.
+            for j in (lane + 1..count).rev() {
+                value -= row[0].get(j) * own[0].get(j);
+            }
+            own[0].set(lane, value);
+        }
+    }
+}
+
+/// Sets the real parts of `energies` to the weighted sums of squares of the first `size` terms.
+#[inline(always)]
+pub(super) fn column_energies<T: Scalar, S: Simd>(
+    simd: S,
+    factor: &Factor<'_, T>,
+    size: usize,
+    energies: &mut [Line<T>],
+) {
+    let energies = &mut energies[..size.div_ceil(Line::<T>::LANES)];
+    energies.clear();
+    for i in (0..size).filter(|&i| !factor.is_undetermined(i)) {
+        let pivot = Vector::<T, S>::splat(simd, factor.pivots[i].value);
+        for (sum, r) in energies[i / Line::<T>::LANES..].iter_mut().zip(factor.row(i)) {
+            Pack::real(Pack::load(simd, r).add_energy(pivot, Pack::load(simd, sum).re)).store(sum);
+        }
+    }
+}
+
+/// Sets `out[row * stride]` to `constant + x[row]·coefficients`. A missing feature gives NaN.
+#[inline(always)]
+pub(super) fn multiply<T: Scalar, S: Simd>(
+    simd: S,
+    x: &Matrix<'_, T>,
+    (constant, coefficients): (T, &[Line<T>]),
+    (out, stride): (&mut [T], usize),
+) {
+    let lanes = Line::<T>::LANES;
+    let coefficients = &coefficients[..x.columns.div_ceil(lanes)];
+    let mut values = [T::zero(); MAX_LANES];
+    for first in (0..x.rows).step_by(lanes) {
+        let mut sum = Pack::splat(simd, constant);
+        if x.reads_along_rows() {
+            let mut sums = [Pack::zero(simd); MAX_LANES];
+            for (j, line) in coefficients.iter().enumerate() {
+                let (column, line) = (j * lanes, Pack::load(simd, line));
+                let (start, count) = (first * x.row_stride + column, lanes.min(x.columns - column));
+                match x.data.get(start..start + (lanes - 1) * x.row_stride + lanes) {
+                    Some(data) => {
+                        unroll!(i in Line::<T>::LANES => {
+                            let values = Pack::from_values(simd, &data[i * x.row_stride..]);
+                            sums[i] = sums[i].plus_product(line, values.first(count));
+                        });
+                    }
+                    None => {
+                        unroll!(i in Line::<T>::LANES => {
+                            sums[i] = sums[i]
+                                .plus_product(line, Pack::from_row(simd, x, first + i, column));
+                        });
+                    }
+                }
+            }
+            sum = sum + Pack::sum_each(&mut sums);
+        } else {
+            for column in 0..x.columns {
+                let values = Pack::from_row(simd, &x.transposed(), column, first);
+                sum = sum.plus_product(Pack::splat(simd, coefficients.at(column)), values);
+            }
+        }
+        if stride == 1 && first + lanes <= x.rows {
+            sum.to_values(&mut out[first..]);
+        } else {
+            sum.to_values(&mut values);
+            for (row, value) in (first..x.rows).zip(&values[..lanes]) {
+                out[row * stride] = *value;
+            }
+        }
+    }
+}
+
+/// What one pass over some numbers found.
+#[derive(Clone, Copy)]
+pub struct Survey<R> {
+    /// The largest absolute value of any part, NaNs aside.
+    pub largest: R,
+    /// Whether there is a NaN.
+    pub gaps: bool,
+}
+
+#[inline(always)]
+pub(super) fn survey<T: Scalar, S: Simd>(simd: S, matrix: &Matrix<'_, T>) -> Survey<T::Real> {
+    let mut runs = if matrix.reads_along_rows() { *matrix } else { matrix.transposed() };
+    if runs.column_stride == 1 && runs.row_stride == runs.columns {
+        (runs.rows, runs.columns) = (1, runs.rows * runs.columns);
+    }
+    let mut found = Survey { largest: T::Real::zero(), gaps: false };
+    let zero = Vector::<T, S>::splat(simd, T::Real::zero());
+    let (mut largest, mut sums) = ([zero; 2], [zero; 2]);
+    for run in 0..runs.rows {
+        let mut done = 0;
+        if runs.column_stride == 1 && runs.columns > 0 {
+            let values = &runs.data[run * runs.row_stride..][..runs.columns];
+            let parts = bytemuck::cast_slice::<T, T::Real>(values);
+            for pair in parts.chunks_exact(2 * Line::<T>::LANES) {
+                for i in 0..2 {
+                    let size = Pack::from_values(simd, &pair[i * Line::<T>::LANES..]).re.abs();
+                    largest[i] = size.simd_gt(largest[i]).select(size, largest[i]);
+                    sums[i] += size;
+                }
+                done += 2 * Line::<T>::LANES / (1 + usize::from(T::COMPLEX));
+            }
+        }
+        for column in done..runs.columns {
+            let value = runs.get(run, column);
+            found.largest = found.largest.max(value.re().abs()).max(value.im().abs());
+            found.gaps |= value.is_missing();
+        }
+    }
+    found.largest = found.largest.max(largest[0].max(largest[1]).reduce_max());
+    found.gaps |= (sums[0] + sums[1]).is_nan().any_true();
+    found
+}

@@ -1,0 +1,115 @@
+//! The vector kernels, and the only code that knows about SIMD.
+//!
+//! Each kernel is written once, generic over the number type and the instruction set. Everything
+//! that it calls is `inline(always)`, since only inlined code gets the back end's instructions.
+
+mod backend;
+pub(crate) mod block;
+mod frozen;
+mod lanes;
+mod pack;
+mod row;
+mod stage;
+mod tile;
+
+use bytemuck::Pod;
+use num_complex::Complex;
+
+pub use self::backend::Backend;
+use self::backend::dispatch;
+pub(crate) use self::block::{Block, Movement};
+pub(crate) use self::frozen::Survey;
+pub(crate) use self::pack::Vectors;
+pub(crate) use self::row::Row;
+use crate::factor::{Factor, FactorMut};
+use crate::storage::{Chunk, Line};
+use crate::{Matrix, Scalar, Shape};
+
+/// Declares each kernel's entry point as a method of [`Backend`], which calls through a table that
+/// is built in this crate. Dependent crates therefore never compile a kernel again.
+macro_rules! kernels {
+    ($($module:ident::$kernel:ident as $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;)*) => {
+        pub struct Kernels<T: Scalar> {
+            $($name: fn(Backend, $($type),*) $(-> $result)?,)*
+        }
+
+        impl<T: Scalar> Kernels<T> {
+            const fn new() -> Self {
+                Self {
+                    $($name: |backend, $($argument),*| {
+                        dispatch!(backend, simd => $module::$kernel(simd, $($argument),*))
+                    },)*
+                }
+            }
+        }
+
+        impl Backend {
+            $(
+                #[inline(always)]
+                pub(crate) fn $name<T: Scalar>(self, $($argument: $type),*) $(-> $result)? {
+                    (T::kernels().$name)(self, $($argument),*)
+                }
+            )*
+        }
+    };
+}
+
+kernels! {
+    block::absorb as absorb_block(
+        factor: &mut FactorMut<'_, T>, block: &mut Block<'_, T>, memory: &mut [Chunk]
+    ) -> bool;
+    row::load as load_row(
+        shape: Shape, data: (&Matrix<'_, T>, &Matrix<'_, T>), index: usize, values: &mut [Line<T>]
+    );
+    row::absorb as absorb_row(factor: &mut FactorMut<'_, T>, row: &mut Row<'_, T>);
+    row::eliminate as eliminate(factor: &Factor<'_, T>, row: &mut Row<'_, T>);
+    frozen::back_substitute as back_substitute(
+        factor: &Factor<'_, T>, size: usize, vector: &mut [Line<T>]
+    );
+    frozen::column_energies as column_energies(
+        factor: &Factor<'_, T>, size: usize, energies: &mut [Line<T>]
+    );
+    frozen::multiply as multiply(x: &Matrix<'_, T>, fit: (T, &[Line<T>]), out: (&mut [T], usize));
+    frozen::survey as survey(matrix: &Matrix<'_, T>) -> Survey<T::Real>;
+}
+
+/// A number type that the kernels have been compiled for. It seals [`Scalar`].
+pub trait Compiled: Sized {
+    /// The memory of one [`Line`].
+    type Parts: Pod + AsRef<[Chunk]> + AsMut<[Chunk]>;
+    /// `V` for a complex type, and nothing for a real one.
+    type Imaginary<V: Copy>: Copy;
+
+    fn keep_imaginary<V: Copy>(im: V) -> Self::Imaginary<V>;
+    fn imaginary_or<V: Copy>(im: Self::Imaginary<V>, otherwise: V) -> V;
+
+    fn kernels() -> &'static Kernels<Self>
+    where
+        Self: Scalar;
+}
+
+macro_rules! compile {
+    ($($type:ty: $parts:literal),*) => {$(
+        impl Compiled for $type {
+            type Parts = [Chunk; $parts];
+            type Imaginary<V: Copy> = [V; $parts - 1];
+
+            #[inline(always)]
+            fn keep_imaginary<V: Copy>(im: V) -> [V; $parts - 1] {
+                [im; $parts - 1]
+            }
+
+            #[inline(always)]
+            fn imaginary_or<V: Copy>(im: [V; $parts - 1], otherwise: V) -> V {
+                *im.first().unwrap_or(&otherwise)
+            }
+
+            #[inline(always)]
+            fn kernels() -> &'static Kernels<Self> {
+                static KERNELS: Kernels<$type> = Kernels::new();
+                &KERNELS
+            }
+        }
+    )*};
+}
+compile!(f32: 1, f64: 1, Complex<f32>: 2, Complex<f64>: 2);

@@ -1,0 +1,33 @@
+//! The engine of Leastwise: recursive least squares that needs neither `std` nor an allocator.
+//!
+//! Most programs want the `leastwise` crate, which builds on this one. On a small device, use
+//! [`Fixed`]. [`Engine`] is what both are made of.
+
+#![no_std]
+
+#[cfg(feature = "std")]
+extern crate std;
+
+mod batch;
+mod engine;
+mod error;
+mod factor;
+mod fixed;
+mod kernel;
+mod matrix;
+mod scalar;
+mod settings;
+mod storage;
+
+pub use num_complex::Complex;
+
+pub use crate::batch::Batch;
+pub use crate::engine::{Engine, Fades, Outputs, StateVisitor, Totals, scratch_chunks};
+pub use crate::error::{Error, Fault, Place};
+pub use crate::factor::Shape;
+pub use crate::fixed::{Fixed, Step, TapLine, fixed_chunks};
+pub use crate::kernel::Backend;
+pub use crate::matrix::Matrix;
+pub use crate::scalar::{Real, Scalar};
+pub use crate::settings::{Config, Decay, MAX_COEFFICIENTS, MAX_COLUMNS, Settings, Window};
+pub use crate::storage::Chunk;

@@ -1,0 +1,133 @@
+//! A borrowed two-dimensional view of numbers.
+
+use core::ops::Range;
+
+use crate::Error;
+
+/// A borrowed matrix with one row per observation, in any memory order. Nothing is copied.
+///
+/// ```
+/// use leastwise_core::Matrix;
+///
+/// let by_rows = Matrix::row_major(&[1.0, 2.0, 3.0, 4.0, 5.0, 6.0], 3, 2)?;
+/// let by_columns = Matrix::column_major(&[1.0, 3.0, 5.0, 2.0, 4.0, 6.0], 3, 2)?;
+/// assert_eq!(by_rows.get(2, 0), by_columns.get(2, 0));
+/// # Ok::<(), leastwise_core::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Matrix<'a, T> {
+    pub(crate) data: &'a [T],
+    pub(crate) rows: usize,
+    pub(crate) columns: usize,
+    pub(crate) row_stride: usize,
+    pub(crate) column_stride: usize,
+}
+
+impl<'a, T: Copy> Matrix<'a, T> {
+    /// A view of `data` as one row after another (C order).
+    ///
+    /// # Errors
+    /// If `data` does not hold exactly `rows × columns` values.
+    #[inline]
+    pub fn row_major(data: &'a [T], rows: usize, columns: usize) -> Result<Self, Error> {
+        Error::expect("values in the matrix", rows.saturating_mul(columns), data.len())?;
+        Ok(Self { data, rows, columns, row_stride: columns, column_stride: 1 })
+    }
+
+    /// A view of `data` as one column after another (Fortran order).
+    ///
+    /// # Errors
+    /// If `data` does not hold exactly `rows × columns` values.
+    pub fn column_major(data: &'a [T], rows: usize, columns: usize) -> Result<Self, Error> {
+        Ok(Self { row_stride: 1, column_stride: rows, ..Self::row_major(data, rows, columns)? })
+    }
+
+    /// A view whose element (i, j) is `data[i * strides.0 + j * strides.1]`. Rows may overlap, so
+    /// strides of (1, 1) give the lagged copies of a signal.
+    ///
+    /// # Errors
+    /// If the last element lies outside `data`.
+    pub fn strided(
+        data: &'a [T],
+        rows: usize,
+        columns: usize,
+        strides: (usize, usize),
+    ) -> Result<Self, Error> {
+        if rows > 0 && columns > 0 {
+            let down = (rows - 1).saturating_mul(strides.0);
+            let last = down.saturating_add((columns - 1).saturating_mul(strides.1));
+            if last >= data.len() {
+                Error::expect("values behind the matrix", last.saturating_add(1), data.len())?;
+            }
+        }
+        Ok(Self { data, rows, columns, row_stride: strides.0, column_stride: strides.1 })
+    }
+
+    #[inline(always)]
+    pub(crate) fn column(data: &'a [T]) -> Self {
+        Self { data, rows: data.len(), columns: 1, row_stride: 1, column_stride: 1 }
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The number of columns.
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    /// One element.
+    ///
+    /// # Panics
+    /// If the position is outside the matrix.
+    #[inline(always)]
+    pub fn get(&self, row: usize, column: usize) -> T {
+        assert!(row < self.rows && column < self.columns);
+        self.data[row * self.row_stride + column * self.column_stride]
+    }
+
+    /// The values of one row.
+    #[inline(always)]
+    pub fn row(&self, row: usize) -> impl Iterator<Item = T> + use<'a, T> {
+        let matrix = *self;
+        (0..self.columns).map(move |column| matrix.get(row, column))
+    }
+
+    /// The values as one slice, if they lie one row after another.
+    #[inline(always)]
+    pub fn as_slice(&self) -> Option<&'a [T]> {
+        let along = self.column_stride == 1 || self.columns <= 1;
+        let contiguous = along && (self.row_stride == self.columns || self.rows <= 1);
+        self.data.get(..self.rows * self.columns).filter(|_| contiguous)
+    }
+
+    /// Some of the rows.
+    ///
+    /// # Panics
+    /// If the range is outside the matrix.
+    #[inline(always)]
+    pub fn slice(&self, rows: Range<usize>) -> Self {
+        assert!(rows.start <= rows.end && rows.end <= self.rows);
+        let data = self.data.get(rows.start * self.row_stride..).unwrap_or_default();
+        Self { data, rows: rows.len(), ..*self }
+    }
+
+    #[inline(always)]
+    pub(crate) fn transposed(&self) -> Self {
+        Self {
+            data: self.data,
+            rows: self.columns,
+            columns: self.rows,
+            row_stride: self.column_stride,
+            column_stride: self.row_stride,
+        }
+    }
+
+    /// Whether vector loads are better made along rows than down columns.
+    #[inline(always)]
+    pub(crate) fn reads_along_rows(&self) -> bool {
+        self.column_stride == 1 && (self.columns > 1 || self.row_stride != 1)
+    }
+}

@@ -1,0 +1,287 @@
+//! A model's settings, and the checks on them.
+
+use core::f64::consts::LN_2;
+
+use num_traits::Float;
+
+use crate::{Backend, Error, Real, Scalar, Shape};
+
+/// The most features, and the most outputs, that a model can have.
+pub const MAX_COLUMNS: usize = 16_384;
+/// The most coefficients, features times outputs, that a model can have.
+pub const MAX_COEFFICIENTS: usize = 1 << 24;
+
+/// The settings of a model. After step M, each output's coefficients θ minimise
+///
+/// ```text
+/// Σⱼ λ^(t_M − tⱼ) Σ_{rows of step j} w·|y − xθ|²  +  ρ·λ^(t_M − t₁)·‖θ − θ₀‖²
+/// ```
+///
+/// ```
+/// use leastwise_core::Settings;
+///
+/// let settings = Settings::<f64>::new(3).outputs(2).half_life(250.0).ridge(1e-3);
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Settings<'a, T> {
+    shape: Shape,
+    forgetting: Option<f64>,
+    half_life: Option<f64>,
+    ridge: f64,
+    ridges: Option<&'a [f64]>,
+    prior: Option<&'a [T]>,
+    lasting_ridge: bool,
+    window: Option<Window>,
+    guard: bool,
+    backend: Option<Backend>,
+}
+
+/// The rows that a model with a window counts.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Window {
+    /// Those of the last so many steps.
+    Steps(u64),
+    /// At time t, those in (t − span, t]. Without times, steps are one unit apart.
+    Span(f64),
+}
+
+impl<'a, T: Scalar> Settings<'a, T> {
+    /// Plain least squares on `features` columns and an intercept, with one output.
+    pub const fn new(features: usize) -> Self {
+        Self {
+            shape: Shape { features, outputs: 1, intercept: true },
+            forgetting: None,
+            half_life: None,
+            ridge: 0.0,
+            ridges: None,
+            prior: None,
+            lasting_ridge: false,
+            window: None,
+            guard: true,
+            backend: None,
+        }
+    }
+
+    /// The number of target columns. They share one factor, so each adds only O(k) work a row.
+    pub const fn outputs(mut self, outputs: usize) -> Self {
+        self.shape.outputs = outputs;
+        self
+    }
+
+    /// Whether to add a constant term, which the ridge leaves alone. On by default.
+    pub const fn intercept(mut self, intercept: bool) -> Self {
+        self.shape.intercept = intercept;
+        self
+    }
+
+    /// λ in (0, 1]: the weight that old rows keep over one step, or over one unit of time.
+    pub const fn forgetting(self, forgetting: f64) -> Self {
+        Self { forgetting: Some(forgetting), ..self }
+    }
+
+    /// The steps, or units of time, over which a row's weight halves: λ = 0.5^(1/half_life).
+    pub const fn half_life(self, half_life: f64) -> Self {
+        Self { half_life: Some(half_life), ..self }
+    }
+
+    /// ρ ≥ 0, for every feature. It fades from the first step, like a row.
+    pub const fn ridge(self, ridge: f64) -> Self {
+        Self { ridge, ridges: None, ..self }
+    }
+
+    /// A ρ for each feature.
+    pub const fn ridges(self, ridges: &'a [f64]) -> Self {
+        Self { ridges: Some(ridges), ..self }
+    }
+
+    /// θ₀, the coefficients that the ridge pulls towards: for each feature, a value for each output.
+    pub const fn prior(self, prior: &'a [T]) -> Self {
+        Self { prior: Some(prior), ..self }
+    }
+
+    /// Whether the ridge term never fades. Under forgetting, each solve then costs O(k³).
+    pub const fn lasting_ridge(self, lasting_ridge: bool) -> Self {
+        Self { lasting_ridge, ..self }
+    }
+
+    /// Counts only recent rows. This turns the guard off.
+    pub const fn window(self, window: Window) -> Self {
+        Self { window: Some(window), ..self }
+    }
+
+    /// Whether to stop forgetting what is known about an input while it lies idle. On by default.
+    pub const fn guard(self, guard: bool) -> Self {
+        Self { guard, ..self }
+    }
+
+    /// Runs on this back end rather than the fastest.
+    pub const fn backend(self, backend: Backend) -> Self {
+        Self { backend: Some(backend), ..self }
+    }
+
+    pub(crate) fn ridge_of(&self, feature: usize) -> f64 {
+        self.ridges.map_or(self.ridge, |ridges| ridges[feature])
+    }
+
+    pub(crate) fn prior_values(&self) -> Option<&'a [T]> {
+        self.prior
+    }
+
+    /// Checks the settings.
+    ///
+    /// # Errors
+    /// If one is out of range, two conflict, or the model would be larger than the limits.
+    pub fn config(&self) -> Result<Config, Error> {
+        self.check_shape()?;
+        self.check_ridge()?;
+        let decay = match (self.forgetting, self.half_life) {
+            (Some(_), Some(_)) => {
+                return Err(Error::Incompatible("give forgetting or half_life, not both"));
+            }
+            (None, Some(half_life)) => Decay::from_half_life(half_life)?,
+            (forgetting, None) => Decay::from_forgetting(forgetting.unwrap_or(1.0))?,
+        };
+        match self.window {
+            Some(Window::Steps(steps)) => require(steps > 0, "window", 0.0, "at least 1")?,
+            Some(Window::Span(span)) => {
+                require(span > 0.0 && span.is_finite(), "window", span, "positive and finite")?;
+            }
+            None => {}
+        }
+        Ok(Config {
+            shape: self.shape,
+            decay,
+            lasting_ridge: self.lasting_ridge,
+            window: self.window,
+            guard: self.guard && self.window.is_none(),
+            backend: self.backend.unwrap_or_else(Backend::best),
+        })
+    }
+
+    fn check_shape(&self) -> Result<(), Error> {
+        let Shape { features, outputs, intercept } = self.shape;
+        require(outputs > 0, "outputs", 0.0, "at least 1")?;
+        require(features > 0 || intercept, "features", 0.0, "at least 1 without an intercept")?;
+        let counts = [
+            ("features", features, MAX_COLUMNS),
+            ("outputs", outputs, MAX_COLUMNS),
+            ("coefficients", features.saturating_mul(outputs), MAX_COEFFICIENTS),
+        ];
+        let Some((what, asked, limit)) = counts.into_iter().find(|count| count.1 > count.2) else {
+            return Ok(());
+        };
+        // A model keeps three copies of its factor: itself, one to undo with, and the open step's.
+        let (k, m) = (features as f64 + 1.0, outputs as f64);
+        let bytes = 3.0 * k * (k / 2.0 + m) * size_of::<T>() as f64;
+        Err(Error::Limit { what, asked: asked as u64, limit: limit as u64, bytes })
+    }
+
+    fn check_ridge(&self) -> Result<(), Error> {
+        let (Shape { features, outputs, .. }, largest) = (self.shape, T::Real::LARGEST);
+        if let Some(ridges) = self.ridges {
+            Error::expect("ridge values", features, ridges.len())?;
+        }
+        let ridges = self.ridges.unwrap_or(core::slice::from_ref(&self.ridge));
+        for &ridge in ridges {
+            require(ridge >= 0.0, "ridge", ridge, "0 or more")?;
+            require(ridge <= largest * largest, "ridge", ridge, "small enough to sum")?;
+        }
+        let Some(prior) = self.prior else { return Ok(()) };
+        Error::expect("prior values", features * outputs, prior.len())?;
+        for (index, value) in prior.iter().enumerate() {
+            let (size, ridge) = (value.modulus().widen(), self.ridge_of(index / outputs));
+            let fits = size * Float::sqrt(ridge).max(1.0) <= largest;
+            require(fits, "prior", size, "finite and small enough to square")?;
+            if ridge == 0.0 && size > 0.0 {
+                return Err(Error::Incompatible(
+                    "a prior needs a ridge, which says how firm it is",
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn require(
+    holds: bool,
+    name: &'static str,
+    value: f64,
+    expected: &'static str,
+) -> Result<(), Error> {
+    if holds { Ok(()) } else { Err(Error::Setting { name, value, expected }) }
+}
+
+/// A model's settings once checked, apart from its ridge and prior.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Config {
+    /// The dimensions.
+    pub shape: Shape,
+    /// How fast rows fade.
+    pub decay: Decay,
+    /// Whether the ridge term never fades.
+    pub lasting_ridge: bool,
+    /// The rows that count, if not all do.
+    pub window: Option<Window>,
+    /// Whether the windup guard is on.
+    pub guard: bool,
+    /// The instruction set in use.
+    pub backend: Backend,
+}
+
+/// How fast rows fade.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Decay {
+    pub(crate) forgetting: f64,
+    /// −ln λ, kept apart because λ rounds to 1 when the unit of time is tiny.
+    pub(crate) rate: f64,
+}
+
+impl Decay {
+    /// The decay that multiplies weights by `forgetting` in each unit of time.
+    ///
+    /// # Errors
+    /// If `forgetting` is not in (0, 1].
+    pub fn from_forgetting(forgetting: f64) -> Result<Self, Error> {
+        let valid = forgetting > 0.0 && forgetting <= 1.0;
+        require(valid, "forgetting", forgetting, "above 0 and at most 1")?;
+        Ok(Self { forgetting, rate: 0.0 - Float::ln(forgetting) })
+    }
+
+    /// The decay that halves weights in `half_life` units of time.
+    ///
+    /// # Errors
+    /// If `half_life` is not positive.
+    pub fn from_half_life(half_life: f64) -> Result<Self, Error> {
+        let rate = LN_2 / half_life;
+        require(half_life > 0.0 && rate.is_finite(), "half_life", half_life, "positive")?;
+        Ok(Self { forgetting: Float::exp2(-half_life.recip()), rate })
+    }
+
+    /// λ.
+    pub fn forgetting(&self) -> f64 {
+        self.forgetting
+    }
+
+    /// The time over which a weight halves; infinite without forgetting.
+    pub fn half_life(&self) -> f64 {
+        LN_2 / self.rate
+    }
+
+    /// Whether rows fade at all.
+    #[inline]
+    pub fn forgets(&self) -> bool {
+        self.rate > 0.0
+    }
+
+    /// λ^−elapsed: how much more a row weighs than one that came `elapsed` earlier.
+    #[inline]
+    pub fn growth(&self, elapsed: f64) -> f64 {
+        if elapsed == 1.0 || !self.forgets() {
+            self.forgetting.recip()
+        } else {
+            Float::exp(self.rate * elapsed)
+        }
+    }
+}

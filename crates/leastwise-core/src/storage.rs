@@ -1,0 +1,107 @@
+//! Raw memory, cut into typed slices. It lets one model live in a `Vec` or in a plain array.
+
+use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
+
+use crate::Scalar;
+
+/// 64 aligned bytes: the unit in which a model's memory is measured.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub struct Chunk([u8; 64]);
+
+impl Chunk {
+    /// A chunk of zeros.
+    pub const ZERO: Self = Self([0; 64]);
+}
+
+/// The chunks that `count` values of `E` take.
+pub(crate) const fn chunks_for<E>(count: usize) -> usize {
+    (count * size_of::<E>()).div_ceil(size_of::<Chunk>())
+}
+
+/// Cuts `count` values off the front of `memory`.
+#[inline(always)]
+pub(crate) fn take<'a, E: Pod>(memory: &mut &'a [Chunk], count: usize) -> &'a [E] {
+    let (front, rest) = memory.split_at(chunks_for::<E>(count));
+    *memory = rest;
+    cast_slice(&cast_slice::<_, u8>(front)[..count * size_of::<E>()])
+}
+
+/// Cuts `count` values off the front of `memory`, for writing.
+#[inline(always)]
+pub(crate) fn take_mut<'a, E: Pod>(memory: &mut &'a mut [Chunk], count: usize) -> &'a mut [E] {
+    let (front, rest) = core::mem::take(memory).split_at_mut(chunks_for::<E>(count));
+    *memory = rest;
+    cast_slice_mut(&mut cast_slice_mut::<_, u8>(front)[..count * size_of::<E>()])
+}
+
+/// One vector's worth of numbers: a chunk of real parts, then for complex types a chunk of
+/// imaginary parts. Every back end works on this same width, in one register or several.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Line<T: Scalar>(T::Parts);
+
+impl<T: Scalar> Line<T> {
+    /// How many numbers a line holds: 8 in double precision, 16 in single.
+    pub const LANES: usize = size_of::<Chunk>() / size_of::<T::Real>();
+
+    /// The real parts (0) or the imaginary parts (1).
+    #[inline(always)]
+    pub(crate) fn chunk(&self, part: usize) -> &Chunk {
+        &self.0.as_ref()[part]
+    }
+
+    #[inline(always)]
+    pub(crate) fn chunk_mut(&mut self, part: usize) -> &mut Chunk {
+        &mut self.0.as_mut()[part]
+    }
+
+    #[inline(always)]
+    pub(crate) fn parts(&self) -> &[T::Real] {
+        bytemuck::must_cast_slice(self.0.as_ref())
+    }
+
+    #[inline(always)]
+    pub(crate) fn parts_mut(&mut self) -> &mut [T::Real] {
+        bytemuck::must_cast_slice_mut(self.0.as_mut())
+    }
+
+    #[inline(always)]
+    pub(crate) fn get(&self, lane: usize) -> T {
+        let (parts, lane) = (self.parts(), lane % Self::LANES);
+        T::from_parts(parts[lane], parts[if T::COMPLEX { Self::LANES + lane } else { lane }])
+    }
+
+    #[inline(always)]
+    pub(crate) fn set(&mut self, lane: usize, value: T) {
+        let (parts, lane) = (self.parts_mut(), lane % Self::LANES);
+        parts[lane] = value.re();
+        if T::COMPLEX {
+            parts[Self::LANES + lane] = value.im();
+        }
+    }
+}
+
+/// A run of lines, read as one long vector.
+pub(crate) trait Lines<T> {
+    fn at(&self, index: usize) -> T;
+    fn put(&mut self, index: usize, value: T);
+    fn clear(&mut self);
+}
+
+impl<T: Scalar> Lines<T> for [Line<T>] {
+    #[inline(always)]
+    fn at(&self, index: usize) -> T {
+        self[index / Line::<T>::LANES].get(index)
+    }
+
+    #[inline(always)]
+    fn put(&mut self, index: usize, value: T) {
+        self[index / Line::<T>::LANES].set(index, value);
+    }
+
+    #[inline(always)]
+    fn clear(&mut self) {
+        self.fill(Line::zeroed());
+    }
+}

@@ -1,0 +1,40 @@
+//! Recursive least squares. After every row or batch the model is the exact weighted least squares
+//! fit, with forgetting and many outputs, for O(k²) work a row.
+//!
+//! ```
+//! use leastwise::{Rls, Rows, Settings};
+//!
+//! let mut model = Rls::<f64>::new(&Settings::new(1).half_life(50.0))?;
+//! for t in 0..4 {
+//!     let x = f64::from(t);
+//!     let step = model.update(Rows::new(&[x], &[1.0 + 2.0 * x]))?;
+//!     // Two rows are needed before a line can be predicted.
+//!     assert_eq!(step.determined()[0], t >= 2);
+//! }
+//! assert!((model.coef()[0] - 2.0).abs() < 1e-12);
+//! assert!((model.predict(&[10.0])?.prediction()[0] - 21.0).abs() < 1e-12);
+//! # Ok::<(), leastwise::Error>(())
+//! ```
+//!
+//! [`Settings`] states the objective, [`Rls`] is the model, and [`Rows`] is what it learns from.
+
+mod model_file;
+mod names;
+mod pending_file;
+mod rls;
+mod rows;
+mod stats;
+mod trace;
+
+pub use leastwise_core::{
+    Backend, Complex, Config, Decay, Error, Fault, MAX_COEFFICIENTS, MAX_COLUMNS, Matrix, Outputs,
+    Place, Real, Scalar, Settings, Shape, TapLine, Window,
+};
+
+pub use crate::model_file::FileError;
+pub use crate::names::Names;
+pub use crate::pending_file::PendingFile;
+pub use crate::rls::{AnyRls, MAX_WINDOW_VALUES, Rls};
+pub use crate::rows::{Rows, Values};
+pub use crate::stats::{Coefficient, Cusum, Stat, Summary, TargetSummary};
+pub use crate::trace::Trace;

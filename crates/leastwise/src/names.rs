@@ -1,0 +1,41 @@
+//! The names of a model's columns.
+
+use leastwise_core::{Error, Shape};
+
+/// The names of a model's columns. They label its summary and are saved with it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Names {
+    /// A name for each feature, or none.
+    pub features: Vec<String>,
+    /// A name for each output, or none.
+    pub targets: Vec<String>,
+    /// The column that weights come from.
+    pub weight: Option<String>,
+}
+
+impl Names {
+    /// The terms' names: `intercept`, if there is one, and the features', which default to `x1`, `x2`, …
+    pub fn terms(&self, shape: Shape) -> Vec<String> {
+        let features = (0..shape.features)
+            .map(|j| self.features.get(j).cloned().unwrap_or_else(|| format!("x{}", j + 1)));
+        shape.intercept.then(|| "intercept".to_owned()).into_iter().chain(features).collect()
+    }
+
+    /// The outputs' names, which default to `y`, or to `y1`, `y2`, …
+    pub fn outputs(&self, shape: Shape) -> Vec<String> {
+        match shape.outputs {
+            _ if !self.targets.is_empty() => self.targets.clone(),
+            1 => vec!["y".to_owned()],
+            outputs => (1..=outputs).map(|output| format!("y{output}")).collect(),
+        }
+    }
+
+    pub(crate) fn check(&self, shape: Shape) -> Result<(), Error> {
+        let lists = [
+            ("feature names", &self.features, shape.features),
+            ("target names", &self.targets, shape.outputs),
+        ];
+        let mut given = lists.into_iter().filter(|list| !list.1.is_empty());
+        given.try_for_each(|(what, names, expected)| Error::expect(what, expected, names.len()))
+    }
+}

@@ -1,0 +1,211 @@
+//! Reading a model: its coefficients, their uncertainty, and the textbook's matrices.
+
+use leastwise_core::{Batch, Config, Error, Fades, Matrix, Real, Scalar, Shape};
+
+use super::Rls;
+use crate::stats::{Fit, Quantile};
+use crate::{Names, Summary, Values};
+
+/// Lists over features and outputs hold, for each feature, a value for each output. *Terms* are the
+/// intercept, if there is one, and then the features. A statistic that does not exist yet is NaN.
+impl<T: Scalar> Rls<T> {
+    /// The settings, apart from the ridge and the prior.
+    #[inline]
+    pub fn config(&self) -> &Config {
+        self.model.engine.config()
+    }
+
+    /// The dimensions.
+    #[inline]
+    pub fn shape(&self) -> Shape {
+        self.config().shape
+    }
+
+    /// Each feature's ridge.
+    pub fn ridge(&self) -> &[f64] {
+        self.model.engine.ridge()
+    }
+
+    /// The prior coefficients.
+    pub fn prior(&self) -> &[T] {
+        self.model.engine.prior()
+    }
+
+    /// The names of the columns.
+    pub fn names(&self) -> &Names {
+        &self.names
+    }
+
+    /// Names the columns.
+    ///
+    /// # Errors
+    /// If a list of names is neither empty nor of the right length.
+    pub fn set_names(&mut self, names: Names) -> Result<(), Error> {
+        names.check(self.shape()).map(|()| self.names = names)
+    }
+
+    /// The number of rows in the fit: those learned, less any removed or out of the window.
+    pub fn n_rows(&self) -> u64 {
+        self.model.engine.totals().rows
+    }
+
+    /// The batch size of the latest call, with which a stream should be carried on.
+    pub fn batch_size(&self) -> usize {
+        self.model.clock.batch_size.max(1) as usize
+    }
+
+    /// The features' coefficients, with 0 for those that are [`undetermined`](Self::undetermined).
+    pub fn coef(&self) -> Vec<T> {
+        self.of_features(self.with_fit(|fit, values| fit.coefficients(values)))
+    }
+
+    /// Each output's intercept, which is 0 if there is none or no row has been learned.
+    pub fn intercept(&self) -> Vec<T> {
+        self.of_intercept(self.with_fit(|fit, values| fit.coefficients(values)), T::zero())
+    }
+
+    /// For each feature, whether it has so far added nothing to the columns before it. The fit goes on
+    /// without it.
+    pub fn undetermined(&self) -> Vec<bool> {
+        self.model.engine.undetermined().skip(self.shape().intercept.into()).collect()
+    }
+
+    /// For each feature, whether it is idle and the guard is keeping what is known about it.
+    pub fn held(&self) -> Vec<bool> {
+        self.model.engine.held().skip(self.shape().intercept.into()).collect()
+    }
+
+    /// How often the guard has acted. While this is 0, the fit is that of the bare objective.
+    pub fn guard_actions(&self) -> u64 {
+        self.model.engine.guard_actions()
+    }
+
+    /// The standard errors of [`coef`](Self::coef).
+    pub fn stderr(&self) -> Vec<f64> {
+        self.of_features(self.with_fit(|fit, values| fit.standard_errors(values)))
+    }
+
+    /// The standard errors of [`intercept`](Self::intercept).
+    pub fn intercept_stderr(&self) -> Vec<f64> {
+        self.of_intercept(self.with_fit(|fit, values| fit.standard_errors(values)), f64::NAN)
+    }
+
+    /// For each output, the terms' covariance matrix σ²·A⁻¹·W₂/W₁, row by row.
+    pub fn covariance(&self) -> Vec<T> {
+        self.with_fit(|fit, values| fit.covariance(values))
+    }
+
+    /// Each output's noise SD for a row of weight 1: σ² = SSE / (W₁ − k·W₂/W₁).
+    pub fn sigma(&self) -> Vec<f64> {
+        self.with_fit(|fit, values| {
+            values.extend((0..self.shape().outputs).map(|output| fit.sigma(output)))
+        })
+    }
+
+    /// Each output's R², about the mean if there is an intercept and about 0 if not.
+    pub fn r2(&self) -> Vec<f64> {
+        self.with_fit(|fit, values| {
+            values.extend((0..self.shape().outputs).map(|output| fit.r2(output)))
+        })
+    }
+
+    /// The table of coefficients with their t and p values. Print it with `{}`.
+    pub fn summary(&self) -> Summary<T> {
+        Summary::new(&self.model.engine, &self.names, &mut self.scratch())
+    }
+
+    /// For each row and output, the SD of the prediction's error for a new row of weight 1.
+    ///
+    /// # Errors
+    /// As [`Rls::predict`].
+    pub fn predict_std<'a>(&self, x: impl Into<Values<'a, T>>) -> Result<Vec<f64>, Error> {
+        let x = self.features(x)?;
+        let (batch, trace) = (Batch::features(self.config(), x)?, self.predict(x)?);
+        Ok(self.with_fit(|fit, values| fit.prediction_stds(&batch, trace.determined(), values)))
+    }
+
+    /// A⁻¹ over the terms, row by row, where A is XᴴWX plus the ridge: the textbook's P. The rows and
+    /// columns of undetermined terms are 0.
+    pub fn inverse_gram(&self) -> Vec<T> {
+        self.with_fit(|fit, values| fit.inverse_gram(values))
+    }
+
+    /// The textbook's gain K for a next step with these rows: for each term, a value for each row. That
+    /// step would add K times its errors to the coefficients. The model does not change.
+    ///
+    /// # Errors
+    /// As [`Rls::update`], or if there is a window, whose steps also remove rows.
+    pub fn gain<'a>(
+        &self,
+        x: impl Into<Values<'a, T>>,
+        weights: Option<&[T::Real]>,
+    ) -> Result<Vec<T>, Error> {
+        if self.model.queue.is_some() {
+            return Err(Error::Incompatible(
+                "a window's steps also remove rows, so it has no single gain",
+            ));
+        }
+        let (x, shape, zero) = (self.features(x)?, self.shape(), [T::zero()]);
+        let batch = Batch::new(
+            self.config(),
+            x,
+            Matrix::strided(&zero, x.rows(), shape.outputs, (0, 0))?,
+            weights,
+        )?;
+        let (mut engine, scratch) = (self.model.engine.clone(), &mut self.space.chunks.clone());
+        engine.fade(self.config().decay.growth(1.0), scratch);
+        engine.learn(&batch, Fades::Steady(1.0), None, scratch);
+
+        let (mut gain, mut column) = (vec![T::zero(); shape.terms() * x.rows()], Vec::new());
+        for row in (0..x.rows()).filter(|&row| batch.weight(row).widen() > 0.0) {
+            let terms = shape.intercept.then_some(T::one()).into_iter().chain(x.row(row));
+            column.splice(.., terms.map(|value| value.conjugate().times(batch.weight(row))));
+            engine.apply_inverse(&mut column, scratch);
+            gain[row..]
+                .iter_mut()
+                .step_by(x.rows())
+                .zip(&column)
+                .for_each(|(to, from)| *to = *from);
+        }
+        Ok(gain)
+    }
+
+    fn with_fit<V>(&self, read: impl FnOnce(&mut Fit<'_, T>, &mut Vec<V>)) -> Vec<V> {
+        let mut values = Vec::new();
+        read(&mut Fit::new(&self.model.engine, &mut self.scratch()), &mut values);
+        values
+    }
+
+    fn of_features<V>(&self, mut terms: Vec<V>) -> Vec<V> {
+        terms.split_off(usize::from(self.shape().intercept) * self.shape().outputs)
+    }
+
+    fn of_intercept<V: Copy>(&self, terms: Vec<V>, absent: V) -> Vec<V> {
+        let Shape { outputs, intercept, .. } = self.shape();
+        if intercept { terms[..outputs].to_vec() } else { vec![absent; outputs] }
+    }
+}
+
+impl<T: Real> Rls<T> {
+    /// For each row and output, the low and high ends of an interval that holds a new target of weight 1
+    /// with probability `level`.
+    ///
+    /// # Errors
+    /// As [`Rls::predict`], or if `level` is not between 0 and 1.
+    pub fn predict_interval<'a>(
+        &self,
+        x: impl Into<Values<'a, T>>,
+        level: f64,
+    ) -> Result<(Vec<T>, Vec<T>), Error> {
+        let x = self.features(x)?;
+        let freedom = Fit::new(&self.model.engine, &mut []).degrees_of_freedom();
+        let (quantile, trace) = (Quantile::new(level)?.at(freedom), self.predict(x)?);
+        let reaches = self.predict_std(x)?.into_iter().map(|std| T::narrow(quantile * std));
+        Ok(trace
+            .prediction()
+            .iter()
+            .zip(reaches)
+            .map(|(&centre, reach)| (centre - reach, centre + reach))
+            .unzip())
+    }
+}

@@ -1,0 +1,302 @@
+//! The model that users hold: learning and predicting here, the rest in the submodules.
+
+mod clock;
+mod combine;
+mod inspect;
+mod model;
+mod saved;
+mod window;
+
+use std::fmt;
+
+use leastwise_core::{
+    Batch, Chunk, Decay, Error, Matrix, Outputs, Scalar, Settings, Shape, scratch_chunks,
+};
+
+use self::clock::{Clock, Stepping};
+use self::model::{Model, Wanted, Workspace};
+pub use self::saved::AnyRls;
+pub use self::window::MAX_WINDOW_VALUES;
+use crate::stats::Recorder;
+use crate::{Names, Rows, Stat, Trace, Values};
+
+/// The largest batch that [`Rls::update`] has room for from the start.
+const UPDATE_ROOM: usize = 256;
+/// Long inputs are checked and learned in pieces of about this many bytes, so that the check brings
+/// each piece into the cache for the kernels.
+const PIECE_BYTES: usize = 256 << 10;
+
+/// A recursive least squares model. After every step it is the exact minimum of the objective that
+/// [`Settings`] states.
+///
+/// How rows are cut into calls never changes a result beyond rounding, and a call that fails leaves
+/// the model as it was.
+///
+/// ```
+/// use leastwise::{Rls, Rows, Settings};
+///
+/// let mut model = Rls::<f64>::new(&Settings::new(1))?;
+/// let trace = model.filter(Rows::new(&[2.0, 2.0, 3.0, 4.0], &[1.0, 3.0, 4.0, 7.0]))?;
+/// assert_eq!(trace.get(1), Some(&[1.0][..]));
+/// // Until x has moved, nothing is known about the slope.
+/// assert_eq!(trace.get(2), None);
+/// assert_eq!(trace.get(3), Some(&[6.0][..]));
+/// # Ok::<(), leastwise::Error>(())
+/// ```
+pub struct Rls<T: Scalar> {
+    model: Model<T>,
+    names: Names,
+    space: Workspace,
+    /// The result of the latest `update`.
+    step: Trace<T>,
+}
+
+impl<T: Scalar> Rls<T> {
+    /// A model that has seen no rows.
+    ///
+    /// # Errors
+    /// If a setting is out of range, two conflict, or the model would be larger than the limits.
+    pub fn new(settings: &Settings<'_, T>) -> Result<Self, Error> {
+        Ok(Self::around(Model::new(settings)?, Names::default()))
+    }
+
+    fn around(mut model: Model<T>, names: Names) -> Self {
+        let shape = model.engine.config().shape;
+        if let Some(queue) = &mut model.queue {
+            queue.reserve();
+        }
+        let mut step = Trace::zeros(UPDATE_ROOM, shape.outputs);
+        step.error.reserve(step.prediction.len());
+        Self { model, names, space: Workspace::new::<T>(shape), step }
+    }
+
+    /// Learns a row or a batch as one step, and returns its predictions and errors from before it.
+    ///
+    /// It allocates nothing, except to keep more than it has had to before: the results of a batch of
+    /// over 256 rows, which [`Rls::update_into`] avoids, or the rows of a window whose size in rows
+    /// the settings do not give.
+    ///
+    /// # Errors
+    /// On a wrong size or a bad value, naming its row and column; see [`Fault`](crate::Fault).
+    #[inline]
+    pub fn update(&mut self, rows: Rows<'_, T>) -> Result<&Trace<T>, Error> {
+        let (batch, stepping) = self.check_step(&rows)?;
+        self.step.prediction.resize(batch.len() * batch.y().columns(), T::zero());
+        self.step.determined.resize(batch.len(), false);
+        let wanted = Wanted { out: Some(self.step.outputs()), recorder: None };
+        self.model.run(&batch, stepping, wanted, &mut self.space);
+        self.step.fill_errors(batch.y());
+        Ok(&self.step)
+    }
+
+    /// As [`Rls::update`], with the predictions written to the caller's memory.
+    ///
+    /// # Errors
+    /// As [`Rls::update`], or if `out` has the wrong size.
+    pub fn update_into(&mut self, rows: Rows<'_, T>, out: Outputs<'_, T>) -> Result<(), Error> {
+        let (batch, stepping) = self.check_step(&rows)?;
+        Error::expect("predictions", batch.len() * batch.y().columns(), out.predictions.len())?;
+        Error::expect("flags", batch.len(), out.determined.len())?;
+        self.model.run(
+            &batch,
+            stepping,
+            Wanted { out: Some(out), recorder: None },
+            &mut self.space,
+        );
+        Ok(())
+    }
+
+    /// Learns the rows in order, and returns each one's prediction from before its step.
+    ///
+    /// # Errors
+    /// As [`Rls::update`].
+    pub fn filter(&mut self, rows: Rows<'_, T>) -> Result<Trace<T>, Error> {
+        self.filter_with(rows, &[])
+    }
+
+    /// As [`Rls::filter`], with statistics for each row. Only those that are asked for cost time.
+    ///
+    /// # Errors
+    /// As [`Rls::update`], or if a statistic does not apply.
+    pub fn filter_with(&mut self, rows: Rows<'_, T>, stats: &[Stat]) -> Result<Trace<T>, Error> {
+        let (_, y) = rows.matrices(self.shape())?;
+        let mut recorder = Recorder::new(self.shape(), stats, y.rows())?;
+        let mut trace = Trace::zeros(y.rows(), y.columns());
+        self.carry_on(
+            &rows,
+            Wanted { out: Some(trace.outputs()), recorder: recorder.as_mut() },
+            false,
+        )?;
+        trace.fill_errors(y);
+        trace.stats = recorder.map(Recorder::finish).unwrap_or_default();
+        Ok(trace)
+    }
+
+    /// Forgets all earlier rows, and learns these.
+    ///
+    /// # Errors
+    /// As [`Rls::update`]. The earlier rows are then not forgotten.
+    pub fn fit(&mut self, rows: Rows<'_, T>) -> Result<&mut Self, Error> {
+        self.carry_on(&rows, Wanted::NOTHING, true).map(|()| self)
+    }
+
+    /// Learns the rows in order, after those so far.
+    ///
+    /// # Errors
+    /// As [`Rls::update`].
+    pub fn partial_fit(&mut self, rows: Rows<'_, T>) -> Result<&mut Self, Error> {
+        self.carry_on(&rows, Wanted::NOTHING, false).map(|()| self)
+    }
+
+    /// Predicts rows from the fit as it stands, and learns nothing.
+    ///
+    /// # Errors
+    /// As [`Rls::update`].
+    pub fn predict<'a>(&self, x: impl Into<Values<'a, T>>) -> Result<Trace<T>, Error> {
+        let x = self.features(x)?;
+        let (mut trace, scratch) =
+            (Trace::zeros(x.rows(), self.shape().outputs), &mut self.scratch());
+        for piece in self.pieces(x.rows()) {
+            let batch = Batch::features(self.config(), x.slice(piece.clone()))
+                .map_err(|error| error.after_rows(piece.start))?;
+            self.model.engine.predict(
+                &batch,
+                trace.outputs().slice(piece, self.shape().outputs),
+                scratch,
+            );
+        }
+        Ok(trace)
+    }
+
+    /// Forgets every row. The settings and names stay.
+    pub fn reset(&mut self) {
+        self.model.reset();
+    }
+
+    /// Changes how fast rows fade from now on.
+    ///
+    /// # Errors
+    /// If the model has a window and has learned rows, whose fades would no longer be known.
+    pub fn set_decay(&mut self, decay: Decay) -> Result<(), Error> {
+        if self.model.queue.is_some() && self.model.clock.steps > 0 && decay != self.config().decay
+        {
+            return Err(Error::Incompatible(
+                "forgetting cannot change once a window holds rows; reset the model first",
+            ));
+        }
+        self.model.engine.set_decay(decay);
+        Ok(())
+    }
+
+    /// As [`Rls::set_decay`], for a new λ.
+    ///
+    /// # Errors
+    /// As [`Rls::set_decay`], or if `forgetting` is not in (0, 1].
+    pub fn set_forgetting(&mut self, forgetting: f64) -> Result<(), Error> {
+        self.set_decay(Decay::from_forgetting(forgetting)?)
+    }
+
+    #[inline]
+    fn check_step<'a>(&self, rows: &Rows<'a, T>) -> Result<(Batch<'a, T>, Stepping<'a>), Error> {
+        let (x, y) = rows.matrices(self.shape())?;
+        let stepping = Stepping::new(rows.times, rows.batch_size, true)?;
+        self.check_steps(stepping, x.rows(), false)?;
+        Ok((Batch::new(self.config(), x, y, rows.weights)?, stepping))
+    }
+
+    /// Checks the rows' times, and that a window has room for them.
+    #[inline]
+    fn check_steps(&self, stepping: Stepping<'_>, rows: usize, afresh: bool) -> Result<(), Error> {
+        let (mut clock, mut first) = (if afresh { Clock::default() } else { self.model.clock }, 0);
+        clock.check(stepping)?;
+        let Some(queue) = &self.model.queue else { return Ok(()) };
+        let steps = std::iter::from_fn(|| {
+            let step = (first < rows).then(|| clock.next(stepping, first, rows))?;
+            first = step.rows.end;
+            Some((clock, step.rows.len()))
+        });
+        queue.check_steps(if afresh { 0 } else { queue.len() }, rows, steps)
+    }
+
+    fn carry_on(
+        &mut self,
+        rows: &Rows<'_, T>,
+        mut wanted: Wanted<'_, T>,
+        afresh: bool,
+    ) -> Result<(), Error> {
+        let ((x, y), config) = (rows.matrices(self.shape())?, *self.config());
+        let stepping = Stepping::new(rows.times, rows.batch_size, false)?;
+        self.check_steps(stepping, x.rows(), afresh)?;
+        let check = |piece: &std::ops::Range<usize>| {
+            let weights = rows.weights.map(|weights| &weights[piece.clone()]);
+            Batch::new(&config, x.slice(piece.clone()), y.slice(piece.clone()), weights)
+                .map_err(|error| error.after_rows(piece.start))
+        };
+
+        // A bad value in a later piece has to undo the earlier ones. Where a copy of the model would
+        // cost more than the pieces save, everything is checked first instead.
+        let pieces = self.pieces(x.rows());
+        if pieces.len() < 2 || self.model.queue.is_some() || x.rows() < 16 * x.columns() {
+            let batch = check(&(0..x.rows()))?;
+            if afresh {
+                self.model.reset();
+            }
+            self.model.run(&batch, stepping, wanted, &mut self.space);
+            return Ok(());
+        }
+        let before = self.model.clone();
+        if afresh {
+            self.model.reset();
+        }
+        for piece in pieces {
+            match check(&piece) {
+                Ok(batch) => self.model.run(
+                    &batch,
+                    stepping.slice(piece.clone()),
+                    wanted.slice(piece, y.columns()),
+                    &mut self.space,
+                ),
+                Err(error) => {
+                    self.model = before;
+                    return Err(error);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn pieces(
+        &self,
+        rows: usize,
+    ) -> impl ExactSizeIterator<Item = std::ops::Range<usize>> + use<T> {
+        let Shape { features, outputs, .. } = self.shape();
+        let length =
+            (PIECE_BYTES / ((features + outputs) * size_of::<T>())).max(1).next_multiple_of(1024);
+        (0..rows).step_by(length).map(move |first| first..rows.min(first + length))
+    }
+
+    fn features<'a>(&self, x: impl Into<Values<'a, T>>) -> Result<Matrix<'a, T>, Error> {
+        let x = x.into().shaped("values in X", self.shape().features, 1)?;
+        Error::expect("columns in X", self.shape().features, x.columns()).map(|()| x)
+    }
+
+    /// Working memory for methods that only read the model.
+    fn scratch(&self) -> Vec<Chunk> {
+        vec![Chunk::ZERO; scratch_chunks::<T>(self.shape(), false)]
+    }
+}
+
+impl<T: Scalar> Clone for Rls<T> {
+    fn clone(&self) -> Self {
+        Self::around(self.model.clone(), self.names.clone())
+    }
+}
+
+impl<T: Scalar> fmt::Debug for Rls<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Rls")
+            .field("config", self.config())
+            .field("n_rows", &self.n_rows())
+            .finish_non_exhaustive()
+    }
+}

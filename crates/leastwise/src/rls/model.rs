@@ -1,0 +1,230 @@
+//! Taking rows through an engine step by step.
+
+use leastwise_core::{
+    Batch, Chunk, Engine, Error, Fades, Outputs, Scalar, Settings, Shape, scratch_chunks,
+};
+
+use super::clock::{Clock, Step, Stepping};
+use super::window::Queue;
+use crate::stats::{HeapEngine, Recorder};
+
+/// Working memory, which any number of models of one shape can share.
+#[derive(Clone)]
+pub(super) struct Workspace {
+    pub chunks: Vec<Chunk>,
+    /// The fades of a run of rows. Its capacity is fixed.
+    pub growths: Vec<f64>,
+}
+
+impl Workspace {
+    pub const RUN: usize = 1024;
+
+    pub fn new<T: Scalar>(shape: Shape) -> Self {
+        Self {
+            chunks: vec![Chunk::ZERO; scratch_chunks::<T>(shape, true)],
+            growths: vec![1.0; Self::RUN],
+        }
+    }
+}
+
+/// Everything that a model has learned.
+#[derive(Clone)]
+pub(super) struct Model<T: Scalar> {
+    pub engine: HeapEngine<T>,
+    /// While the clock has a step open, the fit from before it, which predicts the rest of its rows.
+    pub opening: HeapEngine<T>,
+    pub clock: Clock,
+    pub queue: Option<Queue<T>>,
+}
+
+/// What a call wants to know about its rows.
+pub(super) struct Wanted<'a, T: Scalar> {
+    pub out: Option<Outputs<'a, T>>,
+    /// Needs `out`.
+    pub recorder: Option<&'a mut Recorder<T>>,
+}
+
+impl<T: Scalar> Wanted<'_, T> {
+    pub const NOTHING: Self = Self { out: None, recorder: None };
+
+    #[inline]
+    pub fn slice(&mut self, rows: std::ops::Range<usize>, outputs: usize) -> Wanted<'_, T> {
+        Wanted {
+            out: self.out.as_mut().map(|out| out.slice(rows, outputs)),
+            recorder: self.recorder.as_deref_mut(),
+        }
+    }
+}
+
+impl<T: Scalar> Model<T> {
+    pub fn new(settings: &Settings<'_, T>) -> Result<Self, Error> {
+        let queue = Queue::new(&settings.config()?)?;
+        let engine = Engine::new(settings, |chunks| vec![Chunk::ZERO; chunks])?;
+        Ok(Self { opening: engine.clone(), engine, clock: Clock::default(), queue })
+    }
+
+    pub fn reset(&mut self) {
+        self.engine.reset();
+        self.clock = Clock::default();
+        if let Some(queue) = &mut self.queue {
+            queue.clear();
+        }
+    }
+
+    /// Learns rows whose times the clock has checked.
+    #[inline]
+    pub fn run(
+        &mut self,
+        batch: &Batch<'_, T>,
+        stepping: Stepping<'_>,
+        wanted: Wanted<'_, T>,
+        space: &mut Workspace,
+    ) {
+        let row_is_step = match stepping {
+            Stepping::Batches(size) => size == 1,
+            Stepping::Whole => batch.len() == 1,
+            _ => false,
+        };
+        if batch.is_empty() {
+        } else if self.queue.is_some() || wanted.recorder.is_some() {
+            self.run_stepwise(batch, stepping, wanted, space);
+        } else if row_is_step {
+            let fades = Fades::Steady(self.engine.config().decay.growth(1.0));
+            self.engine.learn(batch, fades, wanted.out, &mut space.chunks);
+            self.clock.skip(batch.len() as u64);
+            self.clock.batch_size = 1;
+        } else {
+            self.run_in_runs(batch, stepping, wanted, space);
+        }
+    }
+
+    /// Gathers steps that need no frozen fit into runs, so that blocks can span them.
+    fn run_in_runs(
+        &mut self,
+        batch: &Batch<'_, T>,
+        stepping: Stepping<'_>,
+        mut wanted: Wanted<'_, T>,
+        space: &mut Workspace,
+    ) {
+        let (decay, outputs) = (self.engine.config().decay, self.engine.config().shape.outputs);
+        let (mut run, mut latest) = (0..0, (0.0, 1.0));
+        while run.end < batch.len() {
+            let step = self.clock.next(stepping, run.end, batch.len());
+            let needs_frozen_fit =
+                wanted.out.is_some() && (step.rows.len() > 1 || step.elapsed.is_none());
+            let joins = !needs_frozen_fit && !step.stays_open && step.rows.len() <= Workspace::RUN;
+            if !joins || run.len() + step.rows.len() > Workspace::RUN {
+                let out = wanted.slice(run.clone(), outputs).out;
+                self.engine.learn(
+                    &batch.slice(run.clone()),
+                    Fades::Each(&space.growths),
+                    out,
+                    &mut space.chunks,
+                );
+                run.start = run.end;
+            }
+            if joins {
+                let elapsed = step.elapsed.unwrap_or(0.0);
+                if elapsed != latest.0 {
+                    latest = (elapsed, decay.growth(elapsed));
+                }
+                space.growths[run.len()] = latest.1;
+                space.growths[run.len() + 1..][..step.rows.len() - 1].fill(1.0);
+            } else {
+                self.take_step(
+                    &batch.slice(step.rows.clone()),
+                    &step,
+                    wanted.slice(step.rows.clone(), outputs),
+                    space,
+                );
+                run.start = step.rows.end;
+            }
+            run.end = step.rows.end;
+        }
+        let out = wanted.slice(run.clone(), outputs).out;
+        self.engine.learn(&batch.slice(run), Fades::Each(&space.growths), out, &mut space.chunks);
+    }
+
+    fn run_stepwise(
+        &mut self,
+        batch: &Batch<'_, T>,
+        stepping: Stepping<'_>,
+        mut wanted: Wanted<'_, T>,
+        space: &mut Workspace,
+    ) {
+        let outputs = self.engine.config().shape.outputs;
+        // When only the final fit is wanted, one rebuild is cheaper than many removals.
+        let defers = wanted.out.is_none()
+            && self.queue.as_ref().is_some_and(|queue| queue.len() < 8 * batch.len());
+        let mut first = 0;
+        while first < batch.len() {
+            let before = self.clock;
+            let step = self.clock.next(stepping, first, batch.len());
+            let (rows, is_last) = (batch.slice(step.rows.clone()), step.rows.end == batch.len());
+            match &mut self.queue {
+                Some(queue) if defers && !is_last => queue.pass(&rows, &self.clock),
+                Some(queue) if defers && first > 0 => {
+                    queue.rebuild(&mut self.engine, &before, space);
+                    self.take_step(&rows, &step, Wanted::NOTHING, space);
+                }
+                _ => self.take_step(&rows, &step, wanted.slice(step.rows.clone(), outputs), space),
+            }
+            first = step.rows.end;
+        }
+    }
+
+    /// Takes the rows of one step, or of the part of it that is in this call.
+    fn take_step(
+        &mut self,
+        rows: &Batch<'_, T>,
+        step: &Step,
+        wanted: Wanted<'_, T>,
+        space: &mut Workspace,
+    ) {
+        let Wanted { mut out, mut recorder } = wanted;
+        let growth = step.elapsed.map_or(1.0, |elapsed| self.engine.config().decay.growth(elapsed));
+        if step.stays_open && step.elapsed.is_some() {
+            self.opening.copy_from(&self.engine);
+        }
+        let frozen = if step.elapsed.is_some() { &self.engine } else { &self.opening };
+        // The only row of a step gets its prediction free on its way through the factor.
+        let is_alone = rows.len() == 1
+            && step.elapsed.is_some()
+            && !recorder.as_ref().is_some_and(|recorder| recorder.looks_back());
+        if let Some(mut out) = out.take_if(|_| !is_alone) {
+            frozen.predict(rows, out.slice(0..rows.len(), rows.y().columns()), &mut space.chunks);
+            if let Some(recorder) = &mut recorder {
+                recorder.before(frozen, rows, &out, &mut space.chunks);
+            }
+        }
+
+        let Some(recorder) = recorder else {
+            if is_alone {
+                self.engine.learn(rows, Fades::Steady(growth), out, &mut space.chunks);
+            } else {
+                self.engine.fade(growth, &mut space.chunks);
+                self.engine.learn(rows, Fades::Steady(1.0), None, &mut space.chunks);
+            }
+            return self.slide(rows, space);
+        };
+        for index in 0..rows.len() {
+            let growth = if index == 0 { growth } else { 1.0 };
+            let has_residuals = self.engine.learn_one(
+                (rows, index),
+                growth,
+                out.take(),
+                recorder.residuals(),
+                &mut space.chunks,
+            );
+            self.slide(&rows.slice(index..index + 1), space);
+            recorder.after(&self.engine, has_residuals, &mut space.chunks);
+        }
+    }
+
+    #[inline]
+    fn slide(&mut self, rows: &Batch<'_, T>, space: &mut Workspace) {
+        if let Some(queue) = &mut self.queue {
+            queue.slide(rows, &mut self.engine, &self.clock, space);
+        }
+    }
+}

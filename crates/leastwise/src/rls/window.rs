@@ -1,0 +1,233 @@
+//! The rows inside a window.
+//!
+//! A row that leaves is taken out of the factor with a negative weight. That cancels digits, so the
+//! factor is rebuilt from the rows whenever the engine reports a loss, and in any case once for each
+//! window length, so that rounding errors never outlive the rows that caused them.
+
+use std::ops::Range;
+
+use leastwise_core::{Batch, Config, Error, Fades, Matrix, Real, Scalar, StateVisitor, Window};
+
+use super::clock::Clock;
+use super::model::Workspace;
+use crate::stats::HeapEngine;
+
+/// The most values that a window can hold. Each row counts its features, its targets and 3 more.
+pub const MAX_WINDOW_VALUES: u64 = 1 << 28;
+
+/// The learned rows of a window, oldest first. Those before `head` have left it.
+#[derive(Clone)]
+pub(super) struct Queue<T: Scalar> {
+    window: Window,
+    features: usize,
+    /// Each row's features and then its targets.
+    values: Vec<T>,
+    width: usize,
+    weights: Vec<T::Real>,
+    /// Each row's step number and time.
+    stamps: Vec<(u64, f64)>,
+    head: usize,
+}
+
+impl<T: Scalar> Queue<T> {
+    pub fn new(config: &Config) -> Result<Option<Self>, Error> {
+        let Some(window) = config.window else { return Ok(None) };
+        let (features, width) =
+            (config.shape.features, config.shape.features + config.shape.outputs);
+        let queue = Self {
+            window,
+            features,
+            width,
+            values: vec![],
+            weights: vec![],
+            stamps: vec![],
+            head: 0,
+        };
+        if let Window::Steps(steps) = window {
+            queue.check_room(steps)?;
+        }
+        Ok(Some(queue))
+    }
+
+    /// Makes room for a window of one-row steps, so that `update` need not allocate.
+    pub fn reserve(&mut self) {
+        if let Window::Steps(steps) = self.window {
+            let more = (2 * steps as usize + 2).saturating_sub(self.stamps.len());
+            self.values.reserve_exact(more * self.width);
+            self.weights.reserve_exact(more);
+            self.stamps.reserve_exact(more);
+        }
+    }
+
+    fn check_room(&self, rows: u64) -> Result<(), Error> {
+        let limit = MAX_WINDOW_VALUES / (self.width as u64 + 3);
+        // Rows that have left are dropped only once they are as many as those that remain.
+        let bytes =
+            2.0 * rows as f64 * (self.width * size_of::<T>() + size_of::<T::Real>() + 16) as f64;
+        if rows <= limit {
+            Ok(())
+        } else {
+            Err(Error::Limit { what: "rows in a window", asked: rows, limit, bytes })
+        }
+    }
+
+    /// Checks that the window stays within its limit while `rows` more follow its last `kept`.
+    /// `steps` gives the clock and the number of rows at each of their steps.
+    pub fn check_steps(
+        &self,
+        kept: usize,
+        rows: usize,
+        steps: impl Iterator<Item = (Clock, usize)>,
+    ) -> Result<(), Error> {
+        if self.check_room((kept + rows) as u64).is_ok() {
+            return Ok(());
+        }
+        let mut inside: std::collections::VecDeque<_> =
+            self.stamps[self.stamps.len() - kept..].iter().map(|&stamp| (stamp, 1)).collect();
+        let mut total = kept;
+        for (clock, rows) in steps {
+            let left = inside.iter().take_while(|(stamp, _)| self.has_left(*stamp, &clock)).count();
+            total -= inside.drain(..left).map(|(_, rows)| rows).sum::<usize>();
+            inside.push_back(((clock.steps, clock.now), rows));
+            total += rows;
+            self.check_room(total as u64)?;
+        }
+        Ok(())
+    }
+
+    pub fn len(&self) -> usize {
+        self.stamps.len() - self.head
+    }
+
+    pub fn clear(&mut self) {
+        self.head = self.stamps.len();
+        self.compact();
+    }
+
+    /// Takes in rows that the engine has just learned, and takes out of it those that have left.
+    #[inline]
+    pub fn slide(
+        &mut self,
+        rows: &Batch<'_, T>,
+        engine: &mut HeapEngine<T>,
+        clock: &Clock,
+        space: &mut Workspace,
+    ) {
+        let leaving = self.advance(rows, clock);
+        if leaving.is_empty() {
+            return;
+        }
+        let (config, first) = (*engine.config(), leaving.start);
+        let removed = self.head < self.len()
+            && self.batch(&config, leaving.clone()).is_ok_and(|batch| {
+                leaving.into_iter().all(|row| {
+                    let fade = config.decay.growth(clock.now - self.stamps[row].1).recip();
+                    engine.unlearn(
+                        (&batch, row - first),
+                        fade,
+                        T::Real::CANCELLATION,
+                        &mut space.chunks,
+                    )
+                })
+            });
+        if !removed {
+            self.rebuild(engine, clock, space);
+        }
+    }
+
+    /// Takes in rows without an engine, which must be rebuilt afterwards.
+    pub fn pass(&mut self, rows: &Batch<'_, T>, clock: &Clock) {
+        self.advance(rows, clock);
+        if self.head >= self.len() {
+            self.compact();
+        }
+    }
+
+    /// Fits the engine afresh to the rows in the window.
+    pub fn rebuild(&mut self, engine: &mut HeapEngine<T>, clock: &Clock, space: &mut Workspace) {
+        self.compact();
+        let config = *engine.config();
+        let mut time = self.stamps.first().map_or(clock.now, |stamp| stamp.1);
+        engine.restart(config.decay.growth(time - clock.start).recip());
+        for first in (0..self.len()).step_by(Workspace::RUN) {
+            let rows = first..self.len().min(first + Workspace::RUN);
+            for (growth, stamp) in space.growths.iter_mut().zip(&self.stamps[rows.clone()]) {
+                *growth = config.decay.growth(stamp.1 - std::mem::replace(&mut time, stamp.1));
+            }
+            let batch = self.batch(&config, rows).expect("rows are checked before they are kept");
+            engine.learn(&batch, Fades::Each(&space.growths), None, &mut space.chunks);
+        }
+        engine.fade(config.decay.growth(clock.now - time), &mut space.chunks);
+    }
+
+    /// Appends the rows that are learned, and returns those that have now left.
+    #[inline]
+    fn advance(&mut self, rows: &Batch<'_, T>, clock: &Clock) -> Range<usize> {
+        for row in (0..rows.len()).filter(|&row| rows.weight(row).widen() > 0.0) {
+            self.values.extend(rows.x().row(row));
+            self.values.extend(rows.y().row(row));
+            self.weights.push(rows.weight(row));
+            self.stamps.push((clock.steps, clock.now));
+        }
+        let first = self.head;
+        self.head +=
+            self.stamps[first..].iter().take_while(|&&stamp| self.has_left(stamp, clock)).count();
+        first..self.head
+    }
+
+    #[inline]
+    fn has_left(&self, (step, time): (u64, f64), clock: &Clock) -> bool {
+        match self.window {
+            Window::Steps(steps) => clock.steps - step >= steps,
+            Window::Span(span) => clock.now - time >= span,
+        }
+    }
+
+    fn compact(&mut self) {
+        self.values.drain(..self.head * self.width);
+        self.weights.drain(..self.head);
+        self.stamps.drain(..self.head);
+        self.head = 0;
+    }
+
+    #[inline]
+    fn batch(&self, config: &Config, rows: Range<usize>) -> Result<Batch<'_, T>, Error> {
+        let values = &self.values[rows.start * self.width..rows.end * self.width];
+        let x = Matrix::strided(values, rows.len(), self.features, (self.width, 1))?;
+        let targets = values.get(self.features..).unwrap_or_default();
+        let y = Matrix::strided(targets, rows.len(), self.width - self.features, (self.width, 1))?;
+        Batch::new(config, x, y, Some(&self.weights[rows]))
+    }
+
+    /// Visits the rows, of which there may be at most `most_words` words. Returns whether they are
+    /// afterwards rows that this window could hold.
+    pub fn visit(
+        &mut self,
+        visitor: &mut impl StateVisitor,
+        most_words: usize,
+        config: &Config,
+        clock: &Clock,
+    ) -> bool {
+        let (mut head, mut rows) = (self.head as u64, self.stamps.len() as u64);
+        visitor.count(&mut rows);
+        visitor.count(&mut head);
+        if head > rows || rows > (most_words / (self.width + 3)) as u64 {
+            return false;
+        }
+        let rows = rows as usize;
+        self.head = head as usize;
+        self.values.resize(rows * self.width, T::zero());
+        self.weights.resize(rows, T::Real::narrow(0.0));
+        self.stamps.resize(rows, (0, 0.0));
+        let rest = self.weights.iter_mut().zip(&mut self.stamps);
+        for (values, (weight, stamp)) in self.values.chunks_exact_mut(self.width).zip(rest) {
+            values.iter_mut().for_each(|value| visitor.scalar(value));
+            visitor.scalar(weight);
+            visitor.count(&mut stamp.0);
+            visitor.real(&mut stamp.1);
+        }
+        let stamps = self.stamps.iter().copied().chain([(clock.steps, clock.now)]);
+        stamps.is_sorted_by(|a, b| a.0 <= b.0 && a.1 <= b.1 && a.1 >= clock.start)
+            && self.batch(config, 0..rows).is_ok()
+    }
+}

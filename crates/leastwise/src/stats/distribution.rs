@@ -1,0 +1,65 @@
+//! Student's t distribution, as the statistics need it.
+
+use leastwise_core::{Error, Real, Scalar};
+use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
+
+/// Above this many degrees of freedom, the incomplete beta function behind Student's t loses digits,
+/// while the first correction to the normal distribution is already exact to about ten.
+const NEARLY_NORMAL: f64 = 1e6;
+
+/// A coefficient's t value. For a complex one, its modulus.
+pub(super) fn t_value<T: Scalar>(coefficient: T, stderr: f64) -> f64 {
+    (if T::COMPLEX { coefficient.modulus() } else { coefficient.re() }).widen() / stderr
+}
+
+/// The chance of a t value at least this far from 0, if the true coefficient is 0.
+pub(super) fn p_value<T: Scalar>(t: f64, freedom: f64) -> f64 {
+    if t.is_nan() {
+        f64::NAN
+    } else if t.is_infinite() {
+        0.0
+    } else if T::COMPLEX {
+        // With circular noise, |t|² has the F distribution on 2 and 2ν degrees of freedom.
+        (-freedom * (t * t / freedom).ln_1p()).exp()
+    } else if freedom > NEARLY_NORMAL {
+        2.0 * Normal::standard().sf(((freedom - 0.5) * (t * t / freedom).ln_1p()).sqrt())
+    } else {
+        StudentsT::new(0.0, 1.0, freedom).map_or(f64::NAN, |student| 2.0 * student.sf(t.abs()))
+    }
+}
+
+/// How many SDs an interval of some level reaches to each side.
+#[derive(Clone, Copy)]
+pub(crate) struct Quantile {
+    probability: f64,
+    /// The latest degrees of freedom and result. Under forgetting or in a window they soon settle.
+    latest: (f64, f64),
+}
+
+impl Quantile {
+    pub fn new(level: f64) -> Result<Self, Error> {
+        if !(level > 0.0 && level < 1.0) {
+            return Err(Error::Setting {
+                name: "level",
+                value: level,
+                expected: "between 0 and 1",
+            });
+        }
+        Ok(Self { probability: 0.5 + level / 2.0, latest: (f64::NAN, f64::NAN) })
+    }
+
+    pub fn at(&mut self, freedom: f64) -> f64 {
+        if (freedom - self.latest.0).abs() <= 1e-12 * freedom {
+            return self.latest.1;
+        }
+        let quantile = if freedom > NEARLY_NORMAL {
+            let z = Normal::standard().inverse_cdf(self.probability);
+            (freedom * (z * z / (freedom - 0.5)).exp_m1()).sqrt()
+        } else {
+            StudentsT::new(0.0, 1.0, freedom)
+                .map_or(f64::NAN, |student| student.inverse_cdf(self.probability))
+        };
+        self.latest = (freedom, quantile);
+        quantile
+    }
+}

@@ -1,0 +1,17 @@
+//! Statistics: arithmetic that only reads a factor.
+
+mod cusum;
+mod distribution;
+mod fit;
+mod recorder;
+mod summary;
+
+pub use self::cusum::Cusum;
+pub(crate) use self::distribution::Quantile;
+pub(crate) use self::fit::Fit;
+pub(crate) use self::recorder::Recorder;
+pub use self::recorder::Stat;
+pub use self::summary::{Coefficient, Summary, TargetSummary};
+
+/// An engine whose memory is on the heap.
+pub(crate) type HeapEngine<T> = leastwise_core::Engine<T, Vec<leastwise_core::Chunk>>;

@@ -1,0 +1,211 @@
+//! Statistics for each row of a stream.
+
+use leastwise_core::{Batch, Chunk, Error, Outputs, Real, Scalar, Shape};
+
+use super::distribution::{p_value, t_value};
+use super::{Fit, HeapEngine, Quantile};
+
+/// A statistic that [`Rls::filter_with`](crate::Rls::filter_with) can give for each row.
+///
+/// Most describe the fit of the rows *up to and including* their own, so they have seen its target.
+/// [`CoefBefore`](Self::CoefBefore), [`PredStd`](Self::PredStd) and [`Interval`](Self::Interval)
+/// describe the fit that made the row's prediction: those are the ones to trade on.
+///
+/// *Terms* are the intercept, if there is one, and then the features. Null is NaN.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Stat {
+    /// For each term, each output's coefficient.
+    Coef,
+    /// The same, from before the row's step.
+    CoefBefore,
+    /// The coefficients' standard errors.
+    Stderr,
+    /// The coefficients' t values.
+    T,
+    /// The coefficients' two-sided p values.
+    P,
+    /// For each output, the terms' covariance matrix.
+    Covariance,
+    /// Each output's noise SD.
+    Sigma,
+    /// Each output's R².
+    R2,
+    /// The SD of each prediction's error, for a row of this row's weight.
+    PredStd,
+    /// For each output, the low and high ends of a prediction interval of this level. Real types only.
+    Interval(f64),
+    /// Each output's error against all the earlier rows, those of its own step included, scaled to have
+    /// the noise's variance. [`Cusum`](crate::Cusum) tests these for a change.
+    RecursiveResidual,
+}
+
+impl Stat {
+    /// How many values the statistic has for each row.
+    pub fn width(self, shape: Shape) -> usize {
+        shape.outputs
+            * match self {
+                Self::Coef | Self::CoefBefore | Self::Stderr | Self::T | Self::P => shape.terms(),
+                Self::Covariance => shape.terms() * shape.terms(),
+                Self::Interval(_) => 2,
+                Self::Sigma | Self::R2 | Self::PredStd | Self::RecursiveResidual => 1,
+            }
+    }
+
+    fn looks_back(self) -> bool {
+        matches!(self, Self::CoefBefore | Self::PredStd | Self::Interval(_))
+    }
+}
+
+/// Collects the statistics that a call asked for.
+pub(crate) struct Recorder<T> {
+    columns: Vec<Column<T>>,
+    residuals: Vec<T>,
+    /// Standard errors or prediction SDs, worked out once for all the statistics that need them.
+    spreads: Vec<f64>,
+}
+
+struct Column<T> {
+    stat: Stat,
+    values: Vec<T>,
+    quantile: Option<Quantile>,
+}
+
+impl<T: Scalar> Recorder<T> {
+    pub fn new(shape: Shape, stats: &[Stat], rows: usize) -> Result<Option<Self>, Error> {
+        let column = |&stat: &Stat| {
+            let quantile = match stat {
+                Stat::Interval(_) if T::COMPLEX => {
+                    return Err(Error::Incompatible(
+                        "complex predictions have no interval; ask for their SD",
+                    ));
+                }
+                Stat::Interval(level) => Some(Quantile::new(level)?),
+                _ => None,
+            };
+            let (mut values, count) = (Vec::new(), rows.saturating_mul(stat.width(shape)));
+            values.try_reserve_exact(count).map_err(|_| {
+                Error::Incompatible(
+                    "there is not enough memory for these statistics; filter fewer rows a call",
+                )
+            })?;
+            Ok(Column { stat, values, quantile })
+        };
+        let columns = stats.iter().map(column).collect::<Result<Vec<_>, _>>()?;
+        Ok((!stats.is_empty()).then(|| Self {
+            columns,
+            residuals: vec![T::zero(); shape.outputs],
+            spreads: Vec::new(),
+        }))
+    }
+
+    /// Whether [`Recorder::before`] has anything to do.
+    #[inline]
+    pub fn looks_back(&self) -> bool {
+        self.columns.iter().any(|column| column.stat.looks_back())
+    }
+
+    /// Where the next row's recursive residuals go.
+    #[inline]
+    pub fn residuals(&mut self) -> &mut [T] {
+        let wanted = self.columns.iter().any(|column| column.stat == Stat::RecursiveResidual);
+        if wanted { &mut self.residuals } else { &mut [] }
+    }
+
+    /// Records what the fit that predicted these rows says about them.
+    pub fn before(
+        &mut self,
+        engine: &HeapEngine<T>,
+        rows: &Batch<'_, T>,
+        out: &Outputs<'_, T>,
+        scratch: &mut [Chunk],
+    ) {
+        let fit = &mut Fit::new(engine, scratch);
+        self.spreads.clear();
+        for Column { stat, values, quantile } in
+            self.columns.iter_mut().filter(|column| column.stat.looks_back())
+        {
+            if *stat == Stat::CoefBefore {
+                let start = values.len();
+                coefficients(engine, fit, values);
+                let end = values.len();
+                (1..rows.len()).for_each(|_| values.extend_from_within(start..end));
+                continue;
+            }
+            if self.spreads.is_empty() {
+                fit.prediction_stds(rows, out.determined, &mut self.spreads);
+            }
+            let Some(quantile) =
+                quantile.as_mut().map(|quantile| quantile.at(fit.degrees_of_freedom()))
+            else {
+                values.extend(self.spreads.iter().map(|&std| T::from_f64(std)));
+                continue;
+            };
+            let reaches = self.spreads.iter().map(|std| T::from_f64(quantile * std));
+            values.extend(
+                out.predictions
+                    .iter()
+                    .zip(reaches)
+                    .flat_map(|(&centre, reach)| [centre - reach, centre + reach]),
+            );
+        }
+    }
+
+    /// Records the fit after a row.
+    #[inline]
+    pub fn after(&mut self, engine: &HeapEngine<T>, has_residuals: bool, scratch: &mut [Chunk]) {
+        let (fit, outputs) = (&mut Fit::new(engine, scratch), 0..engine.config().shape.outputs);
+        self.spreads.clear();
+        for Column { stat, values, .. } in &mut self.columns {
+            if matches!(stat, Stat::Stderr | Stat::T | Stat::P) && self.spreads.is_empty() {
+                fit.standard_errors(&mut self.spreads);
+            }
+            match stat {
+                Stat::Coef => coefficients(engine, fit, values),
+                Stat::Stderr => {
+                    values.extend(self.spreads.iter().map(|&stderr| T::from_f64(stderr)))
+                }
+                Stat::T | Stat::P => {
+                    let (start, freedom) = (values.len(), fit.degrees_of_freedom());
+                    fit.coefficients(values);
+                    for (value, &stderr) in values[start..].iter_mut().zip(&self.spreads) {
+                        let t = t_value(*value, stderr);
+                        *value = T::from_f64(if *stat == Stat::T {
+                            t
+                        } else {
+                            p_value::<T>(t, freedom)
+                        });
+                    }
+                }
+                Stat::Covariance => fit.covariance(values),
+                Stat::Sigma => {
+                    values.extend(outputs.clone().map(|output| T::from_f64(fit.sigma(output))))
+                }
+                Stat::R2 => {
+                    values.extend(outputs.clone().map(|output| T::from_f64(fit.r2(output))))
+                }
+                Stat::RecursiveResidual if has_residuals => values.extend(&self.residuals),
+                Stat::RecursiveResidual => values.extend(outputs.clone().map(|_| null::<T>())),
+                Stat::CoefBefore | Stat::PredStd | Stat::Interval(_) => {}
+            }
+        }
+    }
+
+    pub fn finish(self) -> Vec<(Stat, Vec<T>)> {
+        self.columns.into_iter().map(|column| (column.stat, column.values)).collect()
+    }
+}
+
+fn null<T: Scalar>() -> T {
+    T::from_parts(T::Real::narrow(f64::NAN), T::Real::narrow(f64::NAN))
+}
+
+/// Appends the coefficients, with null for those that are undetermined.
+#[inline]
+fn coefficients<T: Scalar>(engine: &HeapEngine<T>, fit: &mut Fit<'_, T>, values: &mut Vec<T>) {
+    let (start, outputs) = (values.len(), engine.config().shape.outputs);
+    fit.coefficients(values);
+    for (term, _) in engine.undetermined().enumerate().filter(|(_, undetermined)| *undetermined) {
+        values[start + term * outputs..][..outputs].fill(null());
+    }
+}

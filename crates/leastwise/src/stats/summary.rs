@@ -1,0 +1,196 @@
+//! The familiar table of a fit.
+
+use std::fmt;
+
+use leastwise_core::{Chunk, Config, Real, Scalar, Window};
+
+use super::distribution::{p_value, t_value};
+use super::{Fit, HeapEngine};
+use crate::Names;
+
+/// A fit's coefficients and statistics. `{}` prints them as a table. What does not exist yet is NaN.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Summary<T> {
+    /// The settings.
+    pub config: Config,
+    /// The number of rows in the fit.
+    pub rows: u64,
+    /// The number of equally weighted rows that the faded ones are worth, W₁²/W₂.
+    pub effective_rows: f64,
+    /// The effective rows less the determined terms, as used for p values and intervals.
+    pub degrees_of_freedom: f64,
+    /// How often the guard has acted.
+    pub guard_actions: u64,
+    /// One for each output.
+    pub targets: Vec<TargetSummary<T>>,
+}
+
+/// One output's part of a [`Summary`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct TargetSummary<T> {
+    /// The output's name.
+    pub name: String,
+    /// The noise SD for a row of weight 1.
+    pub sigma: f64,
+    /// R².
+    pub r2: f64,
+    /// The intercept, if there is one, and then the features.
+    pub terms: Vec<Coefficient<T>>,
+}
+
+/// One row of a [`Summary`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Coefficient<T> {
+    /// The term's name.
+    pub term: String,
+    /// The coefficient, unless it is undetermined.
+    pub coef: Option<T>,
+    /// Its standard error.
+    pub stderr: f64,
+    /// The coefficient over its standard error; for complex types, the modulus of that.
+    pub t: f64,
+    /// The two-sided p value of `t`.
+    pub p: f64,
+    /// Whether the guard is holding the term.
+    pub held: bool,
+}
+
+impl<T: Scalar> Summary<T> {
+    pub(crate) fn new(engine: &HeapEngine<T>, names: &Names, scratch: &mut [Chunk]) -> Self {
+        let (config, fit) = (*engine.config(), &mut Fit::new(engine, scratch));
+        let (mut coefficients, mut stderrs, freedom) =
+            (Vec::new(), Vec::new(), fit.degrees_of_freedom());
+        fit.coefficients(&mut coefficients);
+        fit.standard_errors(&mut stderrs);
+        let mut target = |(output, name)| {
+            let terms =
+                names.terms(config.shape).into_iter().zip(engine.undetermined().zip(engine.held()));
+            let terms = terms.enumerate().map(|(i, (term, (undetermined, held)))| {
+                let (coef, stderr) = (
+                    coefficients[i * config.shape.outputs + output],
+                    stderrs[i * config.shape.outputs + output],
+                );
+                let t = t_value(coef, stderr);
+                Coefficient {
+                    term,
+                    coef: (!undetermined).then_some(coef),
+                    stderr,
+                    t,
+                    p: p_value::<T>(t, freedom),
+                    held,
+                }
+            });
+            TargetSummary {
+                name,
+                terms: terms.collect(),
+                sigma: fit.sigma(output),
+                r2: fit.r2(output),
+            }
+        };
+        Self {
+            config,
+            targets: names.outputs(config.shape).into_iter().enumerate().map(&mut target).collect(),
+            rows: engine.totals().rows,
+            effective_rows: fit.effective_rows(),
+            degrees_of_freedom: freedom,
+            guard_actions: engine.guard_actions(),
+        }
+    }
+}
+
+impl<T: Scalar> fmt::Display for Summary<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (decay, plural) = (self.config.decay, |count: u64| if count == 1 { "" } else { "s" });
+        write!(f, "{} row{}", self.rows, plural(self.rows))?;
+        if decay.forgets() {
+            write!(
+                f,
+                " ({:.1} effective), half-life {}",
+                self.effective_rows,
+                short(decay.half_life())
+            )?;
+        }
+        match self.config.window {
+            Some(Window::Steps(steps)) => write!(f, ", window of {steps} step{}", plural(steps))?,
+            Some(Window::Span(span)) => write!(f, ", window spanning {}", short(span))?,
+            None => {}
+        }
+        match self.guard_actions {
+            0 if decay.forgets() && self.config.guard => write!(f, "; the guard has not acted")?,
+            0 => {}
+            actions => write!(f, "; the guard has acted {actions} time{}", plural(actions))?,
+        }
+        writeln!(f)?;
+        self.targets.iter().try_for_each(|target| write!(f, "\n{target}"))
+    }
+}
+
+impl<T: Scalar> fmt::Display for TargetSummary<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}: sigma {}, R² {}", self.name, digits(self.sigma, 6), digits(self.r2, 4))?;
+        let header = ["term", "coef", "stderr", "t", "p", ""].map(String::from);
+        let rows: Vec<[String; 6]> =
+            std::iter::once(header).chain(self.terms.iter().map(Coefficient::cells)).collect();
+        let width =
+            |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+        let widths: [usize; 5] = std::array::from_fn(width);
+        for row in &rows {
+            let mut line = format!("{:1$}", row[0], widths[0]);
+            line.extend((1..5).map(|column| format!("  {:>1$}", row[column], widths[column])));
+            writeln!(f, "  {}", format!("{line}  {}", row[5]).trim_end())?;
+        }
+        Ok(())
+    }
+}
+
+impl<T: Scalar> Coefficient<T> {
+    fn cells(&self) -> [String; 6] {
+        let coef = match self.coef.map(|coef| (coef.re().widen(), coef.im().widen())) {
+            Some((re, im)) if T::COMPLEX => format!(
+                "{}{}{}i",
+                digits(re, 6),
+                if im < 0.0 { '-' } else { '+' },
+                digits(im.abs(), 6)
+            ),
+            Some((re, _)) => digits(re, 6),
+            None => digits(f64::NAN, 6),
+        };
+        let note = if self.coef.is_none() {
+            "undetermined"
+        } else if self.held {
+            "held"
+        } else {
+            ""
+        };
+        [
+            self.term.clone(),
+            coef,
+            digits(self.stderr, 4),
+            digits(self.t, 4),
+            digits(self.p, 3),
+            note.to_owned(),
+        ]
+    }
+}
+
+/// The value to so many significant digits, or `-` for NaN.
+fn digits(value: f64, digits: usize) -> String {
+    let magnitude = value.abs().log10().floor();
+    if value.is_nan() {
+        "-".to_owned()
+    } else if value == 0.0 || value.is_infinite() {
+        (value + 0.0).to_string()
+    } else if magnitude < -4.0 || magnitude > digits as f64 {
+        format!("{value:.0$e}", digits - 1)
+    } else {
+        format!("{value:.0$}", (digits as f64 - 1.0 - magnitude).max(0.0) as usize)
+    }
+}
+
+/// A setting, without the trailing zeros that the user did not type.
+fn short(value: f64) -> f64 {
+    digits(value, 6).parse().unwrap_or(value)
+}

@@ -1,0 +1,86 @@
+//! What a model reports about each row.
+
+use leastwise_core::{Matrix, Outputs, Scalar};
+
+use crate::Stat;
+
+/// Each row's predictions, its errors, and any statistics that were asked for.
+///
+/// Predictions and errors are out of sample: they come from the fit as it stood when the row's step
+/// opened, so no row of a batch sees another.
+#[derive(Clone, Debug, Default)]
+pub struct Trace<T> {
+    pub(crate) prediction: Vec<T>,
+    pub(crate) error: Vec<T>,
+    pub(crate) determined: Vec<bool>,
+    pub(crate) stats: Vec<(Stat, Vec<T>)>,
+}
+
+impl<T: Scalar> Trace<T> {
+    pub(crate) fn zeros(rows: usize, outputs: usize) -> Self {
+        let prediction = vec![T::zero(); rows * outputs];
+        Self { prediction, error: Vec::new(), determined: vec![false; rows], stats: Vec::new() }
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        self.determined.len()
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.determined.is_empty()
+    }
+
+    /// For each row, each output's prediction. It is always finite, so that no NaN can reach an
+    /// actuator, but it means something only where the row is [`determined`](Self::determined).
+    pub fn prediction(&self) -> &[T] {
+        &self.prediction
+    }
+
+    /// For each row, each target less its prediction. It is NaN where the target is missing, and
+    /// empty for [`Rls::predict`](crate::Rls::predict).
+    pub fn error(&self) -> &[T] {
+        &self.error
+    }
+
+    /// For each row, whether it has a prediction. It has none if a feature is missing, or if the
+    /// prediction would need a coefficient that is undetermined.
+    pub fn determined(&self) -> &[bool] {
+        &self.determined
+    }
+
+    /// One row's predictions, if it has any.
+    pub fn get(&self, row: usize) -> Option<&[T]> {
+        let outputs = self.prediction.len().checked_div(self.len())?;
+        self.determined.get(row)?.then(|| &self.prediction[row * outputs..][..outputs])
+    }
+
+    /// A statistic that was asked for: [`Stat::width`] values for each row, with NaN for null.
+    pub fn stat(&self, stat: Stat) -> Option<&[T]> {
+        self.stats.iter().find(|(kept, _)| *kept == stat).map(|(_, values)| &values[..])
+    }
+
+    #[inline]
+    pub(crate) fn outputs(&mut self) -> Outputs<'_, T> {
+        Outputs { predictions: &mut self.prediction, determined: &mut self.determined }
+    }
+
+    #[inline]
+    pub(crate) fn fill_errors(&mut self, y: Matrix<'_, T>) {
+        self.error.clear();
+        if let Some(targets) = y.as_slice() {
+            self.error.extend(
+                targets
+                    .iter()
+                    .zip(&self.prediction)
+                    .map(|(&target, &prediction)| target - prediction),
+            );
+        } else {
+            let targets = (0..y.rows()).flat_map(|row| y.row(row));
+            self.error.extend(
+                targets.zip(&self.prediction).map(|(target, &prediction)| target - prediction),
+            );
+        }
+    }
+}
