@@ -4,7 +4,7 @@ use core::ops::Range;
 
 use num_traits::{Float, One, Zero};
 
-use crate::{Config, Error, Fault, Matrix, Place, Real, Scalar};
+use crate::{Backend, Config, Error, Fault, Matrix, Place, Real, Scalar, Shape};
 
 /// Rows that fit a model's shape and hold no bad values. NaN marks a missing value.
 #[derive(Clone, Copy, Debug)]
@@ -12,6 +12,8 @@ pub struct Batch<'a, T: Scalar> {
     pub(crate) x: Matrix<'a, T>,
     pub(crate) y: Matrix<'a, T>,
     pub(crate) weights: Option<&'a [T::Real]>,
+    /// False only inside the engine, between [`Batch::unchecked`] and [`Batch::check`].
+    checked: bool,
     pub(crate) missing_features: bool,
     pub(crate) missing_targets: bool,
 }
@@ -29,10 +31,7 @@ impl<'a, T: Scalar> Batch<'a, T> {
         y: Matrix<'a, T>,
         weights: Option<&'a [T::Real]>,
     ) -> Result<Self, Error> {
-        Error::expect("columns in y", config.shape.outputs, y.columns)?;
-        Error::expect("rows in y", x.rows, y.rows)?;
-        Error::expect("weights", x.rows, weights.map_or(x.rows, <[_]>::len))?;
-        Self::checked(config, x, y, weights)
+        Self::unchecked(config, x, y, weights)?.check(config.backend)
     }
 
     /// Checks rows to predict, which have no targets.
@@ -40,28 +39,35 @@ impl<'a, T: Scalar> Batch<'a, T> {
     /// # Errors
     /// As [`Batch::new`].
     pub fn features(config: &Config, x: Matrix<'a, T>) -> Result<Self, Error> {
-        Self::checked(config, x, Matrix { columns: 0, ..x }, None)
+        let no_targets = Config { shape: Shape { outputs: 0, ..config.shape }, ..*config };
+        Self::new(&no_targets, x, Matrix { columns: 0, ..x }, None)
     }
 
+    /// Checks only the sizes.
     #[inline]
-    fn checked(
+    pub(crate) fn unchecked(
         config: &Config,
         x: Matrix<'a, T>,
         y: Matrix<'a, T>,
         weights: Option<&'a [T::Real]>,
     ) -> Result<Self, Error> {
         Error::expect("columns in X", config.shape.features, x.columns)?;
-        let (features, targets) = (config.backend.survey(&x), config.backend.survey(&y));
-        let batch = Self {
-            x,
-            y,
-            weights,
-            missing_features: features.gaps,
-            missing_targets: targets.gaps || y.columns == 0,
-        };
+        Error::expect("columns in y", config.shape.outputs, y.columns)?;
+        Error::expect("rows in y", x.rows, y.rows)?;
+        Error::expect("weights", x.rows, weights.map_or(x.rows, <[_]>::len))?;
+        Ok(Self { x, y, weights, checked: false, missing_features: true, missing_targets: true })
+    }
+
+    /// Checks the values, unless that has been done.
+    #[inline(always)]
+    pub(crate) fn check(self, backend: Backend) -> Result<Self, Error> {
+        let Self { x, y, weights, checked: false, .. } = self else { return Ok(self) };
+        let (features, targets) = (backend.survey(&x), backend.survey(&y));
+        let (missing_features, missing_targets) = (features.gaps, targets.gaps || y.columns == 0);
+        let batch = Self { checked: true, missing_features, missing_targets, ..self };
         let (mut largest, mut negative) = (features.largest.max(targets.largest).widen(), false);
         if let Some(weights) = weights {
-            let heaviest = config.backend.survey(&Matrix::column(weights)).largest.widen();
+            let heaviest = backend.survey(&Matrix::column(weights)).largest.widen();
             largest = largest.max(1.0) * Float::sqrt(heaviest.max(1.0));
             negative = weights.iter().fold(false, |any, &weight| any | (weight < T::Real::zero()));
         }
@@ -144,6 +150,22 @@ impl<'a, T: Scalar> Batch<'a, T> {
     pub fn weight(&self, row: usize) -> T::Real {
         let skipped = self.missing_targets && self.y.row(row).all(T::is_missing);
         if skipped || self.lacks_feature(row) { T::Real::zero() } else { self.given_weight(row) }
+    }
+
+    /// Sets `weights` to each row's [`Batch::weight`].
+    pub(crate) fn fill_weights(&self, weights: &mut [T::Real]) {
+        match self.weights {
+            Some(given) => {
+                weights.iter_mut().zip(given).for_each(|(to, from)| *to = from.max(T::Real::zero()))
+            }
+            None => weights.fill(T::Real::one()),
+        }
+        for (matrix, _) in [(self.x, self.missing_features), (self.y, self.missing_targets)]
+            .into_iter()
+            .filter(|part| part.1)
+        {
+            matrix.for_each_gap(|row| weights[row] = T::Real::zero());
+        }
     }
 
     #[inline]

@@ -95,8 +95,6 @@ pub struct Squares {
 pub struct Factor<'a, T: Scalar> {
     pub shape: Shape,
     pub lines: &'a [Line<T>],
-    /// What rounding has dropped from `lines`; empty for types that need no carry.
-    pub carries: &'a [Line<T>],
     pub pivots: &'a [Pivot<T::Real>],
     pub squares: &'a [Squares],
 }
@@ -104,10 +102,11 @@ pub struct Factor<'a, T: Scalar> {
 impl<'a, T: Scalar> Factor<'a, T> {
     #[inline(always)]
     pub fn take(shape: Shape, memory: &mut &'a [Chunk]) -> Self {
+        let lines = take(memory, shape.stored_lines::<T>());
+        take::<Line<T>>(memory, shape.carried_lines::<T>());
         Self {
             shape,
-            lines: take(memory, shape.stored_lines::<T>()),
-            carries: take(memory, shape.carried_lines::<T>()),
+            lines,
             pivots: take(memory, shape.terms()),
             squares: take(memory, shape.outputs),
         }
@@ -141,6 +140,7 @@ impl<'a, T: Scalar> Factor<'a, T> {
 pub struct FactorMut<'a, T: Scalar> {
     pub shape: Shape,
     pub lines: &'a mut [Line<T>],
+    /// What rounding has dropped from `lines`; empty for types that need no carry.
     pub carries: &'a mut [Line<T>],
     pub pivots: &'a mut [Pivot<T::Real>],
     pub squares: &'a mut [Squares],
@@ -160,15 +160,8 @@ impl<'a, T: Scalar> FactorMut<'a, T> {
 
     #[inline(always)]
     pub fn view(&self) -> Factor<'_, T> {
-        let Self { shape, lines, carries, pivots, squares } = self;
-        Factor { shape: *shape, lines, carries, pivots, squares }
-    }
-
-    pub fn copy_from(&mut self, other: Factor<'_, T>) {
-        self.lines.copy_from_slice(other.lines);
-        self.carries.copy_from_slice(other.carries);
-        self.pivots.copy_from_slice(other.pivots);
-        self.squares.copy_from_slice(other.squares);
+        let Self { shape, lines, pivots, squares, .. } = self;
+        Factor { shape: *shape, lines, pivots, squares }
     }
 
     /// Sets element (i, j) of R, for j ≥ i.

@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use crate::Error;
+use crate::{Error, Scalar};
 
 /// A borrowed matrix with one row per observation, in any memory order. Nothing is copied.
 ///
@@ -129,5 +129,22 @@ impl<'a, T: Copy> Matrix<'a, T> {
     #[inline(always)]
     pub(crate) fn reads_along_rows(&self) -> bool {
         self.column_stride == 1 && (self.columns > 1 || self.row_stride != 1)
+    }
+}
+
+impl<T: Scalar> Matrix<'_, T> {
+    /// Calls `found` with the row of every missing value.
+    #[inline]
+    pub(crate) fn for_each_gap(&self, mut found: impl FnMut(usize)) {
+        const RUN: usize = 16;
+        let Some(values) = self.as_slice() else {
+            return (0..self.rows).filter(|&row| self.row(row).any(T::is_missing)).for_each(found);
+        };
+        for (run, values) in values.chunks(RUN).enumerate() {
+            if values.iter().fold(false, |any, value| any | value.is_missing()) {
+                let gaps = values.iter().enumerate().filter(|(_, value)| value.is_missing());
+                gaps.for_each(|(index, _)| found((run * RUN + index) / self.columns));
+            }
+        }
     }
 }

@@ -1,136 +1,128 @@
 //! Deciding which rows can go through the block kernel together, and running them.
 
-use num_traits::{One, Zero};
+use bytemuck::{Pod, Zeroable};
+use num_traits::Zero;
 
 use super::learn::{Fades, Learner, Outputs};
-use super::scratch::scratch_chunks;
 use super::tally::fade_range;
-use crate::factor::FactorMut;
-use crate::kernel::{Block, Movement, Row, block};
+use crate::kernel::{Block, Movement, block};
 use crate::storage::{Chunk, chunks_for, take_mut};
-use crate::{Batch, Real, Scalar, Shape};
+use crate::{Batch, Matrix, Real, Scalar, Shape};
 
 /// Fewer rows than this are faster one at a time.
-const FEWEST_ROWS: usize = 5;
-/// The number of independent chains in this file's scalar loops, which lets them be vectorised.
-const CHAINS: usize = 8;
+pub(super) const FEWEST_ROWS: usize = 5;
 
 pub(super) struct BlockScratch<'a, T: Scalar> {
-    /// How much each row outweighs the step before the block.
-    growths: &'a mut [f64],
+    ramp: &'a mut [Rise],
+    /// The ramp's growths, rounded.
+    growths: &'a mut [T::Real],
     /// Each row's own weight.
     weights: &'a mut [T::Real],
-    /// Each row's stored weight.
-    stored: &'a mut [T::Real],
+    /// Each row's weight times its growth.
+    faded: &'a mut [T::Real],
     energies: &'a mut [T::Real],
     gradients: &'a mut [T],
-    /// The factor as it was, in case the kernel declines the block.
-    backup: FactorMut<'a, T>,
     work: &'a mut [Chunk],
+}
+
+/// How much a row outweighs the step before its block, and the sums of that and its square so far.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Rise {
+    growth: f64,
+    sum: f64,
+    sum_of_squares: f64,
 }
 
 impl<'a, T: Scalar> BlockScratch<'a, T> {
     pub const fn chunks(shape: Shape) -> usize {
-        chunks_for::<f64>(block::capacity::<T>())
-            + chunks_for::<T::Real>(2 * block::capacity::<T>())
+        chunks_for::<Rise>(block::capacity::<T>())
+            + chunks_for::<T::Real>(3 * block::capacity::<T>())
             + chunks_for::<T::Real>(shape.terms())
             + chunks_for::<T>(shape.terms() * shape.outputs)
-            + shape.factor_chunks::<T>()
             + block::work_chunks::<T>(shape)
     }
 
-    fn new(shape: Shape, mut memory: &'a mut [Chunk]) -> Self {
-        Self {
+    /// `None` if the memory has no room for blocks.
+    pub fn new(shape: Shape, mut memory: &'a mut [Chunk]) -> Option<Self> {
+        if memory.len() < Self::chunks(shape) {
+            return None;
+        }
+        Some(Self {
+            ramp: take_mut(&mut memory, block::capacity::<T>()),
             growths: take_mut(&mut memory, block::capacity::<T>()),
             weights: take_mut(&mut memory, block::capacity::<T>()),
-            stored: take_mut(&mut memory, block::capacity::<T>()),
+            faded: take_mut(&mut memory, block::capacity::<T>()),
             energies: take_mut(&mut memory, shape.terms()),
             gradients: take_mut(&mut memory, shape.terms() * shape.outputs),
-            backup: FactorMut::take(shape, &mut memory),
             work: memory,
+        })
+    }
+
+    /// Works out the ramp for the `rows` rows from `first` on. A steady ramp serves every block.
+    pub fn plan(&mut self, fades: Fades<'_>, first: usize, rows: usize) {
+        let mut rise = Rise { growth: 1.0, sum: 0.0, sum_of_squares: 0.0 };
+        for (row, (entry, rounded)) in
+            self.ramp.iter_mut().zip(&mut *self.growths).take(rows).enumerate()
+        {
+            rise.growth *= fades.at(first + row);
+            rise.sum += rise.growth;
+            rise.sum_of_squares += rise.growth * rise.growth;
+            (*entry, *rounded) = (rise, T::Real::narrow(rise.growth));
         }
     }
 }
 
 impl<T: Scalar> Learner<'_, T> {
-    /// Tries to learn a block of rows from `first` on. Returns how many rows it learned, and how
-    /// many must now go one at a time.
-    #[inline(always)]
-    pub fn try_block(
-        &mut self,
-        batch: &Batch<'_, T>,
-        first: usize,
+    /// How many of the `rows` from `first` on can go in the next block.
+    pub fn block_length(
+        &self,
+        (first, rows): (usize, usize),
         fades: Fades<'_>,
-        out: &mut Option<Outputs<'_, T>>,
-    ) -> (usize, usize) {
+        scratch: &mut BlockScratch<'_, T>,
+    ) -> usize {
         // A review needs its row's innovations, so a block stops short of it.
         let before_review = usize::try_from(self.reviews.rows_before()).unwrap_or(usize::MAX);
-        let most = (batch.len() - first).min(before_review).min(block::capacity::<T>());
-        let room =
-            scratch_chunks::<T>(self.config.shape, true) - Row::<T>::chunks(self.config.shape);
-        if most < FEWEST_ROWS
-            || self.scratch.rest.len() < room
-            || self.tally.pending > fade_range::<T::Real>()
-        {
-            return (0, 1);
+        let most = rows.min(before_review).min(block::capacity::<T>());
+        if most < FEWEST_ROWS || self.tally.pending > fade_range::<T::Real>() {
+            return 0;
         }
-        let memory = core::mem::take(&mut self.scratch.rest);
-        let scratch = &mut BlockScratch::new(self.config.shape, memory);
-        let rows = self.plan(fades, first, &mut scratch.growths[..most]);
-        let (batch, outputs) = (batch.slice(first..first + rows), self.config.shape.outputs);
-        let out = out.as_mut().map(|out| out.slice(first..first + rows, outputs));
-        let learned = rows >= FEWEST_ROWS && self.learn_block(&batch, out, scratch);
-        self.scratch.rest = memory;
-        if learned { (rows, 0) } else { (0, rows.max(1)) }
-    }
-
-    /// Fills in `growths`, and returns how many rows come before the weights grow too far apart or
-    /// the next upkeep could fall due.
-    fn plan(&self, fades: Fades<'_>, first: usize, growths: &mut [f64]) -> usize {
-        let chained = if matches!(fades, Fades::Steady(_)) {
-            CHAINS.min(growths.len())
-        } else {
-            growths.len()
-        };
-        let (mut product, mut repeat) = (1.0, 1.0);
-        for (row, growth) in growths[..chained].iter_mut().enumerate() {
-            product *= fades.at(first + row);
-            *growth = product;
+        if matches!(fades, Fades::Each(_)) {
+            scratch.plan(fades, first, most);
         }
-        let (head, tail) = growths.split_at_mut(chained);
-        for group in tail.chunks_mut(CHAINS) {
-            repeat *= product;
-            group.iter_mut().zip(&*head).for_each(|(growth, start)| *growth = start * repeat);
-        }
-        let before = |limit: f64| match growths.last() {
-            Some(&last) if last < limit => growths.len(),
-            _ => growths.partition_point(|&growth| growth < limit),
+        // It also stops before the weights grow too far apart, and before upkeep could fall due.
+        let ramp = &scratch.ramp[..most];
+        let before = |limit: f64| {
+            if ramp[most - 1].growth < limit {
+                most
+            } else {
+                ramp.partition_point(|rise| rise.growth < limit)
+            }
         };
         let (due, rows_left) = self.schedule.next();
         before(fade_range::<T::Real>()).min(before(due / self.tally.unit).max(rows_left))
     }
 
-    fn learn_block(
+    /// Learns a block of the length just planned, unless its rows must go one at a time.
+    pub fn learn_block(
         &mut self,
         batch: &Batch<'_, T>,
+        ahead: [Matrix<'_, T>; 2],
         mut out: Option<Outputs<'_, T>>,
         scratch: &mut BlockScratch<'_, T>,
     ) -> bool {
         let rows = batch.len();
-        let (growths, weights, stored) =
-            (&scratch.growths[..rows], &mut scratch.weights[..rows], &mut scratch.stored[..rows]);
-        let growth = growths[rows - 1];
-        if self.tally.unit * growth > 2.0 {
+        let (ramp, growths) = (&scratch.ramp[..rows], &scratch.growths[..rows]);
+        let (weights, faded) = (&mut scratch.weights[..rows], &mut scratch.faded[..rows]);
+        if self.tally.unit * ramp[rows - 1].growth > 2.0 {
             self.rescale();
         }
-        if batch.is_plain() {
-            weights.fill(T::Real::one());
-        } else {
-            weights.iter_mut().enumerate().for_each(|(row, weight)| *weight = batch.weight(row));
-        }
-        let unit = self.tally.unit;
-        for ((stored, weight), growth) in stored.iter_mut().zip(&*weights).zip(growths) {
-            *stored = T::Real::narrow(weight.widen() * (growth * unit));
+        if !batch.is_plain() || self.schedule.watching {
+            batch.fill_weights(weights);
+            faded
+                .iter_mut()
+                .zip(weights.iter().zip(growths))
+                .for_each(|(to, (&weight, &growth))| *to = weight * growth);
         }
 
         let movement =
@@ -138,16 +130,18 @@ impl<T: Scalar> Learner<'_, T> {
         let mut block = Block {
             x: batch.x,
             y: batch.y,
-            weights: stored,
+            weights: if batch.is_plain() { growths } else { faded },
+            unit: T::Real::narrow(self.tally.unit),
             carried: self.tally.is_long::<T::Real>(),
             predictions: out.as_mut().map(|out| &mut *out.predictions),
             movement: self.schedule.watching.then_some(movement),
+            ahead,
         };
-        scratch.backup.copy_from(self.factor.view());
-        if !self.config.backend.absorb_block(&mut self.factor, &mut block, scratch.work) {
-            self.factor.copy_from(scratch.backup.view());
+        let Some(total_weight) =
+            self.config.backend.absorb_block(&mut self.factor, &mut block, scratch.work)
+        else {
             return false;
-        }
+        };
 
         if let Some(movement) = &block.movement {
             self.guard.observe(movement.energies, movement.gradients);
@@ -162,37 +156,37 @@ impl<T: Scalar> Learner<'_, T> {
                 }
             }
         }
-        self.count_block(growths, weights);
+        self.tally.weights += total_weight.widen();
+        let skips =
+            !batch.is_plain() && weights.iter().fold(false, |any, weight| any | weight.is_zero());
+        self.count_block(ramp, skips.then_some(weights));
         true
     }
 
-    fn count_block(&mut self, growths: &[f64], weights: &[T::Real]) {
-        let mut sums = [[0.0; CHAINS]; 4];
-        let mut add = |chain: usize, growth: f64, weight: T::Real| {
-            let counts = if weight.is_zero() { 0.0 } else { 1.0 };
-            sums[0][chain] += counts;
-            sums[1][chain] += counts * growth;
-            sums[2][chain] += counts * growth * growth;
-            sums[3][chain] += weight.widen() * growth;
-        };
-        let (whole, rest) = (growths.as_chunks::<CHAINS>(), weights.as_chunks::<CHAINS>());
-        for (growths, weights) in whole.0.iter().zip(rest.0) {
-            (0..CHAINS).for_each(|chain| add(chain, growths[chain], weights[chain]));
+    /// Counts a block's rows, apart from those whose `weights` are 0.
+    fn count_block(&mut self, ramp: &[Rise], weights: Option<&[T::Real]>) {
+        let (tally, end) = (&mut *self.tally, ramp[ramp.len() - 1]);
+        let (mut rows, mut learned) = (ramp.len() as u64, end);
+        if let Some(weights) = weights {
+            (rows, learned) =
+                (0, Rise { growth: tally.pending.recip(), sum: 0.0, sum_of_squares: 0.0 });
+            for (&Rise { growth, .. }, _) in
+                ramp.iter().zip(weights).filter(|(_, weight)| !weight.is_zero())
+            {
+                rows += 1;
+                learned = Rise {
+                    growth,
+                    sum: learned.sum + growth,
+                    sum_of_squares: learned.sum_of_squares + growth * growth,
+                };
+            }
         }
-        whole.1.iter().zip(rest.1).for_each(|(&growth, &weight)| add(0, growth, weight));
-        let [learned, fades, squared_fades, total] = sums.map(|chains| chains.iter().sum::<f64>());
-
-        let (tally, growth) = (&mut *self.tally, growths[growths.len() - 1]);
-        tally.rows += learned as u64;
-        tally.fades += fades * tally.unit;
-        tally.squared_fades += squared_fades * tally.unit * tally.unit;
-        tally.weights += total * tally.unit;
-        tally.unit *= growth;
-        tally.pending = match weights.iter().rposition(|weight| !weight.is_zero()) {
-            Some(last) => growth / growths[last],
-            None => growth * tally.pending,
-        };
-        self.schedule.count(learned as u64);
-        self.reviews.count(learned as u64);
+        tally.rows += rows;
+        tally.fades += learned.sum * tally.unit;
+        tally.squared_fades += learned.sum_of_squares * tally.unit * tally.unit;
+        tally.unit *= end.growth;
+        tally.pending = end.growth / learned.growth;
+        self.schedule.count(rows);
+        self.reviews.count(rows);
     }
 }

@@ -26,7 +26,7 @@ const CONVINCED: f64 = 1e-15;
 /// The fewest rows in a period.
 const FEWEST_ROWS: u64 = 16;
 /// The most that a period fades, unless it needs longer to gather its rows.
-const LONGEST: f64 = 16.0;
+const LONGEST: f64 = 32.0;
 /// A period of exactly n half-lives must not end a row sooner or later because of rounding.
 const NEARLY: f64 = 1.0 - 1e-9;
 

@@ -2,15 +2,16 @@
 
 use num_traits::{Float, Zero};
 
+use super::blocks::{BlockScratch, FEWEST_ROWS};
 use super::guard::{Guard, Schedule};
 use super::rank::Reviews;
-use super::scratch::Scratch;
+use super::scratch::{Scratch, scratch_chunks};
 use super::tally::{Tally, fade_range, power_of_two_below};
 use super::{Engine, Penalty};
 use crate::factor::FactorMut;
-use crate::kernel::Row;
+use crate::kernel::{Row, block};
 use crate::storage::{Chunk, Lines};
-use crate::{Batch, Config, Real, Scalar};
+use crate::{Batch, Config, Error, Matrix, Real, Scalar};
 
 /// How much to fade the past before each row, as the factor λ^−Δt by which new rows outweigh it.
 #[derive(Clone, Copy, Debug)]
@@ -87,26 +88,76 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
         &mut self,
         batch: &Batch<'_, T>,
         fades: Fades<'_>,
-        mut out: Option<Outputs<'_, T>>,
+        out: Option<Outputs<'_, T>>,
         scratch: &mut [Chunk],
     ) {
+        let checked = self.learn_rows(batch, fades, out, scratch);
+        debug_assert!(checked.is_ok());
+    }
+
+    /// As [`Engine::learn`], but checks each block as it comes to it, so that a long input is fetched
+    /// from memory once and not twice.
+    ///
+    /// # Errors
+    /// As [`Batch::new`]. The rows before the bad one's block have then been learned.
+    pub fn check_and_learn(
+        &mut self,
+        (x, y, weights): (Matrix<'_, T>, Matrix<'_, T>, Option<&[T::Real]>),
+        fades: Fades<'_>,
+        out: Option<Outputs<'_, T>>,
+        scratch: &mut [Chunk],
+    ) -> Result<(), Error> {
+        self.learn_rows(&Batch::unchecked(&self.config, x, y, weights)?, fades, out, scratch)
+    }
+
+    #[inline]
+    fn learn_rows(
+        &mut self,
+        batch: &Batch<'_, T>,
+        fades: Fades<'_>,
+        mut out: Option<Outputs<'_, T>>,
+        scratch: &mut [Chunk],
+    ) -> Result<(), Error> {
+        let (scratch, rest) = scratch.split_at_mut(scratch_chunks::<T>(self.config.shape, false));
         let mut learner = self.learner(scratch);
         // Each prediction needs the whole of a lasting ridge, so each step must top it up.
-        let stepwise =
-            out.is_some() && learner.config.lasting_ridge && learner.config.decay.forgets();
-        let mut next = 0;
-        while next < batch.len() {
-            let (taken, declined) =
-                if stepwise { (0, 1) } else { learner.try_block(batch, next, fades, &mut out) };
-            for index in next + taken..next + taken + declined {
-                learner.learn_row(batch, index, fades.at(index), &mut out);
+        let config = learner.config;
+        let stepwise = out.is_some() && config.lasting_ridge && config.decay.forgets();
+        let mut blocks = if stepwise || batch.len() < FEWEST_ROWS {
+            None
+        } else {
+            BlockScratch::new(config.shape, rest)
+        };
+        if let (Some(blocks), Fades::Steady(_)) = (&mut blocks, fades) {
+            blocks.plan(fades, 0, batch.len());
+        }
+        let mut first = 0;
+        while first < batch.len() {
+            let left = batch.len() - first;
+            let length = blocks
+                .as_mut()
+                .map_or(left, |blocks| learner.block_length((first, left), fades, blocks).max(1));
+            let end = first + length;
+            let rows = batch
+                .slice(first..end)
+                .check(config.backend)
+                .map_err(|error| error.after_rows(first))?;
+            let mut out = out.as_mut().map(|out| out.slice(first..end, config.shape.outputs));
+            let learned = blocks.as_mut().filter(|_| length >= FEWEST_ROWS).is_some_and(|blocks| {
+                let ahead = batch.slice(end..batch.len().min(end + block::capacity::<T>()));
+                let out = out.as_mut().map(|out| out.slice(0..length, config.shape.outputs));
+                learner.learn_block(&rows, [ahead.x, ahead.y], out, blocks)
+            });
+            for index in if learned { 0..0 } else { 0..length } {
+                learner.learn_row(&rows, index, fades.at(first + index), &mut out);
                 if stepwise {
                     learner.top_up_ridge();
                 }
             }
-            next += taken + declined;
+            first = end;
         }
         learner.top_up_ridge();
+        Ok(())
     }
 
     /// Learns row `index` after fading by `growth`, and sets `residuals` to its recursive residuals:

@@ -14,7 +14,7 @@ pub const fn scratch_chunks<T: Scalar>(shape: Shape, blocks: bool) -> usize {
 
 pub(super) struct Scratch<'a, T: Scalar> {
     pub row: Row<'a, T>,
-    /// Memory for a [`Solver`] and then, if there is room, for blocks. Most rows need neither.
+    /// Memory for a [`Solver`], which most rows do not need.
     pub rest: &'a mut [Chunk],
 }
 

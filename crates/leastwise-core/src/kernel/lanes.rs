@@ -14,7 +14,7 @@ use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
 use num_traits::{One, Zero};
 
-use super::pack::{Pack, Vector, unroll};
+use super::pack::{Pack, Vector, is_roomy, unroll};
 use crate::Scalar;
 use crate::storage::Line;
 
@@ -27,7 +27,7 @@ pub type Column<T> = [Line<T>; DEPTH];
 /// What a pivot does to each row, in the form that [`sweep`] needs.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(transparent)]
-pub struct Rotations<T: Scalar>([Column<T>; 2]);
+pub struct Rotations<T: Scalar>(pub [Column<T>; 2]);
 
 /// The same in the form that tiles need: w·p̄/d′ and d/d′.
 pub(super) struct TileRotations<'a, T: Scalar> {
@@ -35,80 +35,146 @@ pub(super) struct TileRotations<'a, T: Scalar> {
     pub keeps: &'a mut Column<T::Real>,
 }
 
-/// Runs the pivot's own recursion. Returns Σw·|p|² and, for tiles, the least d/d′.
+/// `N` columns that a pivot is applied to.
+pub(super) struct Group<'a, T: Scalar, const N: usize> {
+    pub columns: &'a mut [Column<T>; N],
+    /// For targets, these receive what is subtracted. Summing it apart from the error keeps a row's
+    /// own target out of its prediction, even through rounding.
+    pub predictions: Option<&'a mut [Column<T>; N]>,
+    /// Each column's u before the block. It is replaced by what u gains.
+    pub sums: &'a mut [T; N],
+}
+
+impl<T: Scalar, const N: usize> Group<'_, T, N> {
+    #[inline(always)]
+    pub fn gather<S: Simd>(&self, simd: S, l: usize, wp: Pack<T, S>, u: &mut [Pack<T, S>; N]) {
+        unroll!(c in N => u[c] = u[c].plus_product(wp, Pack::load(simd, &self.columns[c][l])));
+    }
+
+    /// Turns each lane's share of u into its starting value.
+    #[inline(always)]
+    fn scan<S: Simd>(&mut self, simd: S, u: &mut [Pack<T, S>; N]) {
+        unroll!(c in N => {
+            let (before, start) = (u[c].sums_before(), Pack::splat(simd, self.sums[c]));
+            self.sums[c] = (before + u[c]).last();
+            u[c] = before + start;
+        });
+    }
+
+    #[inline(always)]
+    fn advance<S: Simd>(
+        &mut self,
+        simd: S,
+        l: usize,
+        (wp, q): (Pack<T, S>, Pack<T, S>),
+        u: &mut [Pack<T, S>; N],
+    ) {
+        if let Some(predictions) = &mut self.predictions {
+            unroll!(c in N => Pack::load(simd, &predictions[c][l]).plus_product(q, u[c]).store(&mut predictions[c][l]));
+        }
+        unroll!(c in N => {
+            let x = Pack::load(simd, &self.columns[c][l]);
+            x.minus_product(q, u[c]).store(&mut self.columns[c][l]);
+            u[c] = u[c].plus_product(wp, x);
+        });
+    }
+}
+
+/// A pivot and its rows.
+pub(super) struct Lead<'a, T: Scalar> {
+    pub pivot: T::Real,
+    pub innovations: &'a Column<T>,
+    pub weights: &'a mut Column<T::Real>,
+    pub rotations: &'a mut Rotations<T>,
+    pub tiles: Option<TileRotations<'a, T>>,
+}
+
+/// Runs the pivot's own recursion, and applies it to some terms and a target in the same loops, whose
+/// latency they fill. Returns Σw·|p|² and, for tiles, the least d/d′.
 #[inline(always)]
-pub(super) fn rotate<T: Scalar, S: Simd>(
+pub(super) fn rotate<T: Scalar, S: Simd, const N: usize>(
     simd: S,
     depth: usize,
-    pivot: T::Real,
-    innovations: &Column<T>,
-    weights: &mut Column<T::Real>,
-    Rotations([weighted, scaled]): &mut Rotations<T>,
-    mut for_tiles: Option<TileRotations<'_, T>>,
+    Lead { pivot, innovations, weights, rotations: Rotations([weighted, scaled]), mut tiles }: Lead<
+        '_,
+        T,
+    >,
+    (columns, sums): (&mut [Column<T>; N], &mut [T; N]),
+    mut target: Group<'_, T, 1>,
 ) -> (T::Real, T::Real) {
-    let gains = energies(simd, depth, innovations, weights);
-    let before = Pack::<T::Real, S>::real(gains).sums_before().re;
-    let gain = Pack::<T::Real, S>::real(before + gains).last();
-
-    let one = Vector::<T, S>::splat(simd, T::Real::one());
-    let mut d = before + pivot;
-    let (mut inverse, mut least) = (one / d, one);
+    let mut terms = Group { columns, predictions: None, sums };
+    let (mut gains, mut u, mut v) = (Pack::zero(simd), [Pack::zero(simd); N], [Pack::zero(simd)]);
     for l in 0..depth.min(DEPTH) {
-        let (p, w) = (Pack::load(simd, &innovations[l]), Pack::load(simd, &weights[l]).re);
-        let wp = p.times(w).conjugate();
+        let p = Pack::load(simd, &innovations[l]);
+        let wp = p.times(Pack::load(simd, &weights[l]).re).conjugate();
         wp.store(&mut weighted[l]);
-        p.times(inverse).store(&mut scaled[l]);
+        gains = gains.plus_product(wp, p);
+        terms.gather(simd, l, wp, &mut u);
+        target.gather(simd, l, wp, &mut v);
+    }
+    let before = Pack::<T::Real, S>::real(gains.re).sums_before().re;
+    let gain = Pack::<T::Real, S>::real(before + gains.re).last();
+    terms.scan(simd, &mut u);
+    target.scan(simd, &mut v);
+
+    let mut d = before + pivot;
+    let (mut inverse, mut least) =
+        (reciprocal::<T, S>(d), Vector::<T, S>::splat(simd, T::Real::one()));
+    for l in 0..depth.min(DEPTH) {
+        let (p, wp) = (Pack::load(simd, &innovations[l]), Pack::load(simd, &weighted[l]));
+        let q = p.times(inverse);
+        q.store(&mut scaled[l]);
+        terms.advance(simd, l, (wp, q), &mut u);
+        target.advance(simd, l, (wp, q), &mut v);
         let grown = Pack::real(d).plus_product(wp, p).re;
-        inverse = one / grown;
+        inverse = reciprocal::<T, S>(grown);
         let keep = d * inverse;
-        Pack::real(w * keep).store(&mut weights[l]);
-        if let Some(tiles) = &mut for_tiles {
+        Pack::load(simd, &weights[l]).times(keep).store(&mut weights[l]);
+        if let Some(tiles) = &mut tiles {
             wp.times(inverse).store(&mut tiles.steps[l]);
             Pack::real(keep).store(&mut tiles.keeps[l]);
             least = least.min(keep);
         }
         d = grown;
     }
-    (gain, if for_tiles.is_some() { least.reduce_min() } else { T::Real::one() })
+    (gain, least.reduce_min())
 }
 
-/// Applies a pivot to `N` later columns, whose u start at `starts`. Returns what each u gains.
-///
-/// For targets, `predictions` receives what is subtracted. Summing it apart from the error keeps a
-/// row's own target out of its prediction, even through rounding.
+/// Applies a pivot that [`rotate`] has worked out to further columns.
 #[inline(always)]
 pub(super) fn sweep<T: Scalar, S: Simd, const N: usize>(
     simd: S,
     depth: usize,
     Rotations([weighted, scaled]): &Rotations<T>,
-    columns: &mut [Column<T>; N],
-    mut predictions: Option<&mut [Column<T>; N]>,
-    starts: [T; N],
-) -> [T; N] {
-    let mut sums = [Pack::zero(simd); N];
+    mut group: Group<'_, T, N>,
+) {
+    let mut u = [Pack::zero(simd); N];
     for l in 0..depth.min(DEPTH) {
-        let wp = Pack::load(simd, &weighted[l]);
-        unroll!(c in N => sums[c] = sums[c].plus_product(wp, Pack::load(simd, &columns[c][l])));
+        group.gather(simd, l, Pack::load(simd, &weighted[l]), &mut u);
     }
-    let mut gains = [T::zero(); N];
-    unroll!(c in N => {
-        let before = sums[c].sums_before();
-        gains[c] = (before + sums[c]).last();
-        sums[c] = before + Pack::splat(simd, starts[c]);
-    });
+    group.scan(simd, &mut u);
     for l in 0..depth.min(DEPTH) {
-        let (wp, q) = (Pack::load(simd, &weighted[l]), Pack::load(simd, &scaled[l]));
-        unroll!(c in N => {
-            let x = Pack::load(simd, &columns[c][l]);
-            x.minus_product(q, sums[c]).store(&mut columns[c][l]);
-            if let Some(predictions) = &mut predictions {
-                let line = &mut predictions[c][l];
-                Pack::load(simd, line).plus_product(q, sums[c]).store(line);
-            }
-            sums[c] = sums[c].plus_product(wp, x);
-        });
+        group.advance(
+            simd,
+            l,
+            (Pack::load(simd, &weighted[l]), Pack::load(simd, &scaled[l])),
+            &mut u,
+        );
     }
-    gains
+}
+
+/// 1/`value`, to the last bit or so.
+#[inline(always)]
+fn reciprocal<T: Scalar, S: Simd>(value: Vector<T, S>) -> Vector<T, S> {
+    let one = Vector::<T, S>::splat(value.token(), T::Real::one());
+    if const { !is_roomy::<S>() } {
+        return one / value;
+    }
+    // Dividing takes longer than all the rest of a pivot. AVX-512 has an estimate good to 14 bits, and
+    // each Newton step doubles them.
+    let mut estimate = value.approximate_recip();
+    unroll!(_step in size_of::<T::Real>() / 4 => estimate = (-value).mul_add(estimate, one).mul_add(estimate, estimate));
+    estimate
 }
 
 /// Σw·|x|² within each lane.

@@ -4,13 +4,17 @@
 //! that it calls is `inline(always)`, since only inlined code gets the back end's instructions.
 
 mod backend;
+mod backup;
 pub(crate) mod block;
 mod frozen;
 mod lanes;
 mod pack;
+mod prefetch;
+mod reflect;
 mod row;
 mod stage;
 mod tile;
+mod turn;
 
 use bytemuck::Pod;
 use num_complex::Complex;
@@ -57,7 +61,7 @@ macro_rules! kernels {
 kernels! {
     block::absorb as absorb_block(
         factor: &mut FactorMut<'_, T>, block: &mut Block<'_, T>, memory: &mut [Chunk]
-    ) -> bool;
+    ) -> Option<T::Real>;
     row::load as load_row(
         shape: Shape, data: (&Matrix<'_, T>, &Matrix<'_, T>), index: usize, values: &mut [Line<T>]
     );

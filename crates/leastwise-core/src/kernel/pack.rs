@@ -126,7 +126,11 @@ impl<T: Scalar, S: Simd> Pack<T, S> {
     pub fn from_values(simd: S, values: &[T]) -> Self {
         let (front, back) = cast_slice::<T, T::Real>(&values[..Self::LANES]).split_at(Self::LANES);
         let front: Vector<T, S> = SimdBase::from_slice(simd, front);
-        let (re, im) = if T::COMPLEX { front.deinterleave(Vector::<T, S>::from_slice(simd, back)) } else { (front, front) };
+        let (re, im) = if T::COMPLEX {
+            front.deinterleave(Vector::<T, S>::from_slice(simd, back))
+        } else {
+            (front, front)
+        };
         parts!(re, im)
     }
 

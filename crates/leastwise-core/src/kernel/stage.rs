@@ -6,38 +6,44 @@ use fearless_simd::prelude::*;
 
 use super::lanes::{Column, DEPTH};
 use super::pack::{MAX_LANES, Pack, unroll};
-use crate::storage::Line;
+use crate::storage::{Line, Lines};
 use crate::{Matrix, Scalar};
 
-/// Loads the rows `row`, `row + gap`, … of `matrix` from `column` on, and transposes them.
-///
-/// With `TIDY`, the packs past the last column are 0; otherwise they hold anything.
+/// Loads a line from each of `start`, `start + gap`, …, with `stride` between its values, and
+/// transposes them. What lies past the end of `values` is 0.
 #[inline(always)]
-pub(super) fn square<T: Scalar, S: Simd, const TIDY: bool>(
+fn transpose<T: Scalar, S: Simd>(
     simd: S,
-    matrix: &Matrix<'_, T>,
-    (row, gap): (usize, usize),
-    column: usize,
+    values: &[T],
+    (start, gap): (usize, usize),
+    stride: usize,
 ) -> [Pack<T, S>; MAX_LANES] {
-    let lanes = Line::<T>::LANES;
-    let mut square = [Pack::zero(simd); MAX_LANES];
-    let (start, step) = (row * matrix.row_stride + column, gap * matrix.row_stride);
-    let inside =
-        row + (lanes - 1) * gap < matrix.rows && (!TIDY || column + lanes <= matrix.columns);
-    match matrix.data.get(start..start + (lanes - 1) * step + lanes) {
-        Some(values) if inside && matrix.column_stride == 1 => {
-            unroll!(i in Line::<T>::LANES => square[i] = Pack::from_values(simd, &values[i * step..]));
-        }
+    let (lanes, mut square) = (Line::<T>::LANES, [Pack::zero(simd); MAX_LANES]);
+    let mut copy;
+    let (values, gap) = match values.get(start..start + (lanes - 1) * gap + lanes) {
+        Some(values) if stride == 1 => (values, gap),
         _ => {
-            let mut lines: [Line<T>; MAX_LANES] = bytemuck::Zeroable::zeroed();
-            for (i, line) in lines[..lanes].iter_mut().enumerate() {
-                Pack::from_row(simd, matrix, row + i * gap, column).store(line);
-            }
-            unroll!(i in Line::<T>::LANES => square[i] = Pack::load(simd, &lines[i]));
+            copy = [T::zero(); MAX_LANES * MAX_LANES];
+            gather(values.get(start..).unwrap_or_default(), (gap, stride), &mut copy);
+            (&copy[..], lanes)
         }
-    }
+    };
+    // The `min` changes nothing, but lets the compiler drop a bounds check from every load.
+    let last = values.len().checked_sub(lanes).expect("a square holds at least one line");
+    unroll!(i in Line::<T>::LANES => square[i] = Pack::from_values(simd, &values[(i * gap).min(last)..]));
     Pack::transpose(&mut square);
     square
+}
+
+#[inline(never)]
+fn gather<T: Scalar>(values: &[T], (gap, stride): (usize, usize), square: &mut [T]) {
+    let lanes = Line::<T>::LANES;
+    for (i, line) in square.chunks_exact_mut(lanes).take(lanes).enumerate() {
+        let values = values.get(i * gap..).unwrap_or_default();
+        line.iter_mut()
+            .enumerate()
+            .for_each(|(lane, to)| *to = values.get(lane * stride).copied().unwrap_or(T::zero()));
+    }
 }
 
 /// Fills `columns` from those of `matrix`, starting at `first`.
@@ -50,44 +56,41 @@ pub(super) fn columns<T: Scalar, S: Simd>(
     columns: &mut [Column<T>],
 ) {
     let (lanes, depth) = (Line::<T>::LANES, depth.min(DEPTH));
-    if matrix.reads_along_rows() {
-        for (group, columns) in columns.chunks_mut(lanes).enumerate() {
-            for l in 0..depth {
-                let square = square::<T, S, false>(simd, matrix, (l, depth), first + group * lanes);
-                unroll!(c in Line::<T>::LANES => {
-                    if let Some(column) = columns.get_mut(c) {
-                        square[c].without_gaps().store(&mut column[l]);
-                    }
-                });
-            }
+    let Matrix { data, rows, row_stride, column_stride, .. } = *matrix;
+    let (gap, clean) = (depth * row_stride, columns.as_flattened_mut());
+    // A square holds either one line of several columns, or several lines of one column.
+    let (across, down, step) =
+        if matrix.reads_along_rows() { (lanes, 1, DEPTH) } else { (1, lanes, 1) };
+    let (width, stride) = (clean.len() / DEPTH, if down == 1 { 1 } else { row_stride });
+    for c in (0..width).step_by(across) {
+        for l in (0..depth).step_by(down) {
+            let square =
+                transpose(simd, data, (l * row_stride + (first + c) * column_stride, gap), stride);
+            let (lines, count) =
+                (&mut clean[c * DEPTH + l..], if down == 1 { width - c } else { lanes });
+            unroll!(i in Line::<T>::LANES => if i < count {
+                square[i].without_gaps().store(&mut lines[i * step]);
+            });
         }
-        return;
     }
-    for (c, column) in columns.iter_mut().enumerate() {
-        let data = &matrix.data[(first + c) * matrix.column_stride..];
-        let (stride, rows) = (matrix.row_stride, matrix.rows);
-        // A full block's column is itself a matrix, with a row for each lane.
-        let whole = Matrix {
-            data,
-            rows: lanes,
-            columns: depth,
-            row_stride: depth * stride,
-            column_stride: stride,
-        };
-        let mut padded = [T::zero(); DEPTH * MAX_LANES];
-        let by_lane = if rows == lanes * depth {
-            whole
-        } else {
-            padded
-                .iter_mut()
-                .zip(matrix.transposed().row(first + c))
-                .for_each(|(to, from)| *to = from);
-            Matrix { data: &padded, row_stride: depth, column_stride: 1, ..whole }
-        };
-        for (part, lines) in column.chunks_exact_mut(lanes).take(depth.div_ceil(lanes)).enumerate()
-        {
-            let square = square::<T, S, false>(simd, &by_lane, (0, 1), part * lanes);
-            unroll!(l in Line::<T>::LANES => square[l].without_gaps().store(&mut lines[l]));
+    pad(simd, depth, rows, columns);
+}
+
+/// Zeroes what lies past the block's last row.
+#[inline(always)]
+pub(super) fn pad<T: Scalar, S: Simd>(
+    simd: S,
+    depth: usize,
+    rows: usize,
+    columns: &mut [Column<T>],
+) {
+    if rows < Line::<T>::LANES * depth {
+        // The first `longer` lines have one row more than the others.
+        let (whole, longer) = (rows / depth, rows % depth);
+        for column in columns {
+            for (l, line) in column[..depth].iter_mut().enumerate() {
+                Pack::load(simd, line).first(whole + usize::from(l < longer)).store(line);
+            }
         }
     }
 }
@@ -102,22 +105,27 @@ pub(super) fn strips<T: Scalar, S: Simd>(
     strips: &mut [Line<T>],
 ) {
     let lanes = Line::<T>::LANES;
+    let Matrix { data, rows, row_stride, column_stride, .. } = *matrix;
     for (s, strip) in strips.chunks_exact_mut(lanes * depth).enumerate() {
-        let column = first + s * lanes;
+        let start = (first + s * lanes) * column_stride;
         if matrix.reads_along_rows() {
-            let (filled, padding) = strip.split_at_mut(matrix.rows);
-            for (row, line) in filled.iter_mut().enumerate() {
-                let values = &matrix.data[row * matrix.row_stride + column..];
-                Pack::from_values(simd, values).without_gaps().store(line);
+            for (row, line) in strip[..rows].iter_mut().enumerate() {
+                Pack::from_values(simd, &data[start + row * row_stride..])
+                    .without_gaps()
+                    .store(line);
             }
-            padding.fill(bytemuck::Zeroable::zeroed());
         } else {
             for (part, lines) in strip.chunks_exact_mut(lanes).enumerate() {
-                let square =
-                    square::<T, S, true>(simd, &matrix.transposed(), (column, 1), part * lanes);
+                let square = transpose(
+                    simd,
+                    data,
+                    (start + part * lanes * row_stride, column_stride),
+                    row_stride,
+                );
                 unroll!(row in Line::<T>::LANES => square[row].without_gaps().store(&mut lines[row]));
             }
         }
+        strip[rows..].clear();
     }
 }
 
@@ -139,16 +147,15 @@ pub(super) fn strip_to_columns<T: Scalar, S: Simd>(
     }
 }
 
-/// Writes `columns` out as the row-major matrix `values`.
+/// Writes `columns` out as the row-major matrix `values`. `in_order` has room for two columns.
 #[inline(always)]
 pub(super) fn unstage<T: Scalar, S: Simd>(
     simd: S,
     depth: usize,
     columns: &[Column<T>],
-    values: &mut [T],
+    (in_order, values): (&mut [T], &mut [T]),
 ) {
     let (lanes, width) = (Line::<T>::LANES, columns.len());
-    let mut in_order = [T::zero(); (DEPTH + 1) * MAX_LANES];
     for (c, column) in columns.iter().enumerate() {
         // A line may overrun its lane's rows, so later parts and earlier lanes are written first.
         for part in (0..depth.div_ceil(lanes)).rev() {

@@ -8,9 +8,9 @@ use fearless_simd::prelude::*;
 use super::backend::outlined;
 use super::lanes::{Column, DEPTH};
 use super::pack::{Pack, is_roomy, unroll};
-use crate::{Real, Scalar};
 use crate::scalar::add_carrying;
 use crate::storage::{Line, Lines};
+use crate::{Real, Scalar};
 
 /// How an element of R takes in a row.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,7 +55,12 @@ pub(super) fn apply<T: Scalar, S: Simd>(
                 let (strips, later) = rest.split_at_mut($strips * height);
                 for first in (0..lanes).step_by($pivots) {
                     let (panel, strips, corner) = (&mut *panel, &mut *strips, (first, line));
-                    outlined!(simd, tile::<T, S, $pivots, $strips, { Form::$form as u8 }>(simd, panel, strips, corner));
+                    outlined!(
+                        simd,
+                        tile::<T, S, $pivots, $strips, { Form::$form as u8 }>(
+                            simd, panel, strips, corner
+                        )
+                    );
                 }
                 (rest, line) = (later, line + $strips);
             }};

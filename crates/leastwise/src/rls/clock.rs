@@ -42,10 +42,6 @@ impl<'a> Stepping<'a> {
         }
     }
 
-    pub fn slice(self, rows: Range<usize>) -> Self {
-        if let Self::ByTime(times) = self { Self::ByTime(&times[rows]) } else { self }
-    }
-
     fn is_timed(self) -> bool {
         matches!(self, Self::AtTime(_) | Self::ByTime(_))
     }

@@ -22,7 +22,7 @@ use crate::{Names, Rows, Stat, Trace, Values};
 
 /// The largest batch that [`Rls::update`] has room for from the start.
 const UPDATE_ROOM: usize = 256;
-/// Long inputs are checked and learned in pieces of about this many bytes, so that the check brings
+/// Long inputs are checked and predicted in pieces of about this many bytes, so that the check brings
 /// each piece into the cache for the kernels.
 const PIECE_BYTES: usize = 256 << 10;
 
@@ -221,47 +221,35 @@ impl<T: Scalar> Rls<T> {
     fn carry_on(
         &mut self,
         rows: &Rows<'_, T>,
-        mut wanted: Wanted<'_, T>,
+        wanted: Wanted<'_, T>,
         afresh: bool,
     ) -> Result<(), Error> {
         let ((x, y), config) = (rows.matrices(self.shape())?, *self.config());
         let stepping = Stepping::new(rows.times, rows.batch_size, false)?;
         self.check_steps(stepping, x.rows(), afresh)?;
-        let check = |piece: &std::ops::Range<usize>| {
-            let weights = rows.weights.map(|weights| &weights[piece.clone()]);
-            Batch::new(&config, x.slice(piece.clone()), y.slice(piece.clone()), weights)
-                .map_err(|error| error.after_rows(piece.start))
-        };
-
-        // A bad value in a later piece has to undo the earlier ones. Where a copy of the model would
-        // cost more than the pieces save, everything is checked first instead.
-        let pieces = self.pieces(x.rows());
-        if pieces.len() < 2 || self.model.queue.is_some() || x.rows() < 16 * x.columns() {
-            let batch = check(&(0..x.rows()))?;
+        // Checking a long input as it is learned saves a pass over memory, but a bad value must then undo
+        // the rows before it. That pays only while a copy of the model is cheap beside the rows.
+        if x.rows() > 1024.max(4 * x.columns()) && self.model.is_steady(stepping, x.rows(), &wanted)
+        {
+            let before = self.model.clone();
             if afresh {
                 self.model.reset();
             }
-            self.model.run(&batch, stepping, wanted, &mut self.space);
-            return Ok(());
+            let learned = self.model.run_steady(x.rows(), |engine, fades| {
+                engine.check_and_learn(
+                    (x, y, rows.weights),
+                    fades,
+                    wanted.out,
+                    &mut self.space.chunks,
+                )
+            });
+            return learned.inspect_err(|_| self.model = before);
         }
-        let before = self.model.clone();
+        let batch = Batch::new(&config, x, y, rows.weights)?;
         if afresh {
             self.model.reset();
         }
-        for piece in pieces {
-            match check(&piece) {
-                Ok(batch) => self.model.run(
-                    &batch,
-                    stepping.slice(piece.clone()),
-                    wanted.slice(piece, y.columns()),
-                    &mut self.space,
-                ),
-                Err(error) => {
-                    self.model = before;
-                    return Err(error);
-                }
-            }
-        }
+        self.model.run(&batch, stepping, wanted, &mut self.space);
         Ok(())
     }
 

@@ -80,22 +80,37 @@ impl<T: Scalar> Model<T> {
         wanted: Wanted<'_, T>,
         space: &mut Workspace,
     ) {
-        let row_is_step = match stepping {
-            Stepping::Batches(size) => size == 1,
-            Stepping::Whole => batch.len() == 1,
-            _ => false,
-        };
         if batch.is_empty() {
+        } else if self.is_steady(stepping, batch.len(), &wanted) {
+            self.run_steady(batch.len(), |engine, fades| {
+                engine.learn(batch, fades, wanted.out, &mut space.chunks)
+            });
         } else if self.queue.is_some() || wanted.recorder.is_some() {
             self.run_stepwise(batch, stepping, wanted, space);
-        } else if row_is_step {
-            let fades = Fades::Steady(self.engine.config().decay.growth(1.0));
-            self.engine.learn(batch, fades, wanted.out, &mut space.chunks);
-            self.clock.skip(batch.len() as u64);
-            self.clock.batch_size = 1;
         } else {
             self.run_in_runs(batch, stepping, wanted, space);
         }
+    }
+
+    /// Whether each row is a step one unit after the last, with nothing to do between rows.
+    #[inline]
+    pub fn is_steady(&self, stepping: Stepping<'_>, rows: usize, wanted: &Wanted<'_, T>) -> bool {
+        let row_is_step =
+            matches!((stepping, rows), (Stepping::Batches(1), _) | (Stepping::Whole, 1));
+        row_is_step && self.queue.is_none() && wanted.recorder.is_none()
+    }
+
+    /// Has `learn` take steady rows, all in one go.
+    #[inline]
+    pub fn run_steady<R>(
+        &mut self,
+        rows: usize,
+        learn: impl FnOnce(&mut HeapEngine<T>, Fades<'_>) -> R,
+    ) -> R {
+        self.clock.skip(rows as u64);
+        self.clock.batch_size = 1;
+        let fades = Fades::Steady(self.engine.config().decay.growth(1.0));
+        learn(&mut self.engine, fades)
     }
 
     /// Gathers steps that need no frozen fit into runs, so that blocks can span them.
