@@ -12,7 +12,7 @@ use num_complex::Complex;
 use num_traits::{Float, Zero};
 
 use super::learn::Learner;
-use crate::factor::Factor;
+use crate::factor::{Factor, FactorMut};
 use crate::kernel::Row;
 use crate::storage::{Chunk, Lines, chunks_for, take, take_mut};
 use crate::{Real, Scalar, Shape};
@@ -194,6 +194,8 @@ impl<T: Scalar> Learner<'_, T> {
     #[cold]
     pub fn upkeep(&mut self) {
         let (shape, unit) = (self.config.shape, self.tally.unit);
+        // Only as far as the last row learned, since the next is predicted from the fit as it stood.
+        self.top_up_ridge_to(unit / self.tally.pending);
         let (fade, epsilon) = (self.schedule.last_unit / unit, T::Real::epsilon().widen());
         let mut growth = LONGEST.min(2.0 * self.schedule.growth);
         for i in 0..shape.terms() {
@@ -211,9 +213,8 @@ impl<T: Scalar> Learner<'_, T> {
                 if let Some(changed) =
                     watch.judge(pivot, explained * epsilon * Float::sqrt(epsilon), objections)
                 {
-                    self.factor.set_pivot(i, T::Real::narrow((changed * unit).max(T::Real::FLOOR)));
+                    pivot = hold(&mut self.factor, i, changed * unit) / unit;
                     self.schedule.actions += 1;
-                    pivot = changed;
                 }
                 if suspect {
                     growth = 1.0;
@@ -247,7 +248,6 @@ impl<T: Scalar> Learner<'_, T> {
             ..*self.schedule
         };
         self.renew_noise();
-        self.top_up_ridge();
     }
 
     /// Zeroes the elements of column `j` that are far below rounding beside `energy`. Those of an idle
@@ -264,4 +264,13 @@ impl<T: Scalar> Learner<'_, T> {
             }
         }
     }
+}
+
+/// Sets pivot `i` as near to `value` as keeps its row's weighted squares in range, and returns it.
+fn hold<T: Scalar>(factor: &mut FactorMut<'_, T>, i: usize, value: f64) -> f64 {
+    let parts = factor.view().row(i).iter().flat_map(|line| line.parts());
+    let room = T::Real::LARGEST / parts.fold(1.0, |most, part| part.widen().abs().max(most));
+    let value = value.min({ factor.pivots[i].value }.widen().max(room * room)).max(T::Real::FLOOR);
+    factor.set_pivot(i, T::Real::narrow(value));
+    value
 }

@@ -358,9 +358,14 @@ impl<T: Scalar> Learner<'_, T> {
     /// Restores what a lasting ridge has lost by fading.
     #[inline(always)]
     pub fn top_up_ridge(&mut self) {
-        if self.config.lasting_ridge && self.tally.ridge < self.tally.unit {
-            self.absorb_ridge(self.tally.unit - self.tally.ridge);
-            self.tally.ridge = self.tally.unit;
+        self.top_up_ridge_to(self.tally.unit);
+    }
+
+    #[inline(always)]
+    pub fn top_up_ridge_to(&mut self, share: f64) {
+        if self.config.lasting_ridge && self.tally.ridge < share {
+            self.absorb_ridge(share - self.tally.ridge);
+            self.tally.ridge = share;
         }
     }
 }

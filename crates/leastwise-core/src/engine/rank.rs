@@ -72,12 +72,13 @@ pub(super) fn rounding<T: Scalar>(
         cancelled +=
             solver.solution.at(j).modulus().widen() * Float::sqrt(solver.spare.at(j).re().widen());
     }
-    T::Real::ROUNDING * cancelled
+    // If β overflows, nothing can be shown to be noise.
+    if cancelled.is_finite() { T::Real::ROUNDING * cancelled } else { 0.0 }
 }
 
 /// The largest innovation that counts as noise in a row of this leverage.
 pub(super) fn noise<R: Real>(rounding: f64, tally: &Tally, leverage: R) -> R {
-    R::narrow(rounding * Float::sqrt(tally.slack::<R>() + leverage.widen()))
+    R::narrow((rounding * Float::sqrt(tally.slack::<R>() + leverage.widen())).min(R::LARGEST))
 }
 
 /// Whether `row`, which has stopped at an undetermined column, has only noise there. Also returns
@@ -90,7 +91,7 @@ pub(super) fn is_noise<T: Scalar>(
 ) -> (bool, T::Real) {
     let rounding = rounding(backend, factor, row.next, solver);
     let within = row.values.at(row.next).modulus() <= noise(rounding, tally, row.leverage);
-    (within, noise(rounding, tally, T::Real::zero()))
+    (within && row.leverage.is_finite(), noise(rounding, tally, T::Real::zero()))
 }
 
 impl<T: Scalar> Learner<'_, T> {

@@ -11,7 +11,7 @@ use fearless_simd::Level;
 /// ```
 /// use leastwise_core::Backend;
 ///
-/// assert_eq!(Backend::available().last().unwrap().name(), "portable");
+/// assert_eq!(Backend::available().next().unwrap().name(), Backend::best().name());
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Backend(pub(super) Token);
@@ -27,6 +27,19 @@ pub(super) enum Token {
     Portable,
 }
 
+/// Every AArch64 processor has NEON, so nothing slower is compiled there.
+pub(super) const HAS_PORTABLE: bool =
+    cfg!(any(feature = "scalar", not(all(target_arch = "aarch64", target_feature = "neon"))));
+
+/// The instructions that every processor of the target has.
+#[inline(always)]
+pub(super) fn portable() -> impl fearless_simd::Simd {
+    #[cfg(all(target_arch = "x86_64", target_feature = "sse2", not(feature = "scalar")))]
+    return Level::baseline().as_sse2().expect("the target has SSE2");
+    #[cfg(not(all(target_arch = "x86_64", target_feature = "sse2", not(feature = "scalar"))))]
+    fearless_simd::Fallback::new()
+}
+
 impl Backend {
     /// Every back end that this processor has, fastest first. Without the `std` feature, those
     /// that the compilation target guarantees.
@@ -40,7 +53,7 @@ impl Backend {
             level.as_avx2().map(Token::Avx2),
             #[cfg(target_arch = "aarch64")]
             level.as_neon().map(Token::Neon),
-            Some(Token::Portable),
+            HAS_PORTABLE.then_some(Token::Portable),
         ];
         tokens.into_iter().flatten().map(Self)
     }
@@ -81,10 +94,11 @@ macro_rules! dispatch {
             Token::Avx2($simd) => $crate::kernel::backend::outlined!($simd, $body),
             #[cfg(target_arch = "aarch64")]
             Token::Neon($simd) => $crate::kernel::backend::outlined!($simd, $body),
-            Token::Portable => {
-                let $simd = fearless_simd::Fallback::new();
+            Token::Portable if const { $crate::kernel::backend::HAS_PORTABLE } => {
+                let $simd = $crate::kernel::backend::portable();
                 $crate::kernel::backend::outlined!($simd, $body)
             }
+            Token::Portable => unreachable!(),
         }
     }};
 }

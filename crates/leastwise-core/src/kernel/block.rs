@@ -119,6 +119,10 @@ pub(super) fn absorb<T: Scalar, S: Simd>(
     block: &mut Block<'_, T>,
     mut memory: &mut [Chunk],
 ) -> Option<T::Real> {
+    // Small devices take a row at a time, and have no flash to spare for this kernel.
+    if const { !cfg!(feature = "std") } {
+        return None;
+    }
     let backup = &mut Backup::new(factor, &mut memory);
     let total_weight = attempt(simd, factor, block, backup, memory);
     if total_weight.is_none() {

@@ -30,7 +30,7 @@ pub struct Row<'a, T: Scalar> {
     pub next: usize,
     /// 1/w₀: infinite for a row that is only predicted, negative for one that is removed.
     pub inverse_weight: T::Real,
-    /// h so far; infinite once the row has determined a new column.
+    /// h so far; not finite once the row has determined a new column, or has all but.
     pub leverage: T::Real,
     /// Whether to carry rounding errors; see [`Real::LONG_MEMORY`].
     pub carried: bool,
@@ -71,7 +71,7 @@ impl<'a, T: Scalar> Row<'a, T> {
     /// The weight that the row has left.
     #[inline(always)]
     pub fn weight(&self) -> T::Real {
-        (self.inverse_weight + self.leverage).recip()
+        if self.leverage.is_finite() { (self.inverse_weight + self.leverage).recip() } else { T::Real::zero() }
     }
 
     /// Passes over the next pivot, whose column is undetermined, as if the innovation were 0.
@@ -145,7 +145,7 @@ pub(super) fn absorb<T: Scalar, S: Simd>(
             continue;
         }
         let (gain, left) = (p.energy(weight), (row.inverse_weight + leverage).recip());
-        let step = Pack::splat(simd, p.conjugate().times(inverse).times(left));
+        let step = Pack::splat(simd, p.conjugate().times(left).times(inverse));
         if gain * T::Real::narrow(STEEP / (1.0 - STEEP)) > d {
             let grown = d + gain;
             let keep = SimdBase::splat(simd, d / grown);

@@ -208,7 +208,12 @@ impl<'a, T: Scalar> Columns<'a, T> {
     }
 
     #[inline(always)]
-    fn reflect<S: Simd>(mut self, simd: S, depth: usize, reflection: &Reflection<'_, T>) -> Option<()> {
+    fn reflect<S: Simd>(
+        mut self,
+        simd: S,
+        depth: usize,
+        reflection: &Reflection<'_, T>,
+    ) -> Option<()> {
         while !self.columns.is_empty() {
             with_width!(N = self.columns.len().min(group_width::<T, S>()) => reflection.apply(simd, depth, self.group::<N>()?));
         }

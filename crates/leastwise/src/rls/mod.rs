@@ -73,8 +73,8 @@ impl<T: Scalar> Rls<T> {
     /// Learns a row or a batch as one step, and returns its predictions and errors from before it.
     ///
     /// It allocates nothing, except to keep more than it has had to before: the results of a batch of
-    /// over 256 rows, which [`Rls::update_into`] avoids, or the rows of a window whose size in rows
-    /// the settings do not give.
+    /// over 256 rows, which [`Rls::update_into`] avoids, or the rows of a window that is still filling
+    /// and is in time, of batches, or larger than 8 MiB.
     ///
     /// # Errors
     /// On a wrong size or a bad value, naming its row and column; see [`Fault`](crate::Fault).

@@ -15,6 +15,9 @@ use crate::stats::HeapEngine;
 /// The most values that a window can hold. Each row counts its features, its targets and 3 more.
 pub const MAX_WINDOW_VALUES: u64 = 1 << 28;
 
+/// The most memory that is set aside before a window's rows have come.
+const RESERVED_BYTES: usize = 16 << 20;
+
 /// The learned rows of a window, oldest first. Those before `head` have left it.
 #[derive(Clone)]
 pub(super) struct Queue<T: Scalar> {
@@ -52,18 +55,23 @@ impl<T: Scalar> Queue<T> {
     /// Makes room for a window of one-row steps, so that `update` need not allocate.
     pub fn reserve(&mut self) {
         if let Window::Steps(steps) = self.window {
-            let more = (2 * steps as usize + 2).saturating_sub(self.stamps.len());
+            let more = (2 * steps as usize + 2)
+                .min(RESERVED_BYTES / self.row_bytes())
+                .saturating_sub(self.stamps.len());
             self.values.reserve_exact(more * self.width);
             self.weights.reserve_exact(more);
             self.stamps.reserve_exact(more);
         }
     }
 
+    fn row_bytes(&self) -> usize {
+        self.width * size_of::<T>() + size_of::<T::Real>() + size_of::<(u64, f64)>()
+    }
+
     fn check_room(&self, rows: u64) -> Result<(), Error> {
         let limit = MAX_WINDOW_VALUES / (self.width as u64 + 3);
         // Rows that have left are dropped only once they are as many as those that remain.
-        let bytes =
-            2.0 * rows as f64 * (self.width * size_of::<T>() + size_of::<T::Real>() + 16) as f64;
+        let bytes = 2.0 * rows as f64 * self.row_bytes() as f64;
         if rows <= limit {
             Ok(())
         } else {

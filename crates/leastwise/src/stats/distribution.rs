@@ -63,3 +63,25 @@ impl Quantile {
         quantile
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn equals_scipy_at_any_degrees_of_freedom() {
+        let path =
+            concat!(env!("CARGO_MANIFEST_DIR"), "/../../data/reference/statsmodels_wls.json");
+        let reference: serde_json::Value =
+            serde_json::from_str(&std::fs::read_to_string(path).unwrap()).unwrap();
+        for case in reference["student"].as_array().unwrap() {
+            let [freedom, quantile, p] =
+                ["freedom", "quantile_975", "p_of_2_5"].map(|key| case[key].as_f64().unwrap());
+            let errors = [
+                Quantile::new(0.95).unwrap().at(freedom) / quantile - 1.0,
+                p_value::<f64>(2.5, freedom) / p - 1.0,
+            ];
+            assert!(errors.iter().all(|error| error.abs() < 1e-8), "{freedom}: {errors:?}");
+        }
+    }
+}
