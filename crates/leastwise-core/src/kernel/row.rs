@@ -71,7 +71,11 @@ impl<'a, T: Scalar> Row<'a, T> {
     /// The weight that the row has left.
     #[inline(always)]
     pub fn weight(&self) -> T::Real {
-        if self.leverage.is_finite() { (self.inverse_weight + self.leverage).recip() } else { T::Real::zero() }
+        if self.leverage.is_finite() {
+            (self.inverse_weight + self.leverage).recip()
+        } else {
+            T::Real::zero()
+        }
     }
 
     /// Passes over the next pivot, whose column is undetermined, as if the innovation were 0.

@@ -4,13 +4,14 @@ mod cusum;
 mod distribution;
 mod fit;
 mod recorder;
+mod stat;
 mod summary;
 
 pub use self::cusum::Cusum;
 pub(crate) use self::distribution::Quantile;
 pub(crate) use self::fit::Fit;
 pub(crate) use self::recorder::Recorder;
-pub use self::recorder::Stat;
+pub use self::stat::Stat;
 pub use self::summary::{Coefficient, Summary, TargetSummary};
 
 /// An engine whose memory is on the heap.

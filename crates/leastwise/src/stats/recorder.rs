@@ -1,61 +1,9 @@
-//! Statistics for each row of a stream.
+//! Working out statistics for each row of a stream.
 
 use leastwise_core::{Batch, Chunk, Error, Outputs, Real, Scalar, Shape};
 
 use super::distribution::{p_value, t_value};
-use super::{Fit, HeapEngine, Quantile};
-
-/// A statistic that [`Rls::filter_with`](crate::Rls::filter_with) can give for each row.
-///
-/// Most describe the fit of the rows *up to and including* their own, so they have seen its target.
-/// [`CoefBefore`](Self::CoefBefore), [`PredStd`](Self::PredStd) and [`Interval`](Self::Interval)
-/// describe the fit that made the row's prediction: those are the ones to trade on.
-///
-/// *Terms* are the intercept, if there is one, and then the features. Null is NaN.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Stat {
-    /// For each term, each output's coefficient.
-    Coef,
-    /// The same, from before the row's step.
-    CoefBefore,
-    /// The coefficients' standard errors.
-    Stderr,
-    /// The coefficients' t values.
-    T,
-    /// The coefficients' two-sided p values.
-    P,
-    /// For each output, the terms' covariance matrix.
-    Covariance,
-    /// Each output's noise SD.
-    Sigma,
-    /// Each output's R².
-    R2,
-    /// The SD of each prediction's error, for a row of this row's weight.
-    PredStd,
-    /// For each output, the low and high ends of a prediction interval of this level. Real types only.
-    Interval(f64),
-    /// Each output's error against all the earlier rows, those of its own step included, scaled to have
-    /// the noise's variance. [`Cusum`](crate::Cusum) tests these for a change.
-    RecursiveResidual,
-}
-
-impl Stat {
-    /// How many values the statistic has for each row.
-    pub fn width(self, shape: Shape) -> usize {
-        shape.outputs
-            * match self {
-                Self::Coef | Self::CoefBefore | Self::Stderr | Self::T | Self::P => shape.terms(),
-                Self::Covariance => shape.terms() * shape.terms(),
-                Self::Interval(_) => 2,
-                Self::Sigma | Self::R2 | Self::PredStd | Self::RecursiveResidual => 1,
-            }
-    }
-
-    fn looks_back(self) -> bool {
-        matches!(self, Self::CoefBefore | Self::PredStd | Self::Interval(_))
-    }
-}
+use super::{Fit, HeapEngine, Quantile, Stat};
 
 /// Collects the statistics that a call asked for.
 pub(crate) struct Recorder<T> {
