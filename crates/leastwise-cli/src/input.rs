@@ -87,7 +87,10 @@ impl Input {
             let result = self.reader.read_byte_record(record);
             // The reader's own position is from before any blank lines, and before the LF of a CRLF.
             let mut end = self.reader.position().clone();
-            end.set_line((end.line() - u64::from(self.reader.get_ref().is_newline_before(end.byte()))).max(1));
+            end.set_line(
+                (end.line() - u64::from(self.reader.get_ref().is_newline_before(end.byte())))
+                    .max(1),
+            );
             record.set_position(Some(end));
             match result {
                 Ok(false) => break,
@@ -159,7 +162,8 @@ struct Recent {
 
 impl Recent {
     fn is_newline_before(&self, offset: u64) -> bool {
-        offset.checked_sub(self.start + 1).and_then(|index| self.bytes.get(index as usize)) == Some(&b'\n')
+        offset.checked_sub(self.start + 1).and_then(|index| self.bytes.get(index as usize))
+            == Some(&b'\n')
     }
 }
 

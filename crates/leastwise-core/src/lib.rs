@@ -4,6 +4,7 @@
 //! [`Fixed`]. [`Engine`] is what both are made of.
 
 #![no_std]
+#![allow(clippy::multiple_bound_locations, reason = "bytemuck's derives repeat the bounds")]
 
 #[cfg(feature = "std")]
 extern crate std;

@@ -10,7 +10,10 @@ use crate::storage::{Chunk, chunks_for, take_mut};
 use crate::{Batch, Matrix, Real, Scalar, Shape};
 
 /// Fewer rows than this are faster one at a time.
-pub(super) const FEWEST_ROWS: usize = 5;
+#[inline(always)]
+pub(super) fn fewest_rows(shape: Shape) -> usize {
+    (4 + shape.terms() / 2).min(14)
+}
 
 pub(super) struct BlockScratch<'a, T: Scalar> {
     ramp: &'a mut [Rise],
@@ -84,7 +87,7 @@ impl<T: Scalar> Learner<'_, T> {
         // A review needs its row's innovations, so a block stops short of it.
         let before_review = usize::try_from(self.reviews.rows_before()).unwrap_or(usize::MAX);
         let most = rows.min(before_review).min(block::capacity::<T>());
-        if most < FEWEST_ROWS || self.tally.pending > fade_range::<T::Real>() {
+        if most < fewest_rows(self.config.shape) || self.tally.pending > fade_range::<T::Real>() {
             return 0;
         }
         if matches!(fades, Fades::Each(_)) {

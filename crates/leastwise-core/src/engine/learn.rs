@@ -2,7 +2,7 @@
 
 use num_traits::{Float, Zero};
 
-use super::blocks::{BlockScratch, FEWEST_ROWS};
+use super::blocks::{BlockScratch, fewest_rows};
 use super::guard::{Guard, Schedule};
 use super::rank::Reviews;
 use super::scratch::{Scratch, scratch_chunks};
@@ -102,7 +102,8 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
     /// As [`Batch::new`]. The rows before the bad one's block have then been learned.
     pub fn check_and_learn(
         &mut self,
-        (x, y, weights): (Matrix<'_, T>, Matrix<'_, T>, Option<&[T::Real]>),
+        (x, y): (Matrix<'_, T>, Matrix<'_, T>),
+        weights: Option<&[T::Real]>,
         fades: Fades<'_>,
         out: Option<Outputs<'_, T>>,
         scratch: &mut [Chunk],
@@ -123,7 +124,7 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
         // Each prediction needs the whole of a lasting ridge, so each step must top it up.
         let config = learner.config;
         let stepwise = out.is_some() && config.lasting_ridge && config.decay.forgets();
-        let mut blocks = if stepwise || batch.len() < FEWEST_ROWS {
+        let mut blocks = if stepwise || batch.len() < fewest_rows(config.shape) {
             None
         } else {
             BlockScratch::new(config.shape, rest)
@@ -143,11 +144,14 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
                 .check(config.backend)
                 .map_err(|error| error.after_rows(first))?;
             let mut out = out.as_mut().map(|out| out.slice(first..end, config.shape.outputs));
-            let learned = blocks.as_mut().filter(|_| length >= FEWEST_ROWS).is_some_and(|blocks| {
-                let ahead = batch.slice(end..batch.len().min(end + block::capacity::<T>()));
-                let out = out.as_mut().map(|out| out.slice(0..length, config.shape.outputs));
-                learner.learn_block(&rows, [ahead.x, ahead.y], out, blocks)
-            });
+            let learned = blocks
+                .as_mut()
+                .filter(|_| length >= fewest_rows(config.shape))
+                .is_some_and(|blocks| {
+                    let ahead = batch.slice(end..batch.len().min(end + block::capacity::<T>()));
+                    let out = out.as_mut().map(|out| out.slice(0..length, config.shape.outputs));
+                    learner.learn_block(&rows, [ahead.x, ahead.y], out, blocks)
+                });
             for index in if learned { 0..0 } else { 0..length } {
                 learner.learn_row(&rows, index, fades.at(first + index), &mut out);
                 if stepwise {

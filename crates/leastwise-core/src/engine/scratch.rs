@@ -7,6 +7,7 @@ use crate::{Scalar, Shape};
 
 /// The working memory, in chunks, for an engine of this shape. Without room for `blocks` it takes
 /// rows one at a time, and needs only O(k).
+#[inline]
 pub const fn scratch_chunks<T: Scalar>(shape: Shape, blocks: bool) -> usize {
     let rows = Row::<T>::chunks(shape) + Solver::<T>::chunks(shape);
     if blocks { rows + BlockScratch::<T>::chunks(shape) } else { rows }

@@ -89,33 +89,38 @@ macro_rules! dispatch {
         use $crate::kernel::backend::Token;
         match $backend.0 {
             #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-            Token::Avx512($simd) => $crate::kernel::backend::outlined!($simd, $body),
+            Token::Avx512($simd) => $crate::kernel::backend::vectorized!($simd, $body),
             #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-            Token::Avx2($simd) => $crate::kernel::backend::outlined!($simd, $body),
+            Token::Avx2($simd) => $crate::kernel::backend::vectorized!($simd, $body),
             #[cfg(target_arch = "aarch64")]
-            Token::Neon($simd) => $crate::kernel::backend::outlined!($simd, $body),
+            Token::Neon($simd) => $crate::kernel::backend::vectorized!($simd, $body),
             Token::Portable if const { $crate::kernel::backend::HAS_PORTABLE } => {
                 let $simd = $crate::kernel::backend::portable();
-                $crate::kernel::backend::outlined!($simd, $body)
+                $crate::kernel::backend::vectorized!($simd, $body)
             }
             Token::Portable => unreachable!(),
         }
     }};
 }
 
-/// Evaluates `$body` in a function of its own, compiled for the token's instruction set.
-macro_rules! outlined {
+/// Evaluates `$body` with the token's instructions.
+macro_rules! vectorized {
     ($simd:ident, $body:expr) => {
-        $crate::kernel::backend::apart(move || {
-            fearless_simd::Simd::vectorize(
-                $simd,
-                #[inline(always)]
-                move || $body,
-            )
-        })
+        fearless_simd::Simd::vectorize(
+            $simd,
+            #[inline(always)]
+            move || $body,
+        )
     };
 }
-pub(super) use {dispatch, outlined};
+
+/// The same, in a function of its own.
+macro_rules! outlined {
+    ($simd:ident, $body:expr) => {
+        $crate::kernel::backend::apart(move || $crate::kernel::backend::vectorized!($simd, $body))
+    };
+}
+pub(super) use {dispatch, outlined, vectorized};
 
 /// Keeps a hot loop out of its caller, so that it has the registers to itself.
 #[inline(never)]

@@ -13,7 +13,7 @@ use super::backup::Backup;
 use super::lanes::{self, Column, DEPTH, Rotations};
 use super::pack::Pack;
 use super::prefetch::Prefetch;
-use super::stage;
+use super::stage::{self, Layout};
 use super::tile::{self, Form, Panel, STEEP};
 use super::turn::Turn;
 use crate::factor::FactorMut;
@@ -144,7 +144,8 @@ fn attempt<T: Scalar, S: Simd>(
     let reflects = !predicts && block.movement.is_none();
     let (depth, (panel, all)) = (block.x.rows.div_ceil(lanes), widths::<T>(shape, reflects));
     let work = &mut Work::new(shape, (panel, all), memory);
-    let total_weight = load(simd, depth, shape, block, work);
+    let total_weight =
+        load(simd, Layout { depth, by_lane: !reflects || panel > 0 }, shape, block, work);
     if !shape.intercept {
         add_squares(simd, depth, factor, work, |squares| &mut squares.total);
     }
@@ -211,12 +212,12 @@ fn attempt<T: Scalar, S: Simd>(
 #[inline(always)]
 fn stage_columns<T: Scalar, S: Simd>(
     simd: S,
-    depth: usize,
+    layout: Layout,
     (matrix, first): (&Matrix<'_, T>, usize),
     columns: &mut [Column<T>],
 ) {
     if !columns.is_empty() {
-        outlined!(simd, stage::columns(simd, depth, matrix, first, columns));
+        outlined!(simd, stage::columns(simd, layout, matrix, first, columns));
     }
 }
 
@@ -224,7 +225,7 @@ fn stage_columns<T: Scalar, S: Simd>(
 #[inline(always)]
 fn load<T: Scalar, S: Simd>(
     simd: S,
-    depth: usize,
+    layout @ Layout { depth, .. }: Layout,
     shape: Shape,
     block: &Block<'_, T>,
     work: &mut Work<'_, T>,
@@ -232,23 +233,23 @@ fn load<T: Scalar, S: Simd>(
     let ((panel, all), constant) = (work.widths, usize::from(shape.intercept));
     let (terms, targets) = work.columns.split_at_mut(panel + shape.terms() - all);
     if panel == 0 {
-        stage_columns(simd, depth, (&block.x, 0), &mut terms[constant..]);
+        stage_columns(simd, layout, (&block.x, 0), &mut terms[constant..]);
     } else {
-        stage_columns(simd, depth, (&block.x, 0), &mut terms[constant..panel]);
+        stage_columns(simd, layout, (&block.x, 0), &mut terms[constant..panel]);
         let (x, strips) = (&block.x, &mut work.strips[..(all - panel) * depth]);
         outlined!(simd, stage::strips(simd, depth, x, panel - constant, strips));
-        stage_columns(simd, depth, (&block.x, all - constant), &mut terms[panel..]);
+        stage_columns(simd, layout, (&block.x, all - constant), &mut terms[panel..]);
     }
     if shape.intercept {
         for line in &mut terms[0] {
             Pack::splat(simd, T::one()).store(line);
         }
-        stage::pad(simd, depth, block.x.rows, &mut terms[..1]);
+        stage::pad(simd, layout, block.x.rows, &mut terms[..1]);
     }
-    stage_columns(simd, depth, (&block.y, 0), targets);
+    stage_columns(simd, layout, (&block.y, 0), targets);
     stage_columns(
         simd,
-        depth,
+        layout,
         (&Matrix::column(block.weights), 0),
         core::slice::from_mut(work.weights),
     );
@@ -287,8 +288,8 @@ fn measure<T: Scalar, S: Simd>(
     movement: &mut Movement<'_, T>,
     work: &mut Work<'_, T>,
 ) {
-    let weights = Matrix::column(movement.weights);
-    stage_columns(simd, depth, (&weights, 0), core::slice::from_mut(work.weights));
+    let (weights, layout) = (Matrix::column(movement.weights), Layout { depth, by_lane: true });
+    stage_columns(simd, layout, (&weights, 0), core::slice::from_mut(work.weights));
     let (terms, errors) = work.columns.split_at(work.columns.len() - shape.outputs);
     for (i, p) in work.finished.iter().chain(&terms[work.widths.0..]).enumerate() {
         movement.energies[i] = lanes::energies(simd, depth, p, work.weights).reduce_sum();

@@ -6,7 +6,7 @@ use num_traits::{Float, Zero};
 use super::pack::{MAX_LANES, Pack, Vector, unroll};
 use crate::factor::Factor;
 use crate::storage::{Line, Lines};
-use crate::{Matrix, Scalar};
+use crate::{Backend, Matrix, Real, Scalar};
 
 /// Solves R·v = `vector` in place over the first `size` terms. The rest of its last line must be 0.
 #[inline(always)]
@@ -118,13 +118,41 @@ pub struct Survey<R> {
     pub gaps: bool,
 }
 
+impl<R: Real> Survey<R> {
+    #[inline(always)]
+    pub fn of<T: Scalar<Real = R>>(backend: Backend, matrix: &Matrix<'_, T>) -> Self {
+        match matrix.as_slice() {
+            // Too few for a call to a kernel to pay.
+            Some(values) if values.len() < 16 => {
+                values.iter().fold(Self::empty(), |found, &value| found.with(value))
+            }
+            _ => backend.survey(matrix),
+        }
+    }
+
+    #[inline(always)]
+    fn empty() -> Self {
+        Self { largest: R::zero(), gaps: false }
+    }
+
+    #[inline(always)]
+    fn with<T: Scalar<Real = R>>(self, value: T) -> Self {
+        let larger = |largest: R, part: R| if part.abs() > largest { part.abs() } else { largest };
+        let largest = larger(self.largest, value.re());
+        Self {
+            largest: if T::COMPLEX { larger(largest, value.im()) } else { largest },
+            gaps: self.gaps | value.is_missing(),
+        }
+    }
+}
+
 #[inline(always)]
 pub(super) fn survey<T: Scalar, S: Simd>(simd: S, matrix: &Matrix<'_, T>) -> Survey<T::Real> {
     let mut runs = if matrix.reads_along_rows() { *matrix } else { matrix.transposed() };
     if runs.column_stride == 1 && runs.row_stride == runs.columns {
         (runs.rows, runs.columns) = (1, runs.rows * runs.columns);
     }
-    let mut found = Survey { largest: T::Real::zero(), gaps: false };
+    let mut found = Survey::empty();
     let zero = Vector::<T, S>::splat(simd, T::Real::zero());
     let (mut largest, mut sums) = ([zero; 2], [zero; 2]);
     for run in 0..runs.rows {
@@ -142,9 +170,7 @@ pub(super) fn survey<T: Scalar, S: Simd>(simd: S, matrix: &Matrix<'_, T>) -> Sur
             }
         }
         for column in done..runs.columns {
-            let value = runs.get(run, column);
-            found.largest = found.largest.max(value.re().abs()).max(value.im().abs());
-            found.gaps |= value.is_missing();
+            found = found.with(runs.get(run, column));
         }
     }
     found.largest = found.largest.max(largest[0].max(largest[1]).reduce_max());

@@ -149,8 +149,8 @@ pub(super) fn sweep<T: Scalar, S: Simd, const N: usize>(
     mut group: Group<'_, T, N>,
 ) {
     let mut u = [Pack::zero(simd); N];
-    for l in 0..depth.min(DEPTH) {
-        group.gather(simd, l, Pack::load(simd, &weighted[l]), &mut u);
+    for (l, wp) in weighted.iter().enumerate().take(depth) {
+        group.gather(simd, l, Pack::load(simd, wp), &mut u);
     }
     group.scan(simd, &mut u);
     for l in 0..depth.min(DEPTH) {

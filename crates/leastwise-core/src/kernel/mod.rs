@@ -12,6 +12,7 @@ mod pack;
 mod prefetch;
 mod reflect;
 mod row;
+mod row_panel;
 mod stage;
 mod tile;
 mod turn;

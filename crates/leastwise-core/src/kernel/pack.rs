@@ -63,7 +63,8 @@ macro_rules! unroll {
     };
     (@each $index:ident, $count:expr, $body:expr, $($value:literal)*) => {{
         $(if const { $value < $count } {
-            let $index: usize = $value;
+            // The call hides the unused indices from the lint on indexing out of bounds.
+            let $index = core::convert::identity::<usize>($value);
             $body;
         })*
     }};
@@ -243,7 +244,7 @@ impl<T: Scalar, S: Simd> Pack<T, S> {
     #[inline(always)]
     pub fn sum_each(packs: &mut [Self; MAX_LANES]) -> Self {
         unroll!(round in Self::LANES.ilog2() => unroll!(i in Self::LANES / 2 => if i < Self::LANES >> (round + 1) {
-            let (a, b) = (packs[2 * i % MAX_LANES], packs[(2 * i + 1) % MAX_LANES]);
+            let (a, b) = (packs[2 * i], packs[2 * i + 1]);
             let re = a.re.deinterleave(b.re);
             let im = if T::COMPLEX { a.im().deinterleave(b.im()) } else { re };
             packs[i] = parts!(re.0 + re.1, im.0 + im.1);
@@ -272,8 +273,8 @@ impl<T: Scalar, S: Simd> Pack<T, S> {
             let (a, b) = (from[i], from[i + Self::LANES / 2]);
             let re = a.re.interleave(b.re);
             let im = if T::COMPLEX { a.im().interleave(b.im()) } else { re };
-            to[2 * i % MAX_LANES] = parts!(re.0, im.0);
-            to[(2 * i + 1) % MAX_LANES] = parts!(re.1, im.1);
+            to[2 * i] = parts!(re.0, im.0);
+            to[2 * i + 1] = parts!(re.1, im.1);
         });
     }
 }

@@ -12,6 +12,7 @@ use fearless_simd::prelude::*;
 use num_traits::{Float, Zero};
 
 use super::pack::Pack;
+use super::row_panel::{self, PIVOTS};
 use super::tile::STEEP;
 use crate::factor::{Factor, FactorMut};
 use crate::scalar::add_carrying;
@@ -124,11 +125,19 @@ pub(super) fn absorb<T: Scalar, S: Simd>(
 ) {
     let (shape, lanes) = (factor.shape, Line::<T>::LANES);
     let carried = T::Real::LONG_MEMORY.is_finite() && row.carried;
-    let (mut weight, mut leverage) = (row.weight(), row.leverage);
+    let mut weight = row.weight();
     if row.next == 0 {
         clear_predictions(simd, shape, row);
     }
     while row.next < shape.terms() {
+        let fills_panel = row.next.is_multiple_of(PIVOTS) && row.next + PIVOTS <= shape.terms();
+        if fills_panel
+            && !carried
+            && !weight.is_zero()
+            && row_panel::absorb(simd, factor, row, &mut weight)
+        {
+            continue;
+        }
         let (i, pivot) = (row.next, &mut factor.pivots[row.next]);
         let (p, d) = (row.values.at(i), pivot.value);
         if d.is_zero() {
@@ -141,14 +150,14 @@ pub(super) fn absorb<T: Scalar, S: Simd>(
         let place = shape.row::<T>(i);
         let lines = &mut factor.lines[place.clone()];
         let inverse = d.recip();
-        leverage += p.energy(inverse);
+        row.leverage += p.energy(inverse);
         predict(simd, shape, row, p, lines);
         let (values, splat) = (&mut row.values[i / lanes..], Pack::splat(simd, p));
         if weight.is_zero() {
             subtract(simd, values, splat, lines);
             continue;
         }
-        let (gain, left) = (p.energy(weight), (row.inverse_weight + leverage).recip());
+        let (gain, left) = (p.energy(weight), (row.inverse_weight + row.leverage).recip());
         let step = Pack::splat(simd, p.conjugate().times(left).times(inverse));
         if gain * T::Real::narrow(STEEP / (1.0 - STEEP)) > d {
             let grown = d + gain;
@@ -185,7 +194,6 @@ pub(super) fn absorb<T: Scalar, S: Simd>(
         }
         weight = left;
     }
-    row.leverage = leverage;
 }
 
 /// As [`absorb`], for a row that is only predicted.

@@ -46,51 +46,79 @@ fn gather<T: Scalar>(values: &[T], (gap, stride): (usize, usize), square: &mut [
     }
 }
 
+/// Where a block's rows are in a column.
+#[derive(Clone, Copy)]
+pub(super) struct Layout {
+    pub depth: usize,
+    /// Whether each lane owns consecutive rows. If not, each line does, which is how a column lies in
+    /// memory and serves wherever the order of the rows does not matter.
+    pub by_lane: bool,
+}
+
 /// Fills `columns` from those of `matrix`, starting at `first`.
 #[inline(always)]
 pub(super) fn columns<T: Scalar, S: Simd>(
     simd: S,
-    depth: usize,
+    layout: Layout,
     matrix: &Matrix<'_, T>,
     first: usize,
     columns: &mut [Column<T>],
 ) {
-    let (lanes, depth) = (Line::<T>::LANES, depth.min(DEPTH));
+    let (lanes, depth) = (Line::<T>::LANES, layout.depth.min(DEPTH));
     let Matrix { data, rows, row_stride, column_stride, .. } = *matrix;
-    let (gap, clean) = (depth * row_stride, columns.as_flattened_mut());
+    if !layout.by_lane && !matrix.reads_along_rows() {
+        for (c, column) in columns.iter_mut().enumerate() {
+            for (l, line) in column[..depth].iter_mut().enumerate() {
+                Pack::from_row(simd, &matrix.transposed(), first + c, l * lanes)
+                    .without_gaps()
+                    .store(line);
+            }
+        }
+        return;
+    }
+    let (gap, pitch) = if layout.by_lane {
+        (depth * row_stride, row_stride)
+    } else {
+        (row_stride, lanes * row_stride)
+    };
     // A square holds either one line of several columns, or several lines of one column.
     let (across, down, step) =
         if matrix.reads_along_rows() { (lanes, 1, DEPTH) } else { (1, lanes, 1) };
-    let (width, stride) = (clean.len() / DEPTH, if down == 1 { 1 } else { row_stride });
+    let (width, stride) = (columns.len(), if down == 1 { 1 } else { row_stride });
     for c in (0..width).step_by(across) {
         for l in (0..depth).step_by(down) {
             let square =
-                transpose(simd, data, (l * row_stride + (first + c) * column_stride, gap), stride);
-            let (lines, count) =
-                (&mut clean[c * DEPTH + l..], if down == 1 { width - c } else { lanes });
+                transpose(simd, data, (l * pitch + (first + c) * column_stride, gap), stride);
+            let (lines, count) = (
+                &mut columns.as_flattened_mut()[c * DEPTH + l..],
+                if down == 1 { width - c } else { lanes },
+            );
             unroll!(i in Line::<T>::LANES => if i < count {
                 square[i].without_gaps().store(&mut lines[i * step]);
             });
         }
     }
-    pad(simd, depth, rows, columns);
+    pad(simd, layout, rows, columns);
 }
 
 /// Zeroes what lies past the block's last row.
 #[inline(always)]
 pub(super) fn pad<T: Scalar, S: Simd>(
     simd: S,
-    depth: usize,
+    Layout { depth, by_lane }: Layout,
     rows: usize,
     columns: &mut [Column<T>],
 ) {
-    if rows < Line::<T>::LANES * depth {
-        // The first `longer` lines have one row more than the others.
-        let (whole, longer) = (rows / depth, rows % depth);
-        for column in columns {
-            for (l, line) in column[..depth].iter_mut().enumerate() {
-                Pack::load(simd, line).first(whole + usize::from(l < longer)).store(line);
-            }
+    let lanes = Line::<T>::LANES;
+    if rows == lanes * depth {
+        return;
+    }
+    // The first `longer` lines have one row more than the others.
+    let (first, whole, longer) =
+        if by_lane { (0, rows / depth, rows % depth) } else { (depth - 1, rows % lanes, 0) };
+    for column in columns {
+        for (l, line) in column[first..depth].iter_mut().enumerate() {
+            Pack::load(simd, line).first(whole + usize::from(l < longer)).store(line);
         }
     }
 }

@@ -237,7 +237,8 @@ impl<T: Scalar> Rls<T> {
             }
             let learned = self.model.run_steady(x.rows(), |engine, fades| {
                 engine.check_and_learn(
-                    (x, y, rows.weights),
+                    (x, y),
+                    rows.weights,
                     fades,
                     wanted.out,
                     &mut self.space.chunks,

@@ -98,7 +98,7 @@ impl<T: Scalar> Case<T> {
             time += if timed {
                 random.pick(&[0.0, 0.25, 1.0, 1.0, 1.5])
             } else {
-                f64::from(row % batch_size == 0)
+                f64::from(row.is_multiple_of(batch_size))
             };
             time
         };

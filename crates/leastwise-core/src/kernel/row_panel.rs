@@ -1,0 +1,81 @@
+//! The row kernel's recursion for several pivots at once, so that each later line of the row is loaded
+//! and stored once for all of them.
+
+use fearless_simd::prelude::*;
+use num_traits::{Float, Zero};
+
+use super::pack::{Pack, unroll};
+use super::row::Row;
+use super::tile::STEEP;
+use crate::factor::FactorMut;
+use crate::storage::Line;
+use crate::{Real, Scalar};
+
+/// The pivots in a panel. It divides every type's lanes.
+pub(super) const PIVOTS: usize = 4;
+
+/// Absorbs the row at the [`PIVOTS`] pivots from `row.next` on, which is a multiple of that. Returns
+/// `false`, with nothing changed, if one of them is undetermined or needs the long form.
+#[inline(always)]
+pub(super) fn absorb<T: Scalar, S: Simd>(
+    simd: S,
+    factor: &mut FactorMut<'_, T>,
+    row: &mut Row<'_, T>,
+    weight: &mut T::Real,
+) -> bool {
+    let (shape, lanes, first) = (factor.shape, Line::<T>::LANES, row.next);
+    let (own, start) = (first / lanes, shape.row::<T>(first).start);
+    let values = &mut row.values[own..];
+    let (width, pivots) = (values.len(), &mut factor.pivots[first..first + PIVOTS]);
+    let (front, back) = factor.lines[start..start + PIVOTS * width].split_at_mut(2 * width);
+    let ((a, b), (c, d)) = (front.split_at_mut(width), back.split_at_mut(width));
+    let lines = [&mut a[..width], &mut b[..width], &mut c[..width], &mut d[..width]];
+
+    let (mut p, mut steps, mut gains) =
+        ([T::zero(); PIVOTS], [T::zero(); PIVOTS], [T::Real::zero(); PIVOTS]);
+    let (mut leverage, mut left, mut is_gentle) = (row.leverage, *weight, true);
+    unroll!(i in PIVOTS => {
+        p[i] = values[0].get(first + i);
+        unroll!(earlier in PIVOTS => if earlier < i {
+            p[i] -= p[earlier] * lines[earlier][0].get(first + i);
+        });
+        let (pivot, inverse) = (pivots[i].value, { pivots[i].value }.recip());
+        leverage += p[i].energy(inverse);
+        gains[i] = p[i].energy(left);
+        left = (row.inverse_weight + leverage).recip();
+        steps[i] = p[i].conjugate().times(left).times(inverse);
+        is_gentle &= gains[i] * T::Real::narrow(STEEP / (1.0 - STEEP)) < pivot;
+    });
+    if !(is_gentle && leverage.is_finite()) {
+        return false;
+    }
+    let (mut ps, mut ss) = ([Pack::zero(simd); PIVOTS], [Pack::zero(simd); PIVOTS]);
+    let innovations = &mut row.innovations[first..first + PIVOTS];
+    unroll!(i in PIVOTS => {
+        (pivots[i].value, innovations[i]) = (pivots[i].value + gains[i], p[i]);
+        (ps[i], ss[i]) = (Pack::splat(simd, p[i]), Pack::splat(simd, steps[i]));
+    });
+
+    for (j, line) in
+        row.predictions[own..][..width].iter_mut().enumerate().skip(shape.terms() / lanes - own)
+    {
+        let mut sum = Pack::load(simd, line);
+        unroll!(i in PIVOTS => sum = sum.plus_product(ps[i], Pack::load(simd, &lines[i][j])));
+        sum.store(line);
+    }
+    for (j, line) in values.iter_mut().enumerate() {
+        let mut x = Pack::load(simd, line);
+        unroll!(i in PIVOTS => {
+            let r = Pack::load(simd, &lines[i][j]);
+            x = x.minus_product(ps[i], r);
+            if j == 0 {
+                // The scalars above round differently, so the pivot's own place is not left at exactly 0.
+                x = x - x.first(first % lanes + i + 1);
+            }
+            r.plus_product(ss[i], x).store(&mut lines[i][j]);
+        });
+        x.store(line);
+    }
+    (row.next, row.leverage, *weight) = (first + PIVOTS, leverage, left);
+    true
+}
