@@ -1,6 +1,7 @@
 //! Times a row against the size of the batches that `update` is given. Run it with `--release`.
 //!
-//! There is no batch-by-batch matrix to invert, so a row costs no more in a large batch than in a small.
+//! There is no batch-by-batch matrix to invert, so a row costs no more in a large batch than in a
+//! small.
 
 use std::hint::black_box;
 use std::time::Instant;

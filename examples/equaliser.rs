@@ -1,5 +1,5 @@
-//! Undoes a radio channel's echoes with a complex equaliser. It trains on 100 known symbols, and then
-//! follows the channel's turning phase by its own decisions.
+//! Undoes a radio channel's echoes with a complex equaliser. It trains on 100 known symbols, and
+//! then follows the channel's turning phase by its own decisions.
 
 use chart::{Outcome, Panel};
 use leastwise::{Complex, Rls, Rows, Settings, TapLine};

@@ -1,7 +1,7 @@
 //! An echo canceller as a C library for a small device.
 //!
-//! It has a panic handler of its own and no allocator, so it builds only while the core needs neither
-//! `std` nor `alloc`.
+//! It has a panic handler of its own and no allocator, so it builds only while the core needs
+//! neither `std` nor `alloc`.
 
 #![no_std]
 

@@ -7,3 +7,11 @@ python_tools() {
     python -m pip install --quiet 'pip>=25.1'
     python -m pip install --quiet --group "$1"
 }
+
+# Builds the wheel, and installs it into .venv as a user would.
+install_wheel() {
+    rm -rf target/wheels
+    maturin build --quiet --locked --release
+    python -m pip install --quiet target/wheels/*.whl
+    python -m pip install --quiet --force-reinstall --no-deps target/wheels/*.whl
+}

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand};
+use leastwise::Stat;
 
 /// Recursive least squares: the exact weighted fit after every row, with forgetting.
 #[derive(Parser)]
@@ -135,7 +136,8 @@ pub struct SettingFlags {
     /// The ridge penalty: one value, or one for each of -x. It fades like a row [default: 0]
     #[arg(long, value_delimiter = ',', allow_negative_numbers = true)]
     pub ridge: Vec<f64>,
-    /// The coefficients that the ridge pulls towards: one value, or for each of -x one for each of -y
+    /// The coefficients that the ridge pulls towards: one value, or for each of -x one for each of
+    /// -y
     #[arg(long, value_delimiter = ',', allow_hyphen_values = true)]
     pub prior: Vec<f64>,
     /// Never fade the ridge
@@ -159,8 +161,8 @@ pub struct Results {
     ///
     /// Most include the row's own target. coef_before, pred_std and interval come from the fit that
     /// made the prediction, and are the ones to trade on.
-    #[arg(long, value_delimiter = ',')]
-    pub stats: Vec<StatName>,
+    #[arg(long, value_delimiter = ',', value_parser = Stat::NAMES)]
+    pub stats: Vec<String>,
     /// The level of --stats interval
     #[arg(long, default_value_t = 0.95)]
     pub level: f64,
@@ -172,18 +174,8 @@ pub struct Results {
     pub output: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-#[value(rename_all = "snake_case")]
-pub enum StatName {
-    Coef,
-    CoefBefore,
-    Stderr,
-    T,
-    P,
-    Covariance,
-    Sigma,
-    R2,
-    PredStd,
-    Interval,
-    RecursiveResidual,
+impl Results {
+    pub fn stats(&self) -> Vec<Stat> {
+        self.stats.iter().filter_map(|name| Stat::named(name, self.level)).collect()
+    }
 }

@@ -37,8 +37,8 @@ impl Roles {
     }
 }
 
-/// The names that the flags give, for a new model. Without `-x`, every other column whose first value
-/// is a number is a feature.
+/// The names that the flags give, for a new model. Without `-x`, every other column whose first
+/// value is a number is a feature.
 pub fn new_names(table: &Table, input: &Input) -> Result<Names, Failure> {
     if table.y.is_empty() {
         return Err(Failure::Usage(format!(
@@ -47,8 +47,12 @@ pub fn new_names(table: &Table, input: &Input) -> Result<Names, Failure> {
             list(&input.columns)
         )));
     }
-    let mut names =
-        Names { features: table.x.clone(), targets: table.y.clone(), weight: table.weight.clone() };
+    let mut names = Names {
+        features: table.x.clone(),
+        targets: table.y.clone(),
+        weight: table.weight.clone(),
+        target_table: false,
+    };
     if names.features.is_empty() {
         let taken = Roles::new(input, &names)?;
         let is_numeric = |&column: &usize| {

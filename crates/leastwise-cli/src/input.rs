@@ -85,7 +85,8 @@ impl Input {
             }
             let record = &mut self.records[self.filled];
             let result = self.reader.read_byte_record(record);
-            // The reader's own position is from before any blank lines, and before the LF of a CRLF.
+            // The reader's own position is from before any blank lines, and before the LF of a
+            // CRLF.
             let mut end = self.reader.position().clone();
             end.set_line(
                 (end.line() - u64::from(self.reader.get_ref().is_newline_before(end.byte())))

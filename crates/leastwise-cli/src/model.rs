@@ -40,8 +40,8 @@ fn spread(values: &[f64], count: usize) -> Vec<f64> {
     }
 }
 
-/// Names a saved model's columns from the flags, if it was saved without names. Otherwise any flags must
-/// agree with it.
+/// Names a saved model's columns from the flags, if it was saved without names. Otherwise any flags
+/// must agree with it.
 pub fn adopt_names<T: Real>(
     model: &mut Rls<T>,
     table: &Table,
@@ -64,6 +64,7 @@ pub fn adopt_names<T: Real>(
         features: choose("-x", &table.x, &saved.features, model.shape().features > 0)?,
         targets: choose("-y", &table.y, &saved.targets, needs_targets)?,
         weight: choose("--weight", table.weight.as_slice(), saved.weight.as_slice(), false)?.pop(),
+        ..*saved
     };
     model.set_names(names).map_err(Failure::usage)
 }

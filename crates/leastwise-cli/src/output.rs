@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use csv::ByteRecord;
 use leastwise::{Names, PendingFile, Real, Shape, Stat};
 
-use crate::args::{Results, StatName};
 use crate::columns::repeated;
 use crate::failure::Failure;
 use crate::input::Input;
@@ -66,30 +65,12 @@ fn is_same_file(path: &Path, other: &Path) -> bool {
     }
 }
 
-/// A result column: element `offset` of each row of one of the lists that [`Sheet::write`] is given.
+/// A result column: element `offset` of each row of one of the lists that [`Sheet::write`] is
+/// given.
 pub struct Column {
     pub name: String,
     pub list: usize,
     pub offset: usize,
-}
-
-impl Results {
-    pub fn stats(&self) -> Vec<Stat> {
-        let stat = |name: &StatName| match name {
-            StatName::Coef => Stat::Coef,
-            StatName::CoefBefore => Stat::CoefBefore,
-            StatName::Stderr => Stat::Stderr,
-            StatName::T => Stat::T,
-            StatName::P => Stat::P,
-            StatName::Covariance => Stat::Covariance,
-            StatName::Sigma => Stat::Sigma,
-            StatName::R2 => Stat::R2,
-            StatName::PredStd => Stat::PredStd,
-            StatName::Interval => Stat::Interval(self.level),
-            StatName::RecursiveResidual => Stat::RecursiveResidual,
-        };
-        self.stats.iter().map(stat).collect()
-    }
 }
 
 /// Each target's columns in turn: those in `plain`, which have a value a target, and then `stats`.

@@ -59,8 +59,8 @@ impl From<Failure> for Stop {
     }
 }
 
-/// Passes every row to `take`, at most `most` at a time, and returns how many there were. At a bad row,
-/// the rows before it are taken first.
+/// Passes every row to `take`, at most `most` at a time, and returns how many there were. At a bad
+/// row, the rows before it are taken first.
 pub fn feed<T: Real>(
     mut input: Input,
     roles: &Roles,

@@ -144,7 +144,8 @@ fn every_statistic_has_its_columns() {
     let header = "y_pred,y_error,y_stderr_intercept,y_stderr_x,y_t_intercept,y_t_x,y_p_intercept,y_p_x,\
         y_cov_intercept_intercept,y_cov_intercept_x,y_cov_x_x,y_sigma,y_r2,y_pred_std,y_pred_low,y_pred_high";
     assert_eq!(out.lines().next(), Some(header));
-    // The five rows have Σ(x − x̄)² = 3.2 and SSE = 2.1875. The first four have σ = 1 and x = 4 has leverage 13/3.
+    // The five rows have Σ(x − x̄)² = 3.2 and SSE = 2.1875. The first four have σ = 1 and x = 4 has
+    // leverage 13/3.
     let last =
         ["y_sigma", "y_cov_x_x", "y_pred_std", "y_pred_high"].map(|name| column(&out, name)[4]);
     let std = (16.0f64 / 3.0).sqrt();

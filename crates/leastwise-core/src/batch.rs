@@ -40,8 +40,12 @@ impl<'a, T: Scalar> Batch<'a, T> {
     /// # Errors
     /// As [`Batch::new`].
     pub fn features(config: &Config, x: Matrix<'a, T>) -> Result<Self, Error> {
+        Self::unchecked_features(config, x)?.check(config.backend)
+    }
+
+    pub(crate) fn unchecked_features(config: &Config, x: Matrix<'a, T>) -> Result<Self, Error> {
         let no_targets = Config { shape: Shape { outputs: 0, ..config.shape }, ..*config };
-        Self::new(&no_targets, x, Matrix { columns: 0, ..x }, None)
+        Self::unchecked(&no_targets, x, Matrix { columns: 0, ..x }, None)
     }
 
     /// Checks only the sizes.

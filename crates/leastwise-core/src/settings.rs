@@ -95,7 +95,8 @@ impl<'a, T: Scalar> Settings<'a, T> {
         Self { ridges: Some(ridges), ..self }
     }
 
-    /// θ₀, the coefficients that the ridge pulls towards: for each feature, a value for each output.
+    /// θ₀, the coefficients that the ridge pulls towards: for each feature, a value for each
+    /// output.
     pub const fn prior(self, prior: &'a [T]) -> Self {
         Self { prior: Some(prior), ..self }
     }
@@ -133,7 +134,7 @@ impl<'a, T: Scalar> Settings<'a, T> {
     /// # Errors
     /// If one is out of range, two conflict, or the model would be larger than the limits.
     pub fn config(&self) -> Result<Config, Error> {
-        self.check_shape()?;
+        self.shape.check::<T>()?;
         self.check_ridge()?;
         let decay = match (self.forgetting, self.half_life) {
             (Some(_), Some(_)) => {
@@ -159,24 +160,6 @@ impl<'a, T: Scalar> Settings<'a, T> {
         })
     }
 
-    fn check_shape(&self) -> Result<(), Error> {
-        let Shape { features, outputs, intercept } = self.shape;
-        require(outputs > 0, "outputs", 0.0, "at least 1")?;
-        require(features > 0 || intercept, "features", 0.0, "at least 1 without an intercept")?;
-        let counts = [
-            ("features", features, MAX_COLUMNS),
-            ("outputs", outputs, MAX_COLUMNS),
-            ("coefficients", features.saturating_mul(outputs), MAX_COEFFICIENTS),
-        ];
-        let Some((what, asked, limit)) = counts.into_iter().find(|count| count.1 > count.2) else {
-            return Ok(());
-        };
-        // A model keeps three copies of its factor: itself, one to undo with, and the open step's.
-        let (k, m) = (features as f64 + 1.0, outputs as f64);
-        let bytes = 3.0 * k * (k / 2.0 + m) * size_of::<T>() as f64;
-        Err(Error::Limit { what, asked: asked as u64, limit: limit as u64, bytes })
-    }
-
     fn check_ridge(&self) -> Result<(), Error> {
         let (Shape { features, outputs, .. }, largest) = (self.shape, T::Real::LARGEST);
         if let Some(ridges) = self.ridges {
@@ -200,6 +183,26 @@ impl<'a, T: Scalar> Settings<'a, T> {
             }
         }
         Ok(())
+    }
+}
+
+impl Shape {
+    pub(crate) fn check<T: Scalar>(self) -> Result<(), Error> {
+        let Shape { features, outputs, intercept } = self;
+        require(outputs > 0, "outputs", 0.0, "at least 1")?;
+        require(features > 0 || intercept, "features", 0.0, "at least 1 without an intercept")?;
+        let counts = [
+            ("features", features, MAX_COLUMNS),
+            ("outputs", outputs, MAX_COLUMNS),
+            ("coefficients", features.saturating_mul(outputs), MAX_COEFFICIENTS),
+        ];
+        let Some((what, asked, limit)) = counts.into_iter().find(|count| count.1 > count.2) else {
+            return Ok(());
+        };
+        // A model keeps three copies of its factor: itself, one to undo with, and the open step's.
+        let (k, m) = (features as f64 + 1.0, outputs as f64);
+        let bytes = 3.0 * k * (k / 2.0 + m) * size_of::<T>() as f64;
+        Err(Error::Limit { what, asked: asked as u64, limit: limit as u64, bytes })
     }
 }
 

@@ -11,10 +11,14 @@ pub struct Names {
     pub targets: Vec<String>,
     /// The column that weights come from.
     pub weight: Option<String>,
+    /// Whether the targets come as a table even if there is one, as in a NumPy array of shape (n,
+    /// 1).
+    pub target_table: bool,
 }
 
 impl Names {
-    /// The terms' names: `intercept`, if there is one, and the features', which default to `x1`, `x2`, …
+    /// The terms' names: `intercept`, if there is one, and the features', which default to `x1`,
+    /// `x2`, …
     pub fn terms(&self, shape: Shape) -> Vec<String> {
         let features = (0..shape.features)
             .map(|j| self.features.get(j).cloned().unwrap_or_else(|| format!("x{}", j + 1)));
@@ -28,6 +32,14 @@ impl Names {
             1 => vec!["y".to_owned()],
             outputs => (1..=outputs).map(|output| format!("y{output}")).collect(),
         }
+    }
+
+    /// Whether the two could be of the same columns.
+    pub(crate) fn agree(&self, other: &Self) -> bool {
+        let agree = |ours: &[String], theirs: &[String]| {
+            ours.is_empty() || theirs.is_empty() || ours == theirs
+        };
+        agree(&self.features, &other.features) && agree(&self.targets, &other.targets)
     }
 
     pub(crate) fn check(&self, shape: Shape) -> Result<(), Error> {

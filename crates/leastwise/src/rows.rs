@@ -88,7 +88,8 @@ pub(crate) enum Times<'a> {
 }
 
 impl<'a, T: Scalar> Rows<'a, T> {
-    /// Rows of weight 1. In [`Rls::update`](crate::Rls::update) they are one step; elsewhere each is.
+    /// Rows of weight 1. In [`Rls::update`](crate::Rls::update) they are one step; elsewhere each
+    /// is.
     #[inline]
     pub fn new(x: impl Into<Values<'a, T>>, y: impl Into<Values<'a, T>>) -> Self {
         Self { x: x.into(), y: y.into(), weights: None, times: Times::None, batch_size: 1 }
@@ -100,8 +101,8 @@ impl<'a, T: Scalar> Rows<'a, T> {
         Self { weights: Some(weights), ..self }
     }
 
-    /// Gives each row a time. Forgetting then goes by time, and rows that share a time are one step,
-    /// even across calls. A model is given times in every call or in none.
+    /// Gives each row a time. Forgetting then goes by time, and rows that share a time are one
+    /// step, even across calls. A model is given times in every call or in none.
     #[inline]
     pub fn times(self, times: &'a [f64]) -> Self {
         Self { times: Times::Each(times), ..self }
@@ -113,11 +114,34 @@ impl<'a, T: Scalar> Rows<'a, T> {
         Self { times: Times::Shared(time), ..self }
     }
 
-    /// Makes each `batch_size` rows a step. A batch left unfinished is completed by the next call, if
-    /// that has the same size.
+    /// Makes each `batch_size` rows a step. A batch left unfinished is completed by the next call,
+    /// if that has the same size.
     #[inline]
     pub fn batch_size(self, batch_size: usize) -> Self {
         Self { batch_size, ..self }
+    }
+
+    /// Some of the rows, for a model of this shape. Passing the parts in turn equals passing the
+    /// whole.
+    ///
+    /// # Errors
+    /// If the sizes do not fit the shape or each other.
+    ///
+    /// # Panics
+    /// If the range is outside the rows.
+    pub fn slice(&self, shape: Shape, rows: std::ops::Range<usize>) -> Result<Self, Error> {
+        let (x, y) = self.matrices(shape)?;
+        Ok(Self {
+            x: x.slice(rows.clone()).into(),
+            y: y.slice(rows.clone()).into(),
+            weights: self.weights.map(|weights| &weights[rows.clone()]),
+            times: if let Times::Each(times) = self.times {
+                Times::Each(&times[rows])
+            } else {
+                self.times
+            },
+            ..*self
+        })
     }
 
     /// X and y, after checking that everything has the same number of rows.

@@ -1,4 +1,5 @@
-//! Taking rows out of a fit, and joining two fits. Both are absorbing rows, some with negative weight.
+//! Taking rows out of a fit, and joining two fits. Both are absorbing rows, some with negative
+//! weight.
 
 use num_traits::{Float, Zero};
 
@@ -12,8 +13,9 @@ use crate::{Batch, Error, Real, Scalar};
 impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
     /// Takes row `index` out of the fit, in which it has faded to `fade` of its weight.
     ///
-    /// Removal cancels digits. This returns `false`, and leaves the engine spoilt, once rounding errors
-    /// may have been magnified more than `limit` times by all the removals since the last restart.
+    /// Removal cancels digits. This returns `false`, and leaves the engine spoilt, once rounding
+    /// errors may have been magnified more than `limit` times by all the removals since the last
+    /// restart.
     #[must_use]
     pub fn unlearn(
         &mut self,

@@ -1,8 +1,8 @@
 //! The windup guard, and the rest of the upkeep that forgetting calls for.
 //!
 //! Under forgetting, the pivot of an input that stops moving decays, until noise sets its
-//! coefficient. The guard tops such a pivot up, which leaves the coefficients as they are. It lets go
-//! when period after period of new data asks for one same change, since noise does not do that.
+//! coefficient. The guard tops such a pivot up, which leaves the coefficients as they are. It lets
+//! go when period after period of new data asks for one same change, since noise does not do that.
 //!
 //! Checks fall due by rows learned and by fade, never by calls. While every pivot is near its peak
 //! they are several half-lives apart and the kernels do no extra work.
@@ -194,7 +194,8 @@ impl<T: Scalar> Learner<'_, T> {
     #[cold]
     pub fn upkeep(&mut self) {
         let (shape, unit) = (self.config.shape, self.tally.unit);
-        // Only as far as the last row learned, since the next is predicted from the fit as it stood.
+        // Only as far as the last row learned, since the next is predicted from the fit as it
+        // stood.
         self.top_up_ridge_to(unit / self.tally.pending);
         let (fade, epsilon) = (self.schedule.last_unit / unit, T::Real::epsilon().widen());
         let mut growth = LONGEST.min(2.0 * self.schedule.growth);
@@ -202,7 +203,8 @@ impl<T: Scalar> Learner<'_, T> {
             let mut pivot = { self.factor.pivots[i].value }.widen() / unit;
             let watch = &mut self.guard.watches[i];
             let objections = &mut self.guard.objections[i * shape.outputs..][..shape.outputs];
-            // What the pivot would settle at if every period were like this one. A ridge adds nothing.
+            // What the pivot would settle at if every period were like this one. A ridge adds
+            // nothing.
             let sustained = (pivot * (1.0 - 1e3 * epsilon) - fade * watch.last) / (1.0 - fade);
             watch.peak = if pivot == 0.0 { 0.0 } else { watch.peak.max(pivot.min(sustained)) };
             watch.held = 0.0;
@@ -250,8 +252,9 @@ impl<T: Scalar> Learner<'_, T> {
         self.renew_noise();
     }
 
-    /// Zeroes the elements of column `j` that are far below rounding beside `energy`. Those of an idle
-    /// column would otherwise decay into denormal numbers, which some processors crawl through.
+    /// Zeroes the elements of column `j` that are far below rounding beside `energy`. Those of an
+    /// idle column would otherwise decay into denormal numbers, which some processors crawl
+    /// through.
     fn flush(&mut self, j: usize, energy: f64) {
         let epsilon = T::Real::epsilon().widen();
         let negligible = energy * epsilon * epsilon * 1e-4;

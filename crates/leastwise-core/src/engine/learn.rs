@@ -95,8 +95,8 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
         debug_assert!(checked.is_ok());
     }
 
-    /// As [`Engine::learn`], but checks each block as it comes to it, so that a long input is fetched
-    /// from memory once and not twice.
+    /// As [`Engine::learn`], but checks each block as it comes to it, so that a long input is
+    /// fetched from memory once and not twice.
     ///
     /// # Errors
     /// As [`Batch::new`]. The rows before the bad one's block have then been learned.
@@ -164,9 +164,9 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
         Ok(())
     }
 
-    /// Learns row `index` after fading by `growth`, and sets `residuals` to its recursive residuals:
-    /// its errors against all the rows before it, scaled to the noise's variance. Returns whether it
-    /// has any; it does not if it is not learned or determines a new column.
+    /// Learns row `index` after fading by `growth`, and sets `residuals` to its recursive
+    /// residuals: its errors against all the rows before it, scaled to the noise's variance.
+    /// Returns whether it has any; it does not if it is not learned or determines a new column.
     pub fn learn_one(
         &mut self,
         (batch, index): (&Batch<'_, T>, usize),
@@ -285,8 +285,8 @@ impl<T: Scalar> Learner<'_, T> {
         learned
     }
 
-    /// Adds to the targets' total sums of squares what a row is about to add. The intercept's row of
-    /// R holds their means.
+    /// Adds to the targets' total sums of squares what a row is about to add. The intercept's row
+    /// of R holds their means.
     #[inline(always)]
     pub fn add_totals(&mut self, batch: &Batch<'_, T>, index: usize, mut weight: T::Real) {
         let shape = self.config.shape;
@@ -325,8 +325,8 @@ impl<T: Scalar> Learner<'_, T> {
         in_span
     }
 
-    /// Absorbs a row that stands for many, such as a row of a factor. It is first scaled to the size
-    /// of a row of data, which is what the rank rule expects.
+    /// Absorbs a row that stands for many, such as a row of a factor. It is first scaled to the
+    /// size of a row of data, which is what the rank rule expects.
     pub fn absorb_summary(&mut self, first: usize, weight: f64) -> bool {
         let typical = if self.tally.weights > 0.0 { self.tally.weights } else { self.tally.unit };
         let scale = power_of_two_below(Float::sqrt(weight.abs()) / Float::sqrt(typical));

@@ -4,6 +4,7 @@ mod blocks;
 mod combine;
 mod guard;
 mod learn;
+mod outputs;
 mod predict;
 mod rank;
 mod read;

@@ -7,25 +7,49 @@ use super::learn::Outputs;
 use super::rank::{is_noise, noise, rounding, solve};
 use super::scratch::{Scratch, Solver};
 use crate::storage::{Chunk, Lines};
-use crate::{Batch, Real, Scalar};
+use crate::{Batch, Error, Matrix, Real, Scalar};
 
 impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
     /// Predicts the rows, and learns nothing.
     ///
     /// # Panics
     /// If `out` is too short for the batch, or the batch was checked for another shape.
-    pub fn predict(&self, batch: &Batch<'_, T>, mut out: Outputs<'_, T>, scratch: &mut [Chunk]) {
+    pub fn predict(&self, batch: &Batch<'_, T>, out: Outputs<'_, T>, scratch: &mut [Chunk]) {
+        let checked = self.predict_rows(batch, out, scratch);
+        debug_assert!(checked.is_ok());
+    }
+
+    /// As [`Engine::predict`], but checks the rows in the same pass over them.
+    ///
+    /// # Errors
+    /// As [`Batch::features`].
+    pub fn check_and_predict(
+        &self,
+        x: Matrix<'_, T>,
+        out: Outputs<'_, T>,
+        scratch: &mut [Chunk],
+    ) -> Result<(), Error> {
+        self.predict_rows(&Batch::unchecked_features(&self.config, x)?, out, scratch)
+    }
+
+    fn predict_rows(
+        &self,
+        batch: &Batch<'_, T>,
+        mut out: Outputs<'_, T>,
+        scratch: &mut [Chunk],
+    ) -> Result<(), Error> {
         let (shape, factor) = (self.config.shape, self.factor());
         let scratch = &mut Scratch::new(shape, scratch);
         let unsure =
             (0..shape.terms()).filter(|&i| factor.is_undetermined(i) && !self.always_predicts);
         // A solve costs about as much as taking one row through the factor.
         if batch.len() <= shape.outputs + 2 * unsure.clone().count() {
+            let batch = &batch.check(self.config.backend)?;
             for index in 0..batch.len() {
                 let in_span = self.pass_row(batch, index, scratch);
                 out.record(batch, index, &scratch.row, in_span);
             }
-            return;
+            return Ok(());
         }
 
         let out = &mut out.slice(0..batch.len(), shape.outputs);
@@ -48,23 +72,32 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
         for output in 0..shape.outputs {
             let solver = &mut Solver::new(shape, scratch.rest);
             solve(self.config.backend, &factor, (shape.terms() + output, shape.terms()), solver);
-            self.multiply(batch, solver, &mut out.predictions[output..]);
+            let largest = self.multiply(batch, solver, &mut out.predictions[output..]);
+            if output == 0 && largest.widen() > T::Real::LARGEST {
+                batch.check(self.config.backend)?;
+            }
         }
         let finite = out.predictions.iter().fold(true, |all, value| all & value.is_number());
         if finite && out.determined.iter().fold(true, |all, determined| all & determined) {
-            return;
+            return Ok(());
         }
         for index in 0..batch.len() {
             if !out.predictions[index * shape.outputs..][..shape.outputs]
                 .iter()
                 .all(|value| value.is_number())
             {
+                // An infinite part can hide behind a missing one.
+                batch
+                    .slice(index..index + 1)
+                    .check(self.config.backend)
+                    .map_err(|error| error.after_rows(index))?;
                 out.withhold(index, shape.outputs);
             } else if !out.determined[index] {
                 // A row far from the others is allowed more noise than the bound above.
                 out.determined[index] = self.pass_row(batch, index, scratch);
             }
         }
+        Ok(())
     }
 
     /// x·A⁻¹·xᴴ for row `index`, with A as in [`Engine::apply_inverse`].
@@ -93,8 +126,9 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
         in_span
     }
 
-    /// Multiplies each row by `solver.solution`, into the first output's places in `out`.
-    fn multiply(&self, batch: &Batch<'_, T>, solver: &mut Solver<'_, T>, out: &mut [T]) {
+    /// Multiplies each row by `solver.solution`, into the first output's places in `out`. Returns a
+    /// bound on the features' size.
+    fn multiply(&self, batch: &Batch<'_, T>, solver: &mut Solver<'_, T>, out: &mut [T]) -> T::Real {
         let shape = self.config.shape;
         let fit = if shape.intercept {
             solver.spare.clear();
@@ -103,6 +137,6 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
         } else {
             (T::zero(), &*solver.solution)
         };
-        self.config.backend.multiply(&batch.x, fit, (out, shape.outputs));
+        self.config.backend.multiply(&batch.x, fit, (out, shape.outputs))
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! When column i is predicted from the earlier columns with coefficients β, terms of total size
 //! Σ|βⱼ|·‖column j‖ cancel. An innovation that is a few units of rounding beside them is noise. The
-//! rule is the same in any units, and costs O(k²), so each undetermined column keeps its last bound.
+//! rule is the same in any units, and costs O(k²), so each undetermined column keeps its last
+//! bound.
 
 use num_traits::{Float, Zero};
 
@@ -161,8 +162,8 @@ impl<T: Scalar> Learner<'_, T> {
 
     /// The first column from `first` on that holds nothing but rounding noise.
     ///
-    /// Its pivot must be at the level of rounding, and so must the reviewed row's own innovation. The
-    /// second test spares columns that are merely dwarfed by one huge or heavy row.
+    /// Its pivot must be at the level of rounding, and so must the reviewed row's own innovation.
+    /// The second test spares columns that are merely dwarfed by one huge or heavy row.
     fn find_spurious(&mut self, first: usize, batch: &Batch<'_, T>, index: usize) -> Option<usize> {
         let (shape, backend, factor) = (self.config.shape, self.config.backend, self.factor.view());
         let (probe, solver) = (&mut self.scratch.row, &mut Solver::new(shape, self.scratch.rest));
@@ -214,7 +215,8 @@ impl<T: Scalar> Learner<'_, T> {
 }
 
 impl<T: Scalar> Row<'_, T> {
-    /// Works out the row's innovations and leverage from pivot `first` on, leaving the undetermined columns out.
+    /// Works out the row's innovations and leverage from pivot `first` on, leaving the undetermined
+    /// columns out.
     pub(super) fn pass_through(&mut self, first: usize, backend: Backend, factor: &Factor<'_, T>) {
         self.start(first, T::Real::zero());
         backend.eliminate(factor, self);

@@ -83,8 +83,8 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
         (0..terms).map(move |i| solver.solution.at(i))
     }
 
-    /// Replaces `vector`, which has a value for each term, by A⁻¹·`vector`. A is XᴴWX plus the ridge,
-    /// less the rows and columns of the undetermined terms, which get 0.
+    /// Replaces `vector`, which has a value for each term, by A⁻¹·`vector`. A is XᴴWX plus the
+    /// ridge, less the rows and columns of the undetermined terms, which get 0.
     pub fn apply_inverse(&self, vector: &mut [T], scratch: &mut [Chunk]) {
         let (shape, backend, factor) = (self.config.shape, self.config.backend, self.factor());
         let Scratch { mut row, .. } = Scratch::new(shape, scratch);

@@ -36,8 +36,16 @@ pub(super) const HAS_PORTABLE: bool =
 pub(super) fn portable() -> impl fearless_simd::Simd {
     #[cfg(all(target_arch = "x86_64", target_feature = "sse2", not(feature = "scalar")))]
     return Level::baseline().as_sse2().expect("the target has SSE2");
-    #[cfg(not(all(target_arch = "x86_64", target_feature = "sse2", not(feature = "scalar"))))]
-    fearless_simd::Fallback::new()
+    #[cfg(all(target_arch = "aarch64", target_feature = "neon", not(feature = "scalar")))]
+    return Level::baseline().as_neon().expect("the target has NEON");
+    #[cfg(any(
+        feature = "scalar",
+        not(any(
+            all(target_arch = "x86_64", target_feature = "sse2"),
+            all(target_arch = "aarch64", target_feature = "neon")
+        ))
+    ))]
+    return fearless_simd::Fallback::new();
 }
 
 impl Backend {

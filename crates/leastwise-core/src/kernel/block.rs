@@ -110,8 +110,8 @@ impl<'a, T: Scalar> Work<'a, T> {
     }
 }
 
-/// Absorbs the block. Returns its total weight, or `None`, with the factor as it was, if a row might
-/// determine a new column or a number overflows: those rows need the row kernel.
+/// Absorbs the block. Returns its total weight, or `None`, with the factor as it was, if a row
+/// might determine a new column or a number overflows: those rows need the row kernel.
 #[inline(always)]
 pub(super) fn absorb<T: Scalar, S: Simd>(
     simd: S,

@@ -1,5 +1,6 @@
 //! Kernels that read a factor, a fit or the caller's data, and change none of them.
 
+use bytemuck::Zeroable;
 use fearless_simd::prelude::*;
 use num_traits::{Float, Zero};
 
@@ -59,16 +60,25 @@ pub(super) fn column_energies<T: Scalar, S: Simd>(
 }
 
 /// Sets `out[row * stride]` to `constant + x[row]·coefficients`. A missing feature gives NaN.
+/// Returns a bound on the size of x's other values.
 #[inline(always)]
 pub(super) fn multiply<T: Scalar, S: Simd>(
     simd: S,
     x: &Matrix<'_, T>,
     (constant, coefficients): (T, &[Line<T>]),
     (out, stride): (&mut [T], usize),
-) {
+) -> T::Real {
     let lanes = Line::<T>::LANES;
     let coefficients = &coefficients[..x.columns.div_ceil(lanes)];
     let mut values = [T::zero(); MAX_LANES];
+    let mut largest = [Vector::<T, S>::splat(simd, T::Real::zero()); 4];
+    macro_rules! noting {
+        ($chain:expr, $values:expr) => {{
+            let (values, largest) = ($values, &mut largest[$chain % 4]);
+            *largest = values.size().max_precise(*largest);
+            values
+        }};
+    }
     for first in (0..x.rows).step_by(lanes) {
         let mut sum = Pack::splat(simd, constant);
         if x.reads_along_rows() {
@@ -77,24 +87,27 @@ pub(super) fn multiply<T: Scalar, S: Simd>(
                 let (column, line) = (j * lanes, Pack::load(simd, line));
                 let (start, count) = (first * x.row_stride + column, lanes.min(x.columns - column));
                 match x.data.get(start..start + (lanes - 1) * x.row_stride + lanes) {
-                    Some(data) => {
+                    Some(data) if first + lanes <= x.rows => {
+                        // The `min` changes nothing, but spares each load its bounds check.
+                        let last = data.len() - lanes;
                         unroll!(i in Line::<T>::LANES => {
-                            let values = Pack::from_values(simd, &data[i * x.row_stride..]);
-                            sums[i] = sums[i].plus_product(line, values.first(count));
+                            let values = Pack::from_values(simd, &data[(i * x.row_stride).min(last)..]);
+                            sums[i] = sums[i].plus_product(line, noting!(i, values.first(count)));
                         });
                     }
-                    None => {
-                        unroll!(i in Line::<T>::LANES => {
-                            sums[i] = sums[i]
-                                .plus_product(line, Pack::from_row(simd, x, first + i, column));
-                        });
+                    _ => {
+                        let mut rows = [Line::zeroed(); MAX_LANES];
+                        for (i, row) in rows[..lanes].iter_mut().enumerate() {
+                            noting!(0, Pack::from_row(simd, x, first + i, column)).store(row);
+                        }
+                        unroll!(i in Line::<T>::LANES => sums[i] = sums[i].plus_product(line, Pack::load(simd, &rows[i])));
                     }
                 }
             }
             sum = sum + Pack::sum_each(&mut sums);
         } else {
             for column in 0..x.columns {
-                let values = Pack::from_row(simd, &x.transposed(), column, first);
+                let values = noting!(0, Pack::from_row(simd, &x.transposed(), column, first));
                 sum = sum.plus_product(Pack::splat(simd, coefficients.at(column)), values);
             }
         }
@@ -107,6 +120,7 @@ pub(super) fn multiply<T: Scalar, S: Simd>(
             }
         }
     }
+    largest[0].max(largest[1]).max(largest[2].max(largest[3])).reduce_max()
 }
 
 /// What one pass over some numbers found.

@@ -89,8 +89,8 @@ pub(super) struct Lead<'a, T: Scalar> {
     pub tiles: Option<TileRotations<'a, T>>,
 }
 
-/// Runs the pivot's own recursion, and applies it to some terms and a target in the same loops, whose
-/// latency they fill. Returns Σw·|p|² and, for tiles, the least d/d′.
+/// Runs the pivot's own recursion, and applies it to some terms and a target in the same loops,
+/// whose latency they fill. Returns Σw·|p|² and, for tiles, the least d/d′.
 #[inline(always)]
 pub(super) fn rotate<T: Scalar, S: Simd, const N: usize>(
     simd: S,
@@ -170,8 +170,8 @@ fn reciprocal<T: Scalar, S: Simd>(value: Vector<T, S>) -> Vector<T, S> {
     if const { !is_roomy::<S>() } {
         return one / value;
     }
-    // Dividing takes longer than all the rest of a pivot. AVX-512 has an estimate good to 14 bits, and
-    // each Newton step doubles them.
+    // Dividing takes longer than all the rest of a pivot. AVX-512 has an estimate good to 14 bits,
+    // and each Newton step doubles them.
     let mut estimate = value.approximate_recip();
     unroll!(_step in size_of::<T::Real>() / 4 => estimate = (-value).mul_add(estimate, one).mul_add(estimate, estimate));
     estimate

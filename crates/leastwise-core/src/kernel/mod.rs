@@ -74,7 +74,7 @@ kernels! {
     frozen::column_energies as column_energies(
         factor: &Factor<'_, T>, size: usize, energies: &mut [Line<T>]
     );
-    frozen::multiply as multiply(x: &Matrix<'_, T>, fit: (T, &[Line<T>]), out: (&mut [T], usize));
+    frozen::multiply as multiply(x: &Matrix<'_, T>, fit: (T, &[Line<T>]), out: (&mut [T], usize)) -> T::Real;
     frozen::survey as survey(matrix: &Matrix<'_, T>) -> Survey<T::Real>;
 }
 

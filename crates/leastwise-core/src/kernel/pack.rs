@@ -56,7 +56,8 @@ vectors!(f32, f32x16, 15, 15, 14, 12, 8);
 pub(super) type Vector<T, S> = <<T as Scalar>::Real as Vectors>::Vector<S>;
 
 /// Runs the body for each index below a constant of at most 16, with no loop. An array stays in
-/// registers only if every index into it is a constant, and the optimiser unrolls too late for that.
+/// registers only if every index into it is a constant, and the optimiser unrolls too late for
+/// that.
 macro_rules! unroll {
     ($index:ident in $count:expr => $body:expr) => {
         unroll!(@each $index, $count, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)

@@ -1,7 +1,8 @@
 //! One pivot applied to a block of rows whose predictions are not wanted: a Householder reflection.
 //!
-//! It gives the pivot and its row of R the values that the rotations would, and leaves rows with the
-//! same weighted products. But the rows need no order, so there is no scan, and no division a row:
+//! It gives the pivot and its row of R the values that the rotations would, and leaves rows with
+//! the same weighted products. But the rows need no order, so there is no scan, and no division a
+//! row:
 //!
 //! ```text
 //! d′ = d + Σw·|p|²      d′·r′ = d·r + Σw·p̄·x      x ← x − p·(√d·r + √d′·r′)/(√d + √d′)
@@ -14,8 +15,8 @@ use super::lanes::{Column, DEPTH, Group};
 use super::pack::{Pack, unroll};
 use crate::{Real, Scalar};
 
-/// A reflection loses the light rows beside a much heavier one, as rotations do not. It is used only
-/// where the block multiplies the pivot by at most this, which costs at most two bits.
+/// A reflection loses the light rows beside a much heavier one, as rotations do not. It is used
+/// only where the block multiplies the pivot by at most this, which costs at most two bits.
 const MOST_GROWTH: f64 = 16.0;
 
 pub(super) struct Reflection<'a, T: Scalar> {

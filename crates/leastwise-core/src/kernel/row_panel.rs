@@ -1,5 +1,5 @@
-//! The row kernel's recursion for several pivots at once, so that each later line of the row is loaded
-//! and stored once for all of them.
+//! The row kernel's recursion for several pivots at once, so that each later line of the row is
+//! loaded and stored once for all of them.
 
 use fearless_simd::prelude::*;
 use num_traits::{Float, Zero};
@@ -14,8 +14,8 @@ use crate::{Real, Scalar};
 /// The pivots in a panel. It divides every type's lanes.
 pub(super) const PIVOTS: usize = 4;
 
-/// Absorbs the row at the [`PIVOTS`] pivots from `row.next` on, which is a multiple of that. Returns
-/// `false`, with nothing changed, if one of them is undetermined or needs the long form.
+/// Absorbs the row at the [`PIVOTS`] pivots from `row.next` on, which is a multiple of that.
+/// Returns `false`, with nothing changed, if one of them is undetermined or needs the long form.
 #[inline(always)]
 pub(super) fn absorb<T: Scalar, S: Simd>(
     simd: S,
@@ -69,7 +69,8 @@ pub(super) fn absorb<T: Scalar, S: Simd>(
             let r = Pack::load(simd, &lines[i][j]);
             x = x.minus_product(ps[i], r);
             if j == 0 {
-                // The scalars above round differently, so the pivot's own place is not left at exactly 0.
+                // The scalars above round differently, so the pivot's own place is not left at
+                // exactly 0.
                 x = x - x.first(first % lanes + i + 1);
             }
             r.plus_product(ss[i], x).store(&mut lines[i][j]);

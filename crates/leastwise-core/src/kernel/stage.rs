@@ -50,8 +50,8 @@ fn gather<T: Scalar>(values: &[T], (gap, stride): (usize, usize), square: &mut [
 #[derive(Clone, Copy)]
 pub(super) struct Layout {
     pub depth: usize,
-    /// Whether each lane owns consecutive rows. If not, each line does, which is how a column lies in
-    /// memory and serves wherever the order of the rows does not matter.
+    /// Whether each lane owns consecutive rows. If not, each line does, which is how a column lies
+    /// in memory and serves wherever the order of the rows does not matter.
     pub by_lane: bool,
 }
 

@@ -130,7 +130,8 @@ fn tile<T: Scalar, S: Simd, const P: usize, const N: usize, const FORM: u8>(
                     }
                 }};
             }
-            // Whichever there are more of, pivots or lines, pass through the registers one at a time.
+            // Whichever there are more of, pivots or lines, pass through the registers one at a
+            // time.
             if const { P < N } {
                 unroll!(c in N => {
                     x[c] = Pack::load(simd, &rows[c][l]);

@@ -1,4 +1,5 @@
-//! One pivot's turn in a block: applying it to every column in the lanes, and updating its row of R.
+//! One pivot's turn in a block: applying it to every column in the lanes, and updating its row of
+//! R.
 
 use fearless_simd::prelude::*;
 use num_traits::{Float, One, Zero};
@@ -29,7 +30,8 @@ pub(super) struct Turn {
 }
 
 impl Turn {
-    /// Returns the least share of the pivot that any row kept, or `None` if the block must be declined.
+    /// Returns the least share of the pivot that any row kept, or `None` if the block must be
+    /// declined.
     #[inline(always)]
     pub fn apply<T: Scalar, S: Simd>(
         self,
@@ -51,8 +53,8 @@ impl Turn {
             return is_noise.then_some(T::Real::one());
         }
 
-        // The pivot's own line of R goes with its own line of the working columns. The riders' lines are
-        // the last of both.
+        // The pivot's own line of R goes with its own line of the working columns. The riders'
+        // lines are the last of both.
         let (lanes, place) = (Line::<T>::LANES, shape.row::<T>(i));
         let lines = &mut factor.lines[place.clone()];
         let (own, count) = (slot / lanes, (slot + 1 + later.len()).div_ceil(lanes));

@@ -1,18 +1,42 @@
-//! Removing rows from a model, and merging two.
+//! Reshaping what a model has learned: removing rows, merging two models, choosing outputs.
 
-use leastwise_core::{Batch, Error, Real, Scalar};
+use leastwise_core::{Batch, Chunk, Error, Real, Scalar};
 
 use super::Rls;
-use crate::Rows;
+use super::model::Model;
 use crate::stats::HeapEngine;
+use crate::{Names, Rows};
 
-/// By how much `remove` and `merge` may magnify rounding errors: 10⁶ in f64, which leaves about nine
-/// digits, and 900 in f32. They cannot rebuild from the rows as a window can, so they allow more.
+/// By how much `remove` and `merge` may magnify rounding errors: 10⁶ in f64, which leaves about
+/// nine digits, and 900 in f32. They cannot rebuild from the rows as a window can, so they allow
+/// more.
 fn limit<T: Scalar>() -> f64 {
     T::Real::CANCELLATION * T::Real::CANCELLATION
 }
 
 impl<T: Scalar> Rls<T> {
+    /// The model that would have been learned from the outputs in `picks` alone, which may repeat.
+    ///
+    /// # Errors
+    /// If a pick is not an output, there are none or too many, or the model has a window.
+    pub fn select_outputs(&self, picks: &[usize]) -> Result<Self, Error> {
+        let Model { engine, opening, clock, queue: None } = &self.model else {
+            return Err(Error::Incompatible("the outputs of a model with a window cannot change"));
+        };
+        let select = |engine: &HeapEngine<T>| {
+            engine.select_outputs(picks, |chunks| vec![Chunk::ZERO; chunks])
+        };
+        let model = Model {
+            engine: select(engine)?,
+            opening: select(opening)?,
+            clock: *clock,
+            queue: None,
+        };
+        let targets =
+            picks.iter().filter_map(|&pick| self.names.targets.get(pick).cloned()).collect();
+        Ok(Self::around(model, Names { targets, ..self.names.clone() }))
+    }
+
     /// Takes rows that were learned out of the fit. Give them the weights that they had.
     ///
     /// ```
@@ -57,8 +81,8 @@ impl<T: Scalar> Rls<T> {
 
     /// Adds the rows of `later`, as if this model had gone on to learn them. The ridge counts once.
     ///
-    /// Without times, `later`'s steps follow this model's. The result equals one pass over both parts
-    /// wherever the guard has not acted.
+    /// Without times, `later`'s steps follow this model's. The result equals one pass over both
+    /// parts wherever the guard has not acted.
     ///
     /// ```
     /// use leastwise::{Rls, Rows, Settings};
@@ -72,14 +96,14 @@ impl<T: Scalar> Rls<T> {
     /// ```
     ///
     /// # Errors
-    /// If the settings or names differ, there is a window, `later` begins before this model ends under
-    /// forgetting, or the result would not be accurate.
+    /// If the settings or names differ, there is a window, `later` begins before this model ends
+    /// under forgetting, or the result would not be accurate.
     pub fn merge(&mut self, later: &Self) -> Result<(), Error> {
         let (ours, theirs, decay) = (self.model.clock, later.model.clock, self.config().decay);
         let refuse = |why| Err(Error::Incompatible(why));
         if self.model.queue.is_some() || later.model.queue.is_some() {
             return refuse("models with windows cannot be merged");
-        } else if self.names != later.names {
+        } else if !self.names.agree(&later.names) {
             return refuse("only models with the same columns, in the same order, can be merged");
         } else if ours.steps > 0 && theirs.steps > 0 && ours.timed != theirs.timed {
             return refuse("a model with times cannot be merged with one without");

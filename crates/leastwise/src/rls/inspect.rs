@@ -64,8 +64,8 @@ impl<T: Scalar> Rls<T> {
         self.of_intercept(self.with_fit(|fit, values| fit.coefficients(values)), T::zero())
     }
 
-    /// For each feature, whether it has so far added nothing to the columns before it. The fit goes on
-    /// without it.
+    /// For each feature, whether it has so far added nothing to the columns before it. The fit goes
+    /// on without it.
     pub fn undetermined(&self) -> Vec<bool> {
         self.model.engine.undetermined().skip(self.shape().intercept.into()).collect()
     }
@@ -124,14 +124,14 @@ impl<T: Scalar> Rls<T> {
         Ok(self.with_fit(|fit, values| fit.prediction_stds(&batch, trace.determined(), values)))
     }
 
-    /// A⁻¹ over the terms, row by row, where A is XᴴWX plus the ridge: the textbook's P. The rows and
-    /// columns of undetermined terms are 0.
+    /// A⁻¹ over the terms, row by row, where A is XᴴWX plus the ridge: the textbook's P. The rows
+    /// and columns of undetermined terms are 0.
     pub fn inverse_gram(&self) -> Vec<T> {
         self.with_fit(|fit, values| fit.inverse_gram(values))
     }
 
-    /// The textbook's gain K for a next step with these rows: for each term, a value for each row. That
-    /// step would add K times its errors to the coefficients. The model does not change.
+    /// The textbook's gain K for a next step with these rows: for each term, a value for each row.
+    /// That step would add K times its errors to the coefficients. The model does not change.
     ///
     /// # Errors
     /// As [`Rls::update`], or if there is a window, whose steps also remove rows.
@@ -187,8 +187,8 @@ impl<T: Scalar> Rls<T> {
 }
 
 impl<T: Real> Rls<T> {
-    /// For each row and output, the low and high ends of an interval that holds a new target of weight 1
-    /// with probability `level`.
+    /// For each row and output, the low and high ends of an interval that holds a new target of
+    /// weight 1 with probability `level`.
     ///
     /// # Errors
     /// As [`Rls::predict`], or if `level` is not between 0 and 1.

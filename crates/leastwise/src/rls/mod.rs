@@ -22,8 +22,8 @@ use crate::{Names, Rows, Stat, Trace, Values};
 
 /// The largest batch that [`Rls::update`] has room for from the start.
 const UPDATE_ROOM: usize = 256;
-/// Long inputs are checked and predicted in pieces of about this many bytes, so that the check brings
-/// each piece into the cache for the kernels.
+/// Long inputs are predicted in pieces of about this many bytes, which stay in the cache from one
+/// output to the next.
 const PIECE_BYTES: usize = 256 << 10;
 
 /// A recursive least squares model. After every step it is the exact minimum of the objective that
@@ -72,9 +72,9 @@ impl<T: Scalar> Rls<T> {
 
     /// Learns a row or a batch as one step, and returns its predictions and errors from before it.
     ///
-    /// It allocates nothing, except to keep more than it has had to before: the results of a batch of
-    /// over 256 rows, which [`Rls::update_into`] avoids, or the rows of a window that is still filling
-    /// and is in time, of batches, or larger than 8 MiB.
+    /// It allocates nothing, except to keep more than it has had to before: the results of a batch
+    /// of over 256 rows, which [`Rls::update_into`] avoids, or the rows of a window that is still
+    /// filling and is in time, of batches, or larger than 8 MiB.
     ///
     /// # Errors
     /// On a wrong size or a bad value, naming its row and column; see [`Fault`](crate::Fault).
@@ -95,8 +95,7 @@ impl<T: Scalar> Rls<T> {
     /// As [`Rls::update`], or if `out` has the wrong size.
     pub fn update_into(&mut self, rows: Rows<'_, T>, out: Outputs<'_, T>) -> Result<(), Error> {
         let (batch, stepping) = self.check_step(&rows)?;
-        Error::expect("predictions", batch.len() * batch.y().columns(), out.predictions.len())?;
-        Error::expect("flags", batch.len(), out.determined.len())?;
+        self.check_outputs(&out, batch.len())?;
         self.model.run(
             &batch,
             stepping,
@@ -154,18 +153,28 @@ impl<T: Scalar> Rls<T> {
     /// As [`Rls::update`].
     pub fn predict<'a>(&self, x: impl Into<Values<'a, T>>) -> Result<Trace<T>, Error> {
         let x = self.features(x)?;
-        let (mut trace, scratch) =
-            (Trace::zeros(x.rows(), self.shape().outputs), &mut self.scratch());
+        let mut trace = Trace::zeros(x.rows(), self.shape().outputs);
+        self.predict_into(x, trace.outputs()).map(|()| trace)
+    }
+
+    /// As [`Rls::predict`], with the predictions written to the caller's memory.
+    ///
+    /// # Errors
+    /// As [`Rls::update_into`].
+    pub fn predict_into<'a>(
+        &self,
+        x: impl Into<Values<'a, T>>,
+        mut out: Outputs<'_, T>,
+    ) -> Result<(), Error> {
+        let (x, scratch) = (self.features(x)?, &mut self.scratch());
+        self.check_outputs(&out, x.rows())?;
         for piece in self.pieces(x.rows()) {
-            let batch = Batch::features(self.config(), x.slice(piece.clone()))
-                .map_err(|error| error.after_rows(piece.start))?;
-            self.model.engine.predict(
-                &batch,
-                trace.outputs().slice(piece, self.shape().outputs),
-                scratch,
-            );
+            let out = out.slice(piece.clone(), self.shape().outputs);
+            let predicted =
+                self.model.engine.check_and_predict(x.slice(piece.clone()), out, scratch);
+            predicted.map_err(|error| error.after_rows(piece.start))?;
         }
-        Ok(trace)
+        Ok(())
     }
 
     /// Forgets every row. The settings and names stay.
@@ -204,6 +213,11 @@ impl<T: Scalar> Rls<T> {
         Ok((Batch::new(self.config(), x, y, rows.weights)?, stepping))
     }
 
+    fn check_outputs(&self, out: &Outputs<'_, T>, rows: usize) -> Result<(), Error> {
+        Error::expect("predictions", rows * self.shape().outputs, out.predictions.len())?;
+        Error::expect("flags", rows, out.determined.len())
+    }
+
     /// Checks the rows' times, and that a window has room for them.
     #[inline]
     fn check_steps(&self, stepping: Stepping<'_>, rows: usize, afresh: bool) -> Result<(), Error> {
@@ -227,8 +241,9 @@ impl<T: Scalar> Rls<T> {
         let ((x, y), config) = (rows.matrices(self.shape())?, *self.config());
         let stepping = Stepping::new(rows.times, rows.batch_size, false)?;
         self.check_steps(stepping, x.rows(), afresh)?;
-        // Checking a long input as it is learned saves a pass over memory, but a bad value must then undo
-        // the rows before it. That pays only while a copy of the model is cheap beside the rows.
+        // Checking a long input as it is learned saves a pass over memory, but a bad value must
+        // then undo the rows before it. That pays only while a copy of the model is cheap beside
+        // the rows.
         if x.rows() > 1024.max(4 * x.columns()) && self.model.is_steady(stepping, x.rows(), &wanted)
         {
             let before = self.model.clone();

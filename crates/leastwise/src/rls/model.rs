@@ -31,7 +31,8 @@ impl Workspace {
 #[derive(Clone)]
 pub(super) struct Model<T: Scalar> {
     pub engine: HeapEngine<T>,
-    /// While the clock has a step open, the fit from before it, which predicts the rest of its rows.
+    /// While the clock has a step open, the fit from before it, which predicts the rest of its
+    /// rows.
     pub opening: HeapEngine<T>,
     pub clock: Clock,
     pub queue: Option<Queue<T>>,

@@ -52,8 +52,8 @@ impl AnyRls {
 }
 
 impl<T: Scalar> Rls<T> {
-    /// Saves the model. Loading it and carrying on equals never having stopped. The file is replaced
-    /// atomically, and every later release will open it.
+    /// Saves the model. Loading it and carrying on equals never having stopped. The file is
+    /// replaced atomically, and every later release will open it.
     ///
     /// # Errors
     /// If the file cannot be written. An earlier file at `path` is then untouched.
@@ -87,6 +87,7 @@ impl<T: Scalar> Rls<T> {
         writer.texts(&self.names.features);
         writer.texts(&self.names.targets);
         writer.texts(self.names.weight.as_slice());
+        writer.word(self.names.target_table.into());
         let valid = self.model.clone().visit(&mut writer, usize::MAX);
         debug_assert!(valid.is_ok(), "a model reached a state that cannot be loaded: {valid:?}");
         writer.finish()
@@ -132,6 +133,7 @@ impl<T: Scalar> Rls<T> {
                 features: reader.texts()?,
                 targets: reader.texts()?,
                 weight: reader.texts()?.pop(),
+                target_table: reader.word() != 0,
             })
         };
         let names = names()
@@ -144,8 +146,8 @@ impl<T: Scalar> Rls<T> {
 }
 
 impl<T: Scalar> Model<T> {
-    /// Visits everything learned, which takes at most `words` words. An error names the part that is
-    /// afterwards invalid.
+    /// Visits everything learned, which takes at most `words` words. An error names the part that
+    /// is afterwards invalid.
     fn visit(&mut self, visitor: &mut impl StateVisitor, words: usize) -> Result<(), &'static str> {
         let require = |valid: bool, part| if valid { Ok(()) } else { Err(part) };
         require(self.clock.visit(visitor), "clock")?;

@@ -1,8 +1,8 @@
 //! The rows inside a window.
 //!
 //! A row that leaves is taken out of the factor with a negative weight. That cancels digits, so the
-//! factor is rebuilt from the rows whenever the engine reports a loss, and in any case once for each
-//! window length, so that rounding errors never outlive the rows that caused them.
+//! factor is rebuilt from the rows whenever the engine reports a loss, and in any case once for
+//! each window length, so that rounding errors never outlive the rows that caused them.
 
 use std::ops::Range;
 

@@ -2,15 +2,16 @@
 
 use leastwise_core::{Error, Real};
 
-/// For each level: Brown, Durbin and Evans's slope of the CUSUM bound, and the three coefficients of
-/// Edgerton and Wells's approximation to the CUSUM-of-squares bound.
+/// For each level: Brown, Durbin and Evans's slope of the CUSUM bound, and the three coefficients
+/// of Edgerton and Wells's approximation to the CUSUM-of-squares bound.
 const CRITICAL: [(f64, f64, [f64; 3]); 3] = [
     (0.90, 0.850, [1.223_873_4, -0.670_006_9, -0.735_169_7]),
     (0.95, 0.948, [1.358_101_5, -0.670_121_8, -0.885_869_4]),
     (0.99, 1.143, [1.627_623_6, -0.670_372_4, -1.236_586_1]),
 ];
 
-/// Running sums of recursive residuals, with the bounds that they stay inside if nothing has changed.
+/// Running sums of recursive residuals, with the bounds that they stay inside if nothing has
+/// changed.
 ///
 /// Every list has a value for each residual given, and NaN where that is NaN. The scaling uses the
 /// whole sample, as Stata's and statsmodels' do, so these are tests made afterwards and not signals
@@ -19,8 +20,8 @@ const CRITICAL: [(f64, f64, [f64; 3]); 3] = [
 /// ```
 /// use leastwise::Cusum;
 ///
-/// let residuals: Vec<f64> = (0..100).map(|t| f64::from(t % 3 - 1) + f64::from(t / 50) * 2.0).collect();
-/// assert!(Cusum::new(residuals, 0.95)?.first_crossing().is_some());
+/// let residuals: Vec<f64> = (0..100).map(|t| f64::from(t % 3 - 1) + f64::from(t / 50) *
+/// 2.0).collect(); assert!(Cusum::new(residuals, 0.95)?.first_crossing().is_some());
 /// # Ok::<(), leastwise::Error>(())
 /// ```
 #[derive(Clone, Debug)]

@@ -3,8 +3,8 @@
 use leastwise_core::{Error, Real, Scalar};
 use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
-/// Above this many degrees of freedom, the incomplete beta function behind Student's t loses digits,
-/// while the first correction to the normal distribution is already exact to about ten.
+/// Above this many degrees of freedom, the incomplete beta function behind Student's t loses
+/// digits, while the first correction to the normal distribution is already exact to about ten.
 const NEARLY_NORMAL: f64 = 1e6;
 
 /// A coefficient's t value. For a complex one, its modulus.

@@ -140,7 +140,8 @@ impl<'a, T: Scalar> Fit<'a, T> {
         }
     }
 
-    /// For each row and output, the SD of its prediction's error. A row of weight 0 counts as of weight 1.
+    /// For each row and output, the SD of its prediction's error. A row of weight 0 counts as of
+    /// weight 1.
     pub fn prediction_stds(
         &mut self,
         rows: &Batch<'_, T>,

@@ -32,14 +32,48 @@ pub enum Stat {
     R2,
     /// The SD of each prediction's error, for a row of this row's weight.
     PredStd,
-    /// For each output, the low and high ends of a prediction interval of this level. Real types only.
+    /// For each output, the low and high ends of a prediction interval of this level. Real types
+    /// only.
     Interval(f64),
-    /// Each output's error against all the earlier rows, those of its own step included, scaled to have
-    /// the noise's variance. [`Cusum`](crate::Cusum) tests these for a change.
+    /// Each output's error against all the earlier rows, those of its own step included, scaled to
+    /// have the noise's variance. [`Cusum`](crate::Cusum) tests these for a change.
     RecursiveResidual,
 }
 
 impl Stat {
+    /// The statistics' names in Python and on the command line.
+    pub const NAMES: [&'static str; 11] = [
+        "coef",
+        "coef_before",
+        "stderr",
+        "t",
+        "p",
+        "covariance",
+        "sigma",
+        "r2",
+        "pred_std",
+        "interval",
+        "recursive_residual",
+    ];
+
+    /// The statistic with one of the [`NAMES`](Self::NAMES). `level` is for an interval.
+    pub fn named(name: &str, level: f64) -> Option<Self> {
+        let stats = [
+            Self::Coef,
+            Self::CoefBefore,
+            Self::Stderr,
+            Self::T,
+            Self::P,
+            Self::Covariance,
+            Self::Sigma,
+            Self::R2,
+            Self::PredStd,
+            Self::Interval(level),
+            Self::RecursiveResidual,
+        ];
+        Self::NAMES.into_iter().zip(stats).find(|(known, _)| *known == name).map(|(_, stat)| stat)
+    }
+
     /// How many values the statistic has for each row.
     pub fn width(self, shape: Shape) -> usize {
         shape.outputs
@@ -51,8 +85,8 @@ impl Stat {
             }
     }
 
-    /// One output's columns in a table: each one's name, such as `coef_intercept`, and its position among
-    /// a row's values.
+    /// One output's columns in a table: each one's name, such as `coef_intercept`, and its position
+    /// among a row's values.
     pub fn labels(self, names: &Names, shape: Shape, output: usize) -> Vec<(String, usize)> {
         let terms = names.terms(shape);
         let one = |name: &str| vec![(name.to_owned(), output)];

@@ -8,7 +8,8 @@ use super::distribution::{p_value, t_value};
 use super::{Fit, HeapEngine};
 use crate::Names;
 
-/// A fit's coefficients and statistics. `{}` prints them as a table. What does not exist yet is NaN.
+/// A fit's coefficients and statistics. `{}` prints them as a table. What does not exist yet is
+/// NaN.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Summary<T> {

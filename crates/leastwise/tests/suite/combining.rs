@@ -1,4 +1,5 @@
-//! Merging equals one pass, removal equals never having learned, and both refuse rather than mislead.
+//! Merging equals one pass, removal equals never having learned, and both refuse rather than
+//! mislead.
 
 use leastwise::{Error, Rls, Rows, Settings, Window};
 
@@ -174,11 +175,36 @@ fn impossible_merges_are_refused() {
         ));
     }
 
-    // The later part knows the slope only from its ridge, which dwarfs what is left of the earlier part's.
+    // The later part knows the slope only from its ridge, which dwarfs what is left of the earlier
+    // part's.
     let settings = line.ridge(1e12).guard(false);
     let (x, y) = Random::new(0).regression(400, 1);
     let error = refusal(&mut fitted(settings, &x, &y), |model| {
         model.merge(&fitted(settings, &[0.0; 3], &[1.0; 3]))
     });
     assert!(matches!(error, Error::Inaccurate(_)));
+}
+
+#[test]
+fn selected_outputs_carry_on_as_if_they_had_been_the_only_ones() {
+    let (mut random, picks) = (Random::new(0), [2, 0, 2, 1, 1, 1, 1, 1, 1, 0]);
+    let (x, y, prior) = (random.normals(90 * 13), random.normals(90 * 3), random.normals(13 * 3));
+    let pick = |values: &[f64]| -> Vec<f64> {
+        values.chunks(3).flat_map(|row| picks.map(|pick| row[pick])).collect()
+    };
+    let (settings, picked, picked_prior) =
+        (Settings::new(13).forgetting(0.95).ridge(2.0), pick(&y), pick(&prior));
+    let mut model = Rls::new(&settings.outputs(3).prior(&prior)).unwrap();
+    let mut direct = Rls::new(&settings.outputs(10).prior(&picked_prior)).unwrap();
+    model.fit(Rows::new(&x[..50 * 13], &y[..50 * 3]).batch_size(4)).unwrap();
+    direct.fit(Rows::new(&x[..50 * 13], &picked[..500]).batch_size(4)).unwrap();
+    let mut selected = model.select_outputs(&picks).unwrap();
+    let rest = Rows::new(&x[50 * 13..], &picked[500..]).batch_size(4);
+    assert_close(
+        &predictions(&selected.filter(rest).unwrap()),
+        &predictions(&direct.filter(rest).unwrap()),
+        1e-12,
+    );
+    assert_close(&readings(&selected), &readings(&direct), 1e-12);
+    assert!(model.select_outputs(&[3]).is_err() && model.select_outputs(&[]).is_err());
 }

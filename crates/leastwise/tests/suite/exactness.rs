@@ -53,7 +53,8 @@ impl<T: Scalar> Case<T> {
         let ridge = random.pick(&[0.0, 0.0, 0.01, 1.0, 100.0]);
         let steps = (2 * features + 4 + random.below(40)) as u64;
         let window = random.pick(&[Window::Steps(steps), Window::Span(steps as f64 + 0.5)]);
-        // Single precision cannot tell 70 columns apart from the few rows that strong forgetting leaves.
+        // Single precision cannot tell 70 columns apart from the few rows that strong forgetting
+        // leaves.
         let least = if single { 0.5f64.max(1.0 - 1.5 / features as f64) } else { 0.5 };
         let forgettings = [
             1.0,
@@ -186,7 +187,8 @@ impl<T: Scalar> Case<T> {
         solutions
     }
 
-    /// Checks a number that is linear in the coefficients, with these real forms of its multipliers.
+    /// Checks a number that is linear in the coefficients, with these real forms of its
+    /// multipliers.
     fn check_linear(
         &self,
         actual: T,
@@ -339,7 +341,8 @@ fn real_rows<T: Scalar>(terms: &[T]) -> Vec<Vec<f64>> {
     }
 }
 
-/// Sizes from 1 to `largest`, each once, and then small ones. `LEASTWISE_SEEDS` asks for more rounds.
+/// Sizes from 1 to `largest`, each once, and then small ones. `LEASTWISE_SEEDS` asks for more
+/// rounds.
 fn check<T: Scalar>(largest: usize) {
     let rounds: u64 = std::env::var("LEASTWISE_SEEDS").map_or(1, |rounds| rounds.parse().unwrap());
     let sizes = (1..=largest).chain((0..90).map(|index| 1 + index % 11));

@@ -258,7 +258,7 @@ fn idle_inputs_leave_no_denormals_in_the_model() {
 }
 
 /// In a file with three features, one output and no names: header, settings, clock and tallies.
-const STATE_WORDS_BEFORE_FACTOR: usize = 3 + 7 + 6 + 3 + 7 + 17;
+const STATE_WORDS_BEFORE_FACTOR: usize = 3 + 7 + 6 + 4 + 7 + 17;
 
 #[test]
 fn without_the_guard_an_input_lost_in_rounding_is_undetermined() {

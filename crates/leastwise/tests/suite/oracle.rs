@@ -63,7 +63,8 @@ pub struct Gram {
 }
 
 pub struct Solution {
-    /// For each output, each term's coefficient; 0 for a term that adds nothing to the earlier ones.
+    /// For each output, each term's coefficient; 0 for a term that adds nothing to the earlier
+    /// ones.
     pub coefficients: Vec<Vec<f64>>,
     pub undetermined: Vec<bool>,
     /// Each column's weighted norm, targets included.

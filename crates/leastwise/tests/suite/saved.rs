@@ -47,7 +47,9 @@ fn example<T: Scalar>(kind: &str) -> Rls<T> {
     let mut model = Rls::new(&settings).unwrap();
     let [features, targets] =
         [["température", "x, \"2\""], ["y", "z"]].map(|names| names.map(String::from).to_vec());
-    model.set_names(Names { features, targets, weight: Some("w".into()) }).unwrap();
+    model
+        .set_names(Names { features, targets, weight: Some("w".into()), target_table: true })
+        .unwrap();
     feed(kind, &mut model, 0..200);
     model
 }

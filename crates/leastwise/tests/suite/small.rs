@@ -28,7 +28,7 @@ fn a_fixed_model_equals_the_heap_model_and_never_allocates() {
                 (step.prediction, step.error, step.determined),
                 (expected.prediction(), expected.error(), expected.determined()[0])
             );
-            assert_eq!(predicted, step.prediction[0]);
+            assert_close(&[predicted], &step.prediction[..1], 1e-13);
         }
         assert!(
             fixed.engine().guard_actions() > 0
@@ -50,8 +50,8 @@ fn a_fixed_model_refuses_what_it_has_no_room_for() {
     );
 }
 
-/// Learns a slope of 1 for three quarters of the rows and of 5 for the rest, from the same inputs over and
-/// over, so the exact fit has a slope of 2. Sums that had stopped growing would miss that.
+/// Learns a slope of 1 for three quarters of the rows and of 5 for the rest, from the same inputs
+/// over and over, so the exact fit has a slope of 2. Sums that had stopped growing would miss that.
 fn long_run(k: usize, rounds: usize, mut learn: impl FnMut(&[f32], &[f32])) {
     let x: Vec<f32> = Random::new(0).normals(10_000 * k).into_iter().map(|x| x as f32).collect();
     let [early, late] = [1.0, 5.0]

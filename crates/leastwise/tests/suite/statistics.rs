@@ -59,7 +59,8 @@ fn each_rows_statistics_follow_their_definitions() {
             .filter_with(Rows::new(&x, &y).weights(&weights).batch_size(batch_size), &stats)
             .unwrap();
 
-        // The second output's fit of the first `end` rows, as they weigh in step `step`: σ and W₂/W₁ too.
+        // The second output's fit of the first `end` rows, as they weigh in step `step`: σ and
+        // W₂/W₁ too.
         let terms_of = |row: usize| [&[1.0], &x[row * k..][..k]].concat();
         let direct = |end: usize, step: usize| {
             let (mut gram, fade) = (Gram::new(k + 1, 1), |row: usize| {

@@ -1,0 +1,54 @@
+//! Choosing among a fit's outputs, which share everything but their own columns.
+
+use super::{Engine, split};
+use crate::factor::line_start;
+use crate::storage::{Chunk, Lines, take_mut};
+use crate::{Config, Error, Scalar, Shape};
+
+impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]> + Clone> Engine<T, B> {
+    /// The same fit for the outputs in `picks`, which may repeat. `allocate` is as in
+    /// [`Engine::new`].
+    ///
+    /// # Errors
+    /// If a pick is not an output, or there are none or too many.
+    pub fn select_outputs(
+        &self,
+        picks: &[usize],
+        allocate: impl FnOnce(usize) -> B,
+    ) -> Result<Self, Error> {
+        let (old, shape) = (self.config.shape, Shape { outputs: picks.len(), ..self.config.shape });
+        shape.check::<T>()?;
+        if picks.iter().any(|&pick| pick >= old.outputs) {
+            return Err(Error::Incompatible("the model has no such output"));
+        }
+        let (mut source, mut memory) = (self.memory.clone(), allocate(shape.chunks::<T>()));
+        let (from, penalty, watching) = split::<T>(old, source.as_mut());
+        let rest = &mut &mut memory.as_mut()[shape.factor_chunks::<T>()..];
+        take_mut(rest, shape.features).copy_from_slice(penalty.ridge);
+        pick(penalty.prior, old.outputs, picks, take_mut(rest, shape.features * shape.outputs));
+
+        let (to, _, guard) = split::<T>(shape, memory.as_mut());
+        to.pivots.copy_from_slice(from.pivots);
+        pick(from.squares, old.outputs, picks, to.squares);
+        guard.watches.copy_from_slice(watching.watches);
+        pick(watching.objections, old.outputs, picks, guard.objections);
+        for (from, to) in [(from.lines, to.lines), (from.carries, to.carries)] {
+            to.clear();
+            for i in 0..if to.is_empty() { 0 } else { shape.terms() } {
+                let (from, to, start) =
+                    (&from[old.row::<T>(i)], &mut to[shape.row::<T>(i)], line_start::<T>(i));
+                let columns =
+                    (start..old.terms()).chain(picks.iter().map(|pick| old.terms() + pick));
+                columns.enumerate().for_each(|(place, j)| to.put(place, from.at(j - start)));
+            }
+        }
+        Ok(Self { config: Config { shape, ..self.config }, memory, ..*self })
+    }
+}
+
+/// Copies the picked columns of a table that is `width` wide.
+fn pick<E: Copy>(from: &[E], width: usize, picks: &[usize], to: &mut [E]) {
+    for (from, to) in from.chunks_exact(width).zip(to.chunks_exact_mut(picks.len())) {
+        to.iter_mut().zip(picks).for_each(|(to, &pick)| *to = from[pick]);
+    }
+}

@@ -1,0 +1,68 @@
+//! NumPy arrays as the library's rows, and its results as NumPy arrays.
+
+use leastwise::{Matrix, Rows, Scalar};
+use numpy::prelude::*;
+use numpy::{Element, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::prelude::*;
+
+use crate::value_error;
+
+/// A number type that both the library and NumPy have.
+pub trait Number: Scalar<Real: Element> + Element + for<'py> IntoPyObject<'py> {
+    fn null() -> Self {
+        Self::from_f64(f64::NAN)
+    }
+}
+
+impl<T: Scalar<Real: Element> + Element + for<'py> IntoPyObject<'py>> Number for T {}
+
+/// A view of an array that is contiguous in either order.
+pub fn matrix<'a, T: Number>(array: &'a PyReadonlyArray2<'_, T>) -> PyResult<Matrix<'a, T>> {
+    let view = if array.is_c_contiguous() { Matrix::row_major } else { Matrix::column_major };
+    view(array.as_slice()?, array.shape()[0], array.shape()[1]).map_err(value_error)
+}
+
+/// A NumPy array whose values are all about to be written.
+pub fn blank<T: Number>(py: Python<'_>, length: usize) -> PyResult<Bound<'_, PyArray1<T>>> {
+    // NumPy's own function raises MemoryError where the constructors would panic.
+    Ok(py.import("numpy")?.call_method1("empty", (length, numpy::dtype::<T>(py)))?.cast_into()?)
+}
+
+/// Sets the values of the rows that are not determined to NaN.
+#[inline]
+pub fn null_undetermined<T: Number>(values: &mut [T], determined: &[bool]) {
+    if !determined.iter().fold(true, |all, determined| all & determined) {
+        let rows = values.chunks_exact_mut(values.len() / determined.len()).zip(determined);
+        rows.filter(|(_, determined)| !**determined).for_each(|(row, _)| row.fill(T::null()));
+    }
+}
+
+/// X, y, the weights and the times, borrowed from NumPy.
+pub struct Data<'py, T: Number> {
+    x: PyReadonlyArray2<'py, T>,
+    y: PyReadonlyArray2<'py, T>,
+    weights: Option<PyReadonlyArray1<'py, T::Real>>,
+    times: Option<PyReadonlyArray1<'py, f64>>,
+}
+
+impl<'py, T: Number> Data<'py, T> {
+    pub fn new(tuple: &Bound<'py, PyAny>) -> PyResult<Self> {
+        let (x, y, weights, times) = tuple.extract()?;
+        Ok(Self { x, y, weights, times })
+    }
+
+    pub fn len(&self) -> usize {
+        self.x.shape()[0]
+    }
+
+    pub fn rows(&self) -> PyResult<Rows<'_, T>> {
+        let mut rows = Rows::new(matrix(&self.x)?, matrix(&self.y)?);
+        if let Some(weights) = &self.weights {
+            rows = rows.weights(weights.as_slice()?);
+        }
+        if let Some(times) = &self.times {
+            rows = rows.times(times.as_slice()?);
+        }
+        Ok(rows)
+    }
+}

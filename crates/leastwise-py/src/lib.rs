@@ -1,0 +1,58 @@
+//! The native part of the `leastwise` Python package. It takes arrays that are already of the right
+//! type and shape; `python/leastwise` makes them so.
+
+mod arrays;
+mod long_call;
+mod model;
+mod reading;
+mod row;
+mod settings;
+
+use leastwise::{Cusum, FileError};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+/// Evaluates `$body` with the model of whichever number type.
+macro_rules! with_any {
+    ($any:expr, $model:ident => $body:expr) => {
+        match $any {
+            leastwise::AnyRls::F64($model) => $body,
+            leastwise::AnyRls::F32($model) => $body,
+            leastwise::AnyRls::Complex64($model) => $body,
+            leastwise::AnyRls::Complex32($model) => $body,
+        }
+    };
+}
+use with_any;
+
+fn value_error(error: impl ToString) -> PyErr {
+    PyValueError::new_err(error.to_string())
+}
+
+fn file_error(path: &std::path::Path, error: FileError) -> PyErr {
+    match error {
+        FileError::Io(error) => {
+            std::io::Error::new(error.kind(), format!("{}: {error}", path.display())).into()
+        }
+        error => value_error(format_args!("{}: {error}", path.display())),
+    }
+}
+
+/// The five lists of a CUSUM test of one output's recursive residuals.
+#[pyfunction]
+fn cusum<'py>(
+    residuals: PyReadonlyArray1<'py, f64>,
+    level: f64,
+) -> PyResult<[Bound<'py, PyArray1<f64>>; 5]> {
+    let test = Cusum::new(residuals.as_array().iter().copied(), level).map_err(value_error)?;
+    let lists = [test.cusum, test.bound, test.squares, test.squares_low, test.squares_high];
+    Ok(lists.map(|list| list.into_pyarray(residuals.py())))
+}
+
+#[pymodule(name = "_native")]
+fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_function(wrap_pyfunction!(cusum, module)?)?;
+    module.add_class::<model::Model>()
+}

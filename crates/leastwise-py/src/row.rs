@@ -1,0 +1,75 @@
+//! `update` on one row that needs no conversion, where the call's own cost is what counts.
+
+use leastwise::{Real, Rls, Rows};
+use numpy::PyArray1;
+use numpy::prelude::*;
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::types::{PyComplex, PyFloat};
+
+use crate::arrays::Number;
+use crate::long_call::errors;
+use crate::value_error;
+
+/// The arguments of `update`.
+pub struct Call<'a, 'py> {
+    pub x: &'a Bound<'py, PyAny>,
+    pub y: &'a Bound<'py, PyAny>,
+    pub weight: Option<&'a Bound<'py, PyAny>>,
+    pub time: Option<&'a Bound<'py, PyAny>>,
+}
+
+/// Returns the errors, or `None` if the arguments need converting first.
+#[inline]
+pub fn update<'py, T: Number>(
+    model: &mut Rls<T>,
+    call: &Call<'_, 'py>,
+) -> Option<PyResult<Bound<'py, PyAny>>> {
+    let (py, shape) = (call.x.py(), model.shape());
+    let is_flat = shape.outputs == 1 && !model.names().target_table;
+    let real = |value: &Bound<'py, PyAny>| value.cast::<PyFloat>().ok().map(|value| value.value());
+    let (target, weight);
+    let y = if is_flat {
+        target = [scalar(call.y)?];
+        &target[..]
+    } else {
+        values(call.y, shape.outputs)?
+    };
+    let time = call.time.map_or(Some(None), |time| real(time).map(Some))?;
+    weight = call
+        .weight
+        .map_or(Some(None), |weight| real(weight).map(|weight| Some([T::Real::narrow(weight)])))?;
+    let rows = Rows::new(values(call.x, shape.features)?, y);
+    let rows = weight.as_ref().map_or(rows, |weight| rows.weights(weight));
+    Some(match model.update(time.map_or(rows, |time| rows.time(time))) {
+        Ok(step) if is_flat => {
+            if step.determined()[0] { step.error()[0] } else { T::null() }.into_bound_py_any(py)
+        }
+        Ok(step) => Ok(PyArray1::from_slice(py, &errors(step)).into_any()),
+        Err(error) => Err(value_error(error)),
+    })
+}
+
+#[inline]
+fn scalar<T: Number>(value: &Bound<'_, PyAny>) -> Option<T> {
+    if let Ok(value) = value.cast::<PyFloat>() {
+        return Some(T::from_f64(value.value()));
+    }
+    let is_own = value.get_type().is(numpy::dtype::<T>(value.py()).typeobj());
+    if !(is_own || (T::COMPLEX && value.is_instance_of::<PyComplex>())) {
+        return None;
+    }
+    let value: leastwise::Complex<f64> = value.extract().ok()?;
+    Some(T::from_parts(T::Real::narrow(value.re), T::Real::narrow(value.im)))
+}
+
+/// The values of a plain, contiguous array of exactly this length.
+#[inline]
+fn values<'a, T: Number>(array: &'a Bound<'_, PyAny>, length: usize) -> Option<&'a [T]> {
+    let array = array.cast_exact::<PyArray1<T>>().ok()?;
+    // SAFETY: the slice is only read, and only while the GIL is held and no Python code runs.
+    // NumPy's borrow tracking would double the cost of the call.
+    #[allow(unsafe_code)]
+    let values = unsafe { array.as_slice() }.ok()?;
+    (values.len() == length).then_some(values)
+}

@@ -1,0 +1,88 @@
+//! A model's settings and names, as the dictionary that Python keeps them in.
+
+use leastwise::{Decay, Names, Rls, Settings, Stat, Window};
+use numpy::PyReadonlyArray1;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::arrays::Number;
+use crate::value_error;
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Given<'py> {
+    outputs: usize,
+    intercept: bool,
+    forgetting: Option<f64>,
+    half_life: Option<f64>,
+    /// One for each feature.
+    ridge: Vec<f64>,
+    /// A flat array, whose type is the model's.
+    pub prior: Bound<'py, PyAny>,
+    lasting_ridge: bool,
+    window_steps: Option<u64>,
+    window_span: Option<f64>,
+    guard: bool,
+    feature_names: Vec<String>,
+    target_names: Vec<String>,
+    target_table: bool,
+}
+
+impl Given<'_> {
+    pub fn build<T: Number>(self) -> PyResult<Rls<T>> {
+        let prior: PyReadonlyArray1<'_, T> = self.prior.extract()?;
+        let mut settings = Settings::new(self.ridge.len())
+            .outputs(self.outputs)
+            .intercept(self.intercept)
+            .guard(self.guard);
+        settings =
+            settings.ridges(&self.ridge).prior(prior.as_slice()?).lasting_ridge(self.lasting_ridge);
+        settings = self.forgetting.map_or(settings, |forgetting| settings.forgetting(forgetting));
+        settings = self.half_life.map_or(settings, |half_life| settings.half_life(half_life));
+        let window = self.window_steps.map(Window::Steps).or(self.window_span.map(Window::Span));
+        let mut model = Rls::new(&window.map_or(settings, |window| settings.window(window)))
+            .map_err(value_error)?;
+        let names = Names {
+            features: self.feature_names,
+            targets: self.target_names,
+            weight: None,
+            target_table: self.target_table,
+        };
+        model.set_names(names).map_err(value_error)?;
+        Ok(model)
+    }
+}
+
+pub fn describe<'py, T: Number>(py: Python<'py>, model: &Rls<T>) -> PyResult<Bound<'py, PyDict>> {
+    let (config, names, settings) = (model.config(), model.names(), PyDict::new(py));
+    settings.set_item("outputs", config.shape.outputs)?;
+    settings.set_item("intercept", config.shape.intercept)?;
+    settings.set_item("forgetting", config.decay.forgetting())?;
+    settings.set_item("half_life", config.decay.half_life())?;
+    settings.set_item(
+        "from_half_life",
+        Decay::from_forgetting(config.decay.forgetting()).ok() != Some(config.decay),
+    )?;
+    settings.set_item("ridge", model.ridge())?;
+    settings.set_item("prior", numpy::PyArray1::from_slice(py, model.prior()))?;
+    settings.set_item("lasting_ridge", config.lasting_ridge)?;
+    match config.window {
+        Some(Window::Steps(steps)) => settings.set_item("window", steps)?,
+        Some(Window::Span(span)) => settings.set_item("window", span)?,
+        None => settings.set_item("window", py.None())?,
+    }
+    settings.set_item("guard", config.guard || config.window.is_some())?;
+    settings.set_item("feature_names", &names.features)?;
+    settings.set_item("target_names", &names.targets)?;
+    settings.set_item("target_table", names.target_table)?;
+    Ok(settings)
+}
+
+pub fn stat(name: &str, level: f64) -> PyResult<Stat> {
+    Stat::named(name, level).ok_or_else(|| {
+        value_error(format_args!(
+            "there is no statistic {name:?}; choose among {}",
+            Stat::NAMES.join(", ")
+        ))
+    })
+}

@@ -1,0 +1,24 @@
+"""Recursive least squares: the exact weighted fit after every row, with forgetting.
+
+>>> import leastwise as lw
+>>> lw.RLS(half_life=50).fit([0, 1, 2, 3], [1, 3, 5, 7]).predict([10]).round(6)
+array([21.])
+
+`RLS` is the model. ``leastwise.sklearn`` has it as scikit-learn estimators.
+"""
+
+import importlib
+from types import ModuleType
+
+from ._native import __version__
+from ._rls import RLS, NotFittedError, load
+from ._trace import Cusum, Trace
+
+__all__ = ["RLS", "Cusum", "NotFittedError", "Trace", "__version__", "load"]
+
+
+def __getattr__(name: str) -> ModuleType:
+    # scikit-learn is optional and slow to import, so it waits until it is asked for.
+    if name == "sklearn":
+        return importlib.import_module(".sklearn", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

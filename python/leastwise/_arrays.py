@@ -1,0 +1,118 @@
+"""Turning whatever users have into arrays of numbers."""
+
+import numbers
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def as_numbers(values: Any, name: str) -> Array:
+    """An array of booleans or numbers, with NaN for missing values. Arrays are not copied."""
+    if type(values) is np.ndarray and values.dtype.kind in "biufc":
+        return values
+    _check_polars_types(values, name)
+    if (masked := sys.modules.get("numpy.ma")) and masked.isMaskedArray(values):
+        return np.where(masked.getmaskarray(values), np.nan, as_numbers(values.data, name))
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(_describe_ragged(values, name)) from error
+    if array.dtype.kind in "US" and isinstance(values, list | tuple):
+        # NumPy has turned the numbers beside the text into text too.
+        array = np.asarray(values, dtype=object)
+    return array if array.dtype.kind in "biufc" else _from_objects(array, name)
+
+
+def cast(array: Array, dtype: np.dtype[Any], name: str) -> Array:
+    """The array in this type, aligned, and contiguous in either order."""
+    flags = array.flags
+    if array.dtype == dtype and flags.aligned and (flags.c_contiguous or flags.f_contiguous):
+        return array
+    if array.dtype.kind == "c" and dtype.kind != "c":
+        advice = ". Start from complex data to get a complex model" if name in ("X", "y") else ""
+        raise TypeError(f"{name} is complex, but must be real here{advice}")
+    # A value that overflows becomes infinite, and is then reported with its row and column.
+    with np.errstate(over="ignore"):
+        return array.astype(dtype, order="F" if flags.f_contiguous else "C")
+
+
+def per_row(values: Any, rows: int, dtype: np.dtype[Any], name: str) -> Array | None:
+    """Weights or times: one for each row, or one for all."""
+    if values is None:
+        return None
+    array = as_numbers(values, name)
+    if array.ndim > 1:
+        raise ValueError(f"{name} must have one value a row, not the shape {array.shape}")
+    result = cast(np.full(rows, array) if array.ndim == 0 else array, dtype, name)
+    if name == "time" and array.dtype.kind in "iu" and np.any(np.abs(result) >= 2.0**53):
+        raise ValueError("time has integers too large to tell apart. Subtract the first time")
+    return result
+
+
+def model_dtype(X: Array, y: Array, given_y: Any) -> np.dtype[Any]:
+    """The type of a model whose first data are these. Python numbers take the precision of X."""
+    is_single = X.dtype.char in "efF" and (y.dtype.char not in "dDgG" or _is_plain(given_y))
+    if "c" in (X.dtype.kind, y.dtype.kind):
+        return np.dtype(np.complex64 if is_single else np.complex128)
+    return np.dtype(np.float32 if is_single else np.float64)
+
+
+def labels(values: Any, is_row: bool) -> list[str]:
+    """The names of a frame's columns, or of a series or its items, if they are text."""
+    if isinstance(values, np.ndarray | list | tuple):
+        return []
+    if hasattr(values, "columns"):
+        names = list(values.columns)
+    elif is_row:
+        names = values.index.tolist() if hasattr(values, "iloc") else []
+    else:
+        names = [getattr(values, "name", None)]
+    return names if all(isinstance(name, str) and name for name in names) else []
+
+
+def _is_plain(values: Any) -> bool:
+    return isinstance(values, float | complex | list | tuple)
+
+
+def _check_polars_types(values: Any, name: str) -> None:
+    """Polars would turn dates beside numbers into numbers, and numbers beside text into text."""
+    polars = sys.modules.get("polars")
+    if polars is None or not isinstance(values, polars.DataFrame):
+        return
+    for column, (label, dtype) in enumerate(values.schema.items()):
+        if not (dtype.is_numeric() or dtype in (polars.Boolean, polars.Null)):
+            raise TypeError(f"row 0, column {column} of {name}: {label!r} is {dtype}, not numbers")
+
+
+def _describe_ragged(values: Any, name: str) -> str:
+    lengths = [len(row) if hasattr(row, "__len__") else 1 for row in values]
+    for row, length in enumerate(lengths):
+        if length != lengths[0]:
+            return f"row {row} of {name} has {length} values, but row 0 has {lengths[0]}"
+    return f"{name} is not a table of numbers"
+
+
+def _from_objects(array: Array, name: str) -> Array:
+    absent = getattr(sys.modules.get("pandas"), "NA", None)
+    converted: list[complex] = []
+    for index, value in np.ndenumerate(array):
+        if value is None or value is absent:
+            converted.append(np.nan)
+        elif isinstance(value, numbers.Number | np.bool_) and not isinstance(value, np.timedelta64):
+            kind: Any = complex if isinstance(value, complex | np.complexfloating) else float
+            try:
+                converted.append(kind(value))
+            except OverflowError:
+                converted.append(np.inf)
+        else:
+            place = ", ".join(f"{axis} {i}" for axis, i in zip(_AXES, index, strict=False))
+            shown = f"{value!r:.60}"
+            raise TypeError(f"{place + ' of ' if place else ''}{name}: {shown} is not a number")
+    return np.array(converted).reshape(array.shape)
+
+
+_AXES = ("row", "column")

@@ -1,0 +1,502 @@
+"""The estimator."""
+
+import copy
+import operator
+from collections.abc import Callable, Iterable
+from os import PathLike
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._arrays import Array, as_numbers
+from ._native import Model
+from ._setup import Data, Layout, Rows, Settings
+from ._trace import Trace
+
+_Result = TypeVar("_Result")
+_Self = TypeVar("_Self", bound="RLS")
+
+
+class NotFittedError(ValueError, AttributeError):
+    """The model has seen no data, so it does not know its shape yet."""
+
+
+class _Text(str):
+    """Text that a notebook shows as it would be printed."""
+
+    __repr__ = str.__str__
+
+
+class RLS(Model):
+    """Recursive least squares.
+
+    Rows arrive in steps: one row, or a batch. After step M, each output's coefficients minimise ::
+
+        sum over steps j of  forgetting**(t[M] - t[j]) * sum(weights * abs(y - X @ coef)**2)
+          +  forgetting**(t[M] - t[1]) * sum(ridge * abs(coef - prior)**2)
+
+    exactly, for O(k**2) work a row. Without times, ``t[j] = j``. The shapes and the dtype (float32,
+    float64, complex64 or complex128) come from the first data.
+
+    NaN marks a missing value. A row with a missing feature is neither predicted nor learned; one
+    with a missing target or weight is only predicted. A bad value raises `ValueError` or
+    `TypeError` with its row and column, and leaves the model as it was.
+
+    Parameters
+    ----------
+    forgetting : float in (0, 1], default 1
+        The weight that old rows keep over one step, or one unit of time.
+    half_life : float, optional
+        The same, as the steps or time over which a weight halves. Give one of the two.
+    ridge : float or array_like of shape (k,), default 0
+        At 0 the fit is plain least squares, whatever the columns' units.
+    prior : float or array_like of shape (k,) or (k, m), default 0
+        The coefficients that the ridge pulls towards.
+    lasting_ridge : bool, default False
+        Never fade the ridge. Under forgetting, each step then costs O(k**3).
+    intercept : bool, default True
+        Add a constant term, which the ridge leaves alone.
+    window : float, optional
+        Count only the last so many steps or, if rows have times, the last span of time.
+    guard : bool, default True
+        Stop forgetting what is known about an input while it lies idle. A window turns it off.
+
+    Examples
+    --------
+    >>> import numpy as np, leastwise as lw
+    >>> x = np.random.default_rng(0).normal(size=1000)
+    >>> y = np.where(np.arange(1000) < 500, 2.0, -1.0) * x
+    >>> model = lw.RLS(half_life=20)
+    >>> trace = model.filter(x, y, stats=["coef"])
+    >>> trace.coef[[499, 999], 0].round(3)
+    array([ 2., -1.])
+    >>> model
+    <RLS(half_life=20): 1 feature, 1 output, float64, 1000 rows>
+    """
+
+    def __init__(
+        self,
+        *,
+        forgetting: float | None = None,
+        half_life: float | None = None,
+        ridge: ArrayLike = 0.0,
+        prior: ArrayLike | None = None,
+        lasting_ridge: bool = False,
+        intercept: bool = True,
+        window: float | None = None,
+        guard: bool = True,
+    ) -> None:
+        ridge, prior = copy.deepcopy((ridge, prior))
+        self._settings = Settings(
+            forgetting, half_life, ridge, prior, lasting_ridge, intercept, window, guard
+        )
+        self._settings.check()
+        self._layout: Layout | None = None
+
+    def filter(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        weights: ArrayLike | None = None,
+        time: ArrayLike | None = None,
+        stats: str | Iterable[str] = (),
+        batch_size: int = 1,
+        level: float = 0.95,
+    ) -> Trace:
+        """Predict each row from the steps before it, then learn it. Carries on from earlier calls.
+
+        Parameters
+        ----------
+        X : array_like of shape (n,) or (n, k)
+        y : array_like of shape (n,) or (n, m)
+        weights : array_like of shape (n,), optional
+        time : array_like of shape (n,), optional
+            Numbers that never decrease. Rows that share a time are one step, even across calls.
+        stats : iterable of str
+            Any of ``"coef"``, ``"coef_before"``, ``"stderr"``, ``"t"``, ``"p"``, ``"covariance"``,
+            ``"sigma"``, ``"r2"``, ``"pred_std"``, ``"interval"`` and ``"recursive_residual"``. Most
+            include the row's own target; see `Trace` for those that do not.
+        batch_size : int, default 1
+            The rows in a step. The next call completes an unfinished batch, if its size is the
+            same.
+        level : float, default 0.95
+            The level of ``"interval"``.
+
+        Returns
+        -------
+        Trace
+
+        Examples
+        --------
+        >>> import leastwise as lw
+        >>> lw.RLS().filter([2, 2, 2, 3, 4], [1, 3, 2, 4, 7]).prediction
+        array([nan,  1.,  2., nan,  6.])
+        """
+        names, size = (
+            list(dict.fromkeys([stats] if isinstance(stats, str) else stats)),
+            _size(batch_size),
+        )
+        rows = Rows(X, y, weights, time, vector_is_row=False)
+        results = self._learn(rows, lambda model, data: model._filter(data, size, names, level))
+        named = dict(zip(["prediction", "error", *names], results, strict=True))
+        return Trace(self._fitted(), bool(self._settings.intercept), named)
+
+    def fit(
+        self: _Self,
+        X: ArrayLike,
+        y: ArrayLike,
+        weights: ArrayLike | None = None,
+        batch_size: int = 1,
+        time: ArrayLike | None = None,
+    ) -> _Self:
+        """Forget all earlier rows and learn these. The parameters are those of `filter`.
+
+        Examples
+        --------
+        >>> import leastwise as lw
+        >>> lw.RLS(intercept=False).fit([1, 2], [3, 5]).coef
+        array([2.6])
+        """
+        rows, size = Rows(X, y, weights, time, vector_is_row=False), _size(batch_size)
+        self._learn(rows, lambda model, data: model._partial_fit(data, size), afresh=True)
+        return self
+
+    def partial_fit(
+        self: _Self,
+        X: ArrayLike,
+        y: ArrayLike,
+        weights: ArrayLike | None = None,
+        batch_size: int = 1,
+        time: ArrayLike | None = None,
+    ) -> _Self:
+        """Learn the rows after those so far. The parameters are those of `filter`."""
+        rows, size = Rows(X, y, weights, time, vector_is_row=False), _size(batch_size)
+        self._learn(rows, lambda model, data: model._partial_fit(data, size))
+        return self
+
+    def predict(self, X: ArrayLike) -> Any:
+        """Predict rows, and learn nothing.
+
+        Parameters
+        ----------
+        X : array_like of shape (k,) or (n, k)
+            A 1-D X is one row, unless the model has one feature.
+
+        Returns
+        -------
+        scalar or ndarray
+            NaN where a feature is missing, or the prediction would need an undetermined
+            coefficient.
+
+        Examples
+        --------
+        >>> import leastwise as lw
+        >>> lw.RLS(intercept=False).fit([[1, 2]], [5]).predict([[2, 4], [1, 0]])
+        array([10., nan])
+        """
+        model, layout = self._current(X)
+        x, axes = layout.features_of(X)
+        return layout.shaped(model._predict(x, True), *axes)
+
+    def predict_std(self, X: ArrayLike) -> Any:
+        """The SD of each prediction's error, for a new row of weight 1."""
+        model, layout = self._current(X)
+        x, axes = layout.features_of(X)
+        return layout.shaped(model._predict_std(x), *axes)
+
+    def predict_interval(self, X: ArrayLike, level: float = 0.95) -> tuple[Any, Any]:
+        """The low and high ends of intervals that hold new targets with probability `level`.
+
+        Examples
+        --------
+        >>> import leastwise as lw
+        >>> low, high = lw.RLS().fit([0, 1, 2, 3], [0, 1, 4, 9]).predict_interval([4], level=0.9)
+        >>> low.round(2), high.round(2)
+        (array([4.47]), array([17.53]))
+        """
+        model, layout = self._current(X)
+        x, axes = layout.features_of(X)
+        low, high = (layout.shaped(ends, *axes) for ends in model._predict_interval(x, level))
+        return low, high
+
+    def gain(self, X: ArrayLike, weights: ArrayLike | None = None) -> Array:
+        """The textbook's gain matrix for a next step with these rows. The model does not change.
+
+        Returns
+        -------
+        ndarray of shape (terms,) or (terms, n)
+            That step would add this times its errors to the intercept, if any, and the
+            coefficients.
+        """
+        model, layout = self._current(X)
+        x, axes = layout.features_of(X)
+        terms = layout.features + bool(self._settings.intercept)
+        return model._gain(x, layout.weights_of(weights, len(x))).reshape(terms, *axes)
+
+    def merge(self: _Self, later: "RLS") -> _Self:
+        """Add the rows of `later`, as if this model had gone on to learn them.
+
+        Raises
+        ------
+        ValueError
+            If the settings differ, there is a window, `later` is not later, or the result would not
+            be accurate. The model is then as it was.
+
+        Examples
+        --------
+        >>> import leastwise as lw
+        >>> lw.RLS().fit([0, 1], [0, 1]).merge(lw.RLS().fit([2, 3], [4, 9])).coef.round(6)
+        array([3.])
+        """
+        if not isinstance(later, RLS):
+            raise TypeError(f"only an RLS can be merged, not a {type(later).__name__}")
+        if later is self:
+            raise ValueError("a model cannot be merged with itself")
+        if self._layout is not None:
+            self._merge(
+                later if later._layout else later._settings.start(self._layout, timed=False)
+            )
+        elif later._layout is not None:
+            model = self._settings.start(later._layout, timed=False)
+            model._merge(later)
+            self._adopt(model, later._layout)
+        return self
+
+    def remove(self: _Self, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None) -> _Self:
+        """Take learned rows out of the fit, with the weights that they had.
+
+        A 1-D X is one row, unless the model has one feature.
+
+        Raises
+        ------
+        ValueError
+            If the model forgets or has a window, or the result would not be accurate. The model is
+            then as it was.
+        """
+        layout = self._fitted()
+        self._remove(Rows(X, y, weights, None, vector_is_row=layout.features != 1).data(layout))
+        return self
+
+    def reset(self: _Self) -> _Self:
+        """Forget every row, and the shapes too. The settings stay."""
+        self._adopt(Model(), None)
+        return self
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Save the model atomically, for `load`, for the Rust library or for the command line."""
+        self._fitted()
+        self._save(path)
+
+    def summary(self) -> str:
+        """The table of coefficients, with their standard errors, t values and p values."""
+        return _Text(self._reading("summary"))
+
+    @property
+    def coef(self) -> Array:
+        """The coefficients, of shape (k,) or (k, m), with 0 for those that are `undetermined`."""
+        return self._per_feature("coef")
+
+    @property
+    def intercept(self) -> Any:
+        """The constant term: a scalar, or of shape (m,). It is 0 if the model has none."""
+        return self._fitted().shaped(self._read("intercept"))
+
+    @property
+    def stderr(self) -> Array:
+        """The standard errors of `coef`."""
+        return self._per_feature("stderr")
+
+    @property
+    def intercept_stderr(self) -> Any:
+        """The standard error of `intercept`."""
+        return self._fitted().shaped(self._read("intercept_stderr"))
+
+    @property
+    def covariance(self) -> Array:
+        """The covariance of the intercept, if any, and the coefficients. Outputs are the last axis."""
+        layout = self._fitted()
+        terms = layout.features + bool(self._settings.intercept)
+        matrices = np.moveaxis(np.asarray(self._read("covariance")).reshape(-1, terms, terms), 0, -1)
+        return matrices if layout.target_table else matrices[..., 0]
+
+    @property
+    def inverse_gram(self) -> Array:
+        """The textbook's P: the inverse of X'WX plus the ridge, with the intercept, if any, first."""
+        terms = self._fitted().features + bool(self._settings.intercept)
+        return np.asarray(self._read("inverse_gram")).reshape(terms, terms)
+
+    @property
+    def sigma(self) -> Any:
+        """The noise SD, for a row of weight 1."""
+        return self._fitted().shaped(self._read("sigma"))
+
+    @property
+    def r2(self) -> Any:
+        """R squared: about the mean if there is an intercept, and about 0 if not."""
+        return self._fitted().shaped(self._read("r2"))
+
+    @property
+    def n_rows(self) -> int:
+        """The rows in the fit: those learned, less any removed or out of the window."""
+        return int(self._read("n_rows")) if self._layout else 0
+
+    @property
+    def undetermined(self) -> Array:
+        """For each feature, whether it has so far added nothing to the columns before it."""
+        return np.asarray(self._reading("undetermined"))
+
+    @property
+    def held(self) -> Array:
+        """For each feature, whether it is idle and the guard is keeping what is known about it."""
+        return np.asarray(self._reading("held"))
+
+    @property
+    def guard_actions(self) -> int:
+        """How often the guard has acted. While this is 0, the fit is that of the bare objective."""
+        return int(self._read("guard_actions")) if self._layout else 0
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type that the model computes in."""
+        return self._fitted().dtype
+
+    @property
+    def forgetting(self) -> float:
+        """The weight that old rows keep over one step. Setting it applies from the next step on."""
+        return float(self._current()[0]._describe()["forgetting"])
+
+    @forgetting.setter
+    def forgetting(self, forgetting: float) -> None:
+        self._set_decay(forgetting, False)
+        self._settings = self._settings._replace(forgetting=forgetting, half_life=None)
+
+    @property
+    def half_life(self) -> float:
+        """The same as `forgetting`, as the steps over which a weight halves."""
+        return self._settings.half_life or float(self._current()[0]._describe()["half_life"])
+
+    @half_life.setter
+    def half_life(self, half_life: float) -> None:
+        self._set_decay(half_life, True)
+        self._settings = self._settings._replace(forgetting=None, half_life=half_life)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The keyword arguments that would make a new model like this one."""
+        return copy.deepcopy(self._settings._asdict())
+
+    def __repr__(self) -> str:
+        defaults = Settings._field_defaults
+        given = (
+            f"{name}={value!r}"
+            for name, value in self._settings._asdict().items()
+            if np.ndim(value) or value != defaults[name]
+        )
+        call = f"{type(self).__name__}({', '.join(given)})"
+        if (layout := self._layout) is None:
+            return call
+        sizes = _count(layout.features, "feature"), _count(layout.outputs, "output")
+        return f"<{call}: {', '.join(sizes)}, {layout.dtype}, {_count(self.n_rows, 'row')}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        extras = {
+            name: value
+            for name, value in vars(self).items()
+            if name not in ("_settings", "_layout")
+        }
+        contents = self._to_bytes() if self._layout else None
+        return _restore, (type(self), self._settings._asdict(), contents), extras
+
+    def _convert_and_update(self, X: Any, y: Any, weights: Any, time: Any) -> Any:
+        """`update`, for arguments that the native method cannot take as they are."""
+        rows = Rows(X, y, weights, time, vector_is_row=True)
+        errors = self._learn(rows, lambda model, data: model._step(data))
+        return self._fitted().shaped(errors, *(() if rows.is_row else (len(rows.x),)))
+
+    def _learn(
+        self, rows: Rows, run: Callable[[Model, Data], _Result], *, afresh: bool = False
+    ) -> _Result:
+        if self._layout is not None and not afresh:
+            return run(self, rows.data(self._layout))
+        # The first rows go to a new model, so that bad ones leave this one as it was.
+        layout = rows.layout()
+        model, data = self._settings.start(layout, timed=rows.time is not None), rows.data(layout)
+        try:
+            result = run(model, data)
+        except KeyboardInterrupt:
+            self._adopt(model, layout)
+            raise
+        self._adopt(model, layout)
+        return result
+
+    def _adopt(self, model: Model, layout: Layout | None) -> None:
+        self._take(model)
+        self._layout = layout
+
+    def _fitted(self) -> Layout:
+        if self._layout is None:
+            raise NotFittedError("the model has seen no data yet")
+        return self._layout
+
+    def _current(self, X: Any = None) -> tuple[Model, Layout]:
+        """This model or, before any data, an empty one of the shape that X and the settings suggest."""
+        if self._layout is not None:
+            return self, self._layout
+        x = None if X is None else as_numbers(X, "X")
+        layout = self._settings.guess_layout()
+        if x is not None and (x.ndim > 1 or layout.features == 1):
+            layout = self._settings.guess_layout(x.shape[-1] if x.ndim else 1)
+        if x is not None and x.dtype.kind == "c":
+            layout = layout._replace(dtype=np.dtype(np.complex128))
+        return self._settings.start(layout, timed=True), layout
+
+    def _reading(self, name: str) -> Any:
+        self._fitted()
+        return self._read(name)
+
+    def _per_feature(self, name: str) -> Array:
+        layout = self._fitted()
+        return np.asarray(layout.shaped(self._read(name), layout.features))
+
+
+def load(path: str | PathLike[str]) -> RLS:
+    """Open a model that Python, the Rust library or the command line has saved.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, or is from a later release.
+
+    Examples
+    --------
+    >>> import leastwise as lw
+    >>> lw.RLS(intercept=False).fit([1, 2], [3, 5]).save("model.lw")
+    >>> lw.load("model.lw").coef
+    array([2.6])
+    """
+    model = RLS()
+    model._load(path)
+    model._layout = Layout.of(model)
+    model._settings = Settings.of(model, model._layout)
+    return model
+
+
+def _restore(cls: type[RLS], settings: dict[str, Any], contents: bytes | None) -> RLS:
+    """Unpickle. Pickles name this function and its arguments, so neither may change."""
+    model = cls.__new__(cls)
+    model._settings, model._layout = Settings(**settings), None
+    if contents is not None:
+        model._from_bytes(contents)
+        model._layout = Layout.of(model)
+    return model
+
+
+def _size(batch_size: int) -> int:
+    if not 1 <= operator.index(batch_size) < 2**63:
+        raise ValueError(f"batch_size must be at least 1, not {batch_size}")
+    return operator.index(batch_size)
+
+
+def _count(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

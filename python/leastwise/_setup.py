@@ -1,0 +1,165 @@
+"""A model's settings, and the layout that its first data fix."""
+
+import math
+import numbers
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._arrays import Array, as_numbers, cast, labels, model_dtype, per_row
+from ._native import Model
+
+Data = tuple[Array, Array, Array | None, Array | None]
+_TIME = np.dtype(np.float64)
+
+
+class Layout(NamedTuple):
+    """The shape, type and names of a model's columns."""
+
+    features: int
+    outputs: int
+    target_table: bool
+    dtype: np.dtype[Any]
+    feature_names: list[str]
+    target_names: list[str]
+
+    @classmethod
+    def of(cls, model: Model) -> "Layout":
+        found = model._describe()
+        table = found["target_table"] or found["outputs"] > 1
+        names = found["feature_names"], found["target_names"]
+        return cls(len(found["ridge"]), found["outputs"], table, found["prior"].dtype, *names)
+
+    def shaped(self, values: Array, *leading: int) -> Any:
+        """Flat results as an array with these axes, and then the outputs if y is a table."""
+        array = (
+            values.reshape(*leading, self.outputs) if self.target_table else values.reshape(leading)
+        )
+        return array.item() if array.ndim == 0 else array
+
+    def check_names(self, features: list[str], targets: list[str]) -> None:
+        pairs = (("X", features, self.feature_names), ("y", targets, self.target_names))
+        for name, given, known in pairs:
+            # A single column cannot be out of order.
+            if len(known) > 1 and given and given != known:
+                raise ValueError(f"the columns of {name} are {given}, but the model's are {known}")
+
+    def features_of(self, X: Any) -> tuple[Array, tuple[int, ...]]:
+        """Rows to predict, and the leading axes of their results."""
+        x = as_numbers(X, "X")
+        is_row = x.ndim == 0 or (x.ndim == 1 and self.features != 1)
+        self.check_names(labels(X, is_row), [])
+        x = cast(_as_table(x, is_row, "X"), self.dtype, "X")
+        return x, () if is_row else (len(x),)
+
+    def weights_of(self, weights: Any, rows: int) -> Array | None:
+        return (
+            None
+            if weights is None
+            else per_row(weights, rows, np.finfo(self.dtype).dtype, "weights")
+        )
+
+
+class Rows:
+    """The arguments of a call that learns, as tables of numbers."""
+
+    def __init__(self, X: Any, y: Any, weights: Any, time: Any, *, vector_is_row: bool) -> None:
+        x, targets = as_numbers(X, "X"), as_numbers(y, "y")
+        self.is_row = x.ndim == 0 or (x.ndim == 1 and vector_is_row)
+        self.target_table = targets.ndim > (0 if self.is_row else 1)
+        self.x, self.y = _as_table(x, self.is_row, "X"), _as_table(targets, self.is_row, "y")
+        self.names = labels(X, self.is_row), labels(y, self.is_row)
+        self.given_y, self.weights, self.time = y, weights, time
+
+    def layout(self) -> Layout:
+        dtype = model_dtype(self.x, self.y, self.given_y)
+        return Layout(self.x.shape[1], self.y.shape[1], self.target_table, dtype, *self.names)
+
+    def data(self, layout: Layout) -> Data:
+        layout.check_names(*self.names)
+        x, y = cast(self.x, layout.dtype, "X"), cast(self.y, layout.dtype, "y")
+        time = per_row(self.time, len(x), _TIME, "time")
+        return x, y, layout.weights_of(self.weights, len(x)), time
+
+
+class Settings(NamedTuple):
+    """The arguments of `RLS`."""
+
+    forgetting: float | None = None
+    half_life: float | None = None
+    ridge: Any = 0.0
+    prior: Any = None
+    lasting_ridge: bool = False
+    intercept: bool = True
+    window: float | None = None
+    guard: bool = True
+
+    @classmethod
+    def of(cls, model: Model, layout: Layout) -> "Settings":
+        found = model._describe()
+        ridge, prior = found["ridge"], layout.shaped(found["prior"], layout.features)
+        forgets = math.isfinite(found["half_life"])
+        return cls(
+            forgetting=found["forgetting"] if forgets and not found["from_half_life"] else None,
+            half_life=found["half_life"] if forgets and found["from_half_life"] else None,
+            ridge=ridge if len(set(ridge)) > 1 else max(ridge, default=0.0),
+            prior=prior if np.any(prior) else None,
+            **{name: found[name] for name in ("lasting_ridge", "intercept", "window", "guard")},
+        )
+
+    def guess_layout(self, features: int | None = None) -> Layout:
+        """The layout that the ridge and the prior suggest, for a model that has seen no data."""
+        ridge, prior = as_numbers(self.ridge, "ridge"), self._prior()
+        sizes = [len(array) for array in (ridge, prior) if array.ndim]
+        features = max(sizes, default=1) if features is None else features
+        dtype = np.dtype(np.complex128 if prior.dtype.kind == "c" else np.float64)
+        return Layout(
+            features, prior.shape[1] if prior.ndim > 1 else 1, prior.ndim > 1, dtype, [], []
+        )
+
+    def start(self, layout: Layout, *, timed: bool) -> Model:
+        """A native model with these settings."""
+        ridge, prior = cast(as_numbers(self.ridge, "ridge"), _TIME, "ridge"), self._prior()
+        shape = (layout.features, layout.outputs)
+        if ridge.shape not in ((), shape[:1]):
+            raise ValueError(f"ridge must be one value or {shape[0]}, not of shape {ridge.shape}")
+        if prior.shape not in ((), shape[:1], shape):
+            raise ValueError(
+                f"prior must be one value or of shape {shape[:1]} or {shape}, not {prior.shape}"
+            )
+        window = self.window
+        if window is not None and not timed and not (1 <= window < 2**63 and window % 1 == 0):
+            raise ValueError(f"without times, window must be a whole number of steps, not {window}")
+        priors = np.broadcast_to(prior[:, None] if prior.ndim == 1 else prior, shape)
+        model = Model()
+        model._start(
+            self._asdict()
+            | layout._asdict()
+            | {
+                "ridge": np.full(layout.features, ridge).tolist(),
+                "prior": cast(priors, layout.dtype, "prior").ravel(),
+                "window_steps": None if window is None or timed else int(window),
+                "window_span": window if timed else None,
+            }
+        )
+        return model
+
+    def check(self) -> None:
+        for name in ("forgetting", "half_life", "window"):
+            if not isinstance(value := getattr(self, name), numbers.Real | None):
+                raise TypeError(f"{name} must be a number, not {value!r}")
+        for name in ("lasting_ridge", "intercept", "guard"):
+            if not isinstance(value := getattr(self, name), bool | np.bool_):
+                raise TypeError(f"{name} must be True or False, not {value!r}")
+        self.start(self.guess_layout(), timed=True)
+
+    def _prior(self) -> Array:
+        return as_numbers(0.0 if self.prior is None else self.prior, "prior")
+
+
+def _as_table(array: Array, is_row: bool, name: str) -> Array:
+    if array.ndim > 2:
+        raise ValueError(f"{name} must have one or two dimensions, not the shape {array.shape}")
+    if array.ndim == 2:
+        return array
+    return array.reshape(1, array.size) if is_row else array.reshape(array.size, 1)

@@ -1,0 +1,161 @@
+"""The model as a Python object: copies, files, threads, signals and pictures."""
+
+import _thread
+import copy
+import pickle
+import re
+import subprocess
+import sys
+import threading
+
+import matplotlib
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import leastwise as lw
+
+matplotlib.use("Agg")
+
+SETTINGS = [
+    {},
+    {"half_life": 17.0, "guard": False},
+    {"forgetting": 0.9, "ridge": [1.0, 2.0, 3.0, 4.0], "prior": 1.0, "lasting_ridge": True},
+    {"window": 40, "intercept": False},
+]
+
+
+def through_a_file(model, path):
+    model.save(path / "model.lw")
+    return lw.load(str(path / "model.lw"))
+
+
+@pytest.mark.parametrize("settings", SETTINGS)
+def test_copies_carry_on_alike_and_apart(data, settings, tmp_path):
+    X, y = data[0], data[1][:, None]
+    model = lw.RLS(**settings).fit(X[:100], y[:100], batch_size=7)
+    copies = [
+        copy.copy(model),
+        copy.deepcopy(model),
+        pickle.loads(pickle.dumps(model)),
+        through_a_file(model, tmp_path),
+    ]
+    expected = model.filter(X[100:], y[100:], batch_size=7).prediction
+    for other in copies:
+        assert_array_equal(other.filter(X[100:], y[100:], batch_size=7).prediction, expected)
+        assert_allclose(other.fit(X, y).coef, lw.RLS(**settings).fit(X, y).coef)
+    assert repr(pickle.loads(pickle.dumps(lw.RLS(**settings)))) == repr(lw.RLS(**settings))
+
+
+def test_files_are_shared_with_rust_and_the_command_line(root, tmp_path):
+    saved = sorted((root / "crates/leastwise/tests/models").glob("*.lw"))
+    assert {lw.load(path).dtype.name for path in saved} == {
+        "float32",
+        "float64",
+        "complex64",
+        "complex128",
+    }
+    for path in saved:
+        lw.load(path).save(tmp_path / "again.lw")
+        assert (tmp_path / "again.lw").read_bytes() == path.read_bytes()
+    (tmp_path / "cut.lw").write_bytes(saved[0].read_bytes()[:-9])
+    with pytest.raises(ValueError, match="cut.lw: the model file is cut short"):
+        lw.load(tmp_path / "cut.lw")
+    with pytest.raises(FileNotFoundError, match="absent.lw"):
+        lw.load(tmp_path / "absent.lw")
+
+
+def test_changes_in_place(data):
+    X, y = data
+    whole, model = lw.RLS(ridge=2).fit(X, y), lw.RLS(ridge=2)
+    for part in (
+        lw.RLS(ridge=2).fit(X[:99], y[:99]),
+        lw.RLS(ridge=2),
+        lw.RLS(ridge=2).fit(X[99:], y[99:]),
+    ):
+        model.merge(part)
+    assert_allclose(model.coef, whole.coef)
+    assert_allclose(
+        model.remove(X[200:], y[200:]).remove(X[199], y[199]).coef, whole.fit(X[:199], y[:199]).coef
+    )
+    with pytest.raises(ValueError, match="same shape and settings"):
+        model.merge(lw.RLS().fit(X, y))
+
+    model.reset()
+    assert model.n_rows == 0 and repr(model) == "RLS(ridge=2)"
+    model = lw.RLS(intercept=False).fit([1, 1], [1, 1])
+    model.forgetting = 0.5
+    assert model.update([1], 5) == 4 and model.coef[0] == pytest.approx(3) and model.half_life == 1
+    with pytest.raises(ValueError, match="forgetting must be"):
+        model.forgetting = 0
+    assert (
+        repr(model)
+        == "<RLS(forgetting=0.5, intercept=False): 1 feature, 1 output, float64, 3 rows>"
+    )
+
+
+def test_one_row_a_call_equals_filter(data, rng):
+    X, y = data
+    weights, time = rng.uniform(0, 2, 300), np.sort(rng.integers(0, 200, 300)).astype(float)
+    for targets in (y, np.column_stack([y, -y])):
+        model = lw.RLS(half_life=30)
+        errors = [model.update(*row) for row in zip(X, targets, weights, time, strict=True)]
+        assert_allclose(
+            errors, lw.RLS(half_life=30).filter(X, targets, weights, time).error, atol=1e-9
+        )
+
+
+def test_long_calls_equal_short_ones(rng):
+    X, y = rng.normal(size=(40_000, 2)), rng.normal(size=40_000)
+    whole = lw.RLS(half_life=500).filter(X, y, stats=["coef"], batch_size=9_000)
+    model = lw.RLS(half_life=500)
+    errors = [
+        model.update(X[first : first + 9_000], y[first : first + 9_000])
+        for first in range(0, 40_000, 9_000)
+    ]
+    assert_allclose(whole.error, np.concatenate(errors), atol=1e-12)
+    assert_allclose(whole.coef[-1], model.coef)
+    with pytest.raises(AttributeError, match=re.escape("pass stats=['stderr']")):
+        _ = whole.intercept_stderr
+
+
+def test_the_guard_reports_what_it_holds(rng):
+    X = rng.normal(size=(3000, 2))
+    X[500:, 1] = 0.7
+    model = lw.RLS(forgetting=0.95).fit(X, X.sum(axis=1))
+    assert model.held.tolist() == [False, True] and model.guard_actions > 0
+    assert not model.undetermined.any()
+
+
+@pytest.mark.parametrize("method", ["filter", "fit"])
+def test_a_long_call_lets_other_threads_run_and_answers_ctrl_c(rng, method):
+    # The timer's thread can interrupt only if the GIL is free.
+    rows, k = 4_000_000, 20
+    X, y = np.tile(rng.normal(size=(1000, k)).astype("f4"), (rows // 1000, 1)), np.ones(rows, "f4")
+    model = lw.RLS(forgetting=0.5, ridge=1, lasting_ridge=True)
+    threading.Timer(0.1, _thread.interrupt_main).start()
+    with pytest.raises(KeyboardInterrupt) as caught:
+        getattr(model, method)(X, y)
+    assert 0 < model.n_rows < rows
+    assert str(caught.value) == f"the model has taken the first {model.n_rows} of the {rows} rows"
+
+
+def test_importing_needs_only_numpy():
+    code = "import sys, numpy; had = set(sys.modules); import leastwise; print(*set(sys.modules) - had)"
+    added = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {name.split(".")[0] for name in added} - set(sys.stdlib_module_names) <= {
+        "leastwise",
+        "numpy",
+    }
+
+
+def test_plot_draws_paths_bands_and_errors(data):
+    X, y = data
+    trace = lw.RLS().filter(X, np.column_stack([y, -y]), stats=["coef", "stderr"])
+    axes = trace.plot(output=1).axes
+    assert [panel.get_ylabel() for panel in axes] == ["intercept", "x1", "x2", "x3", "x4", "error"]
+    assert_array_equal(axes[2].lines[0].get_ydata(), trace.coef[:, 1, 1])
+    assert_array_equal(axes[-1].lines[0].get_ydata(), trace.error[:, 1])
+    assert all(panel.collections for panel in axes[:-1])
+    assert len(lw.RLS().filter(X, y).plot().axes) == 1
+    assert len(lw.RLS(ridge=1).filter(np.tile(X, 3), 1j * y, stats=["coef"]).plot().axes) == 2
