@@ -78,3 +78,32 @@ def fit_qr(X: Array, y: Array, forgetting: float) -> Array:
         R *= forgetting ** (n / 2)
         R = lapack.dtpqrt(0, panel, R, Z, overwrite_a=1, overwrite_b=1)[0]
     return solve_triangular(R[:k, :k], R[:k, k])
+
+
+def step_state(k: int, forgetting: float) -> Array:
+    state = np.eye(k + 4, k)
+    state[k + 3, 0] = forgetting
+    return state
+
+
+@njit(fastmath=True, error_model="numpy")
+def step(state: Array, x: Array, y: float, forgetting: float) -> float:
+    """filter_loop's body, for one row a call from Python. Returns the error."""
+    k = len(x)
+    scale = state[k + 3, 0] = state[k + 3, 0] / forgetting
+    error, leverage = y, 0.0
+    for i in range(k):
+        total, hi = 0.0, state[k + 2, i]
+        for j in range(k):
+            q = state[i, j] - hi * state[k + 2, j]
+            state[i, j] = q
+            total += q * x[j]
+        state[k + 1, i] = total
+        leverage += total * x[i]
+        error -= state[k, i] * x[i]
+    gain = scale / (1 + scale * leverage)
+    root = np.sqrt(gain)
+    for i in range(k):
+        state[k, i] += gain * error * state[k + 1, i]
+        state[k + 2, i] = root * state[k + 1, i]
+    return error

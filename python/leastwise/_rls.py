@@ -317,7 +317,9 @@ class RLS(Model):
         """The covariance of the intercept, if any, and the coefficients. Outputs are the last axis."""
         layout = self._fitted()
         terms = layout.features + bool(self._settings.intercept)
-        matrices = np.moveaxis(np.asarray(self._read("covariance")).reshape(-1, terms, terms), 0, -1)
+        matrices = np.moveaxis(
+            np.asarray(self._read("covariance")).reshape(-1, terms, terms), 0, -1
+        )
         return matrices if layout.target_table else matrices[..., 0]
 
     @property

@@ -23,11 +23,11 @@ mod storage;
 pub use num_complex::Complex;
 
 pub use crate::batch::Batch;
-pub use crate::engine::{Engine, Fades, Outputs, StateVisitor, Totals, scratch_chunks};
+pub use crate::engine::{Engine, Fades, Outputs, Removal, StateVisitor, Totals, scratch_chunks};
 pub use crate::error::{Error, Fault, Place};
 pub use crate::factor::Shape;
 pub use crate::fixed::{Fixed, Step, TapLine, fixed_chunks};
-pub use crate::kernel::Backend;
+pub use crate::kernel::{Backend, Path, path_chunks};
 pub use crate::matrix::Matrix;
 pub use crate::scalar::{Real, Scalar};
 pub use crate::settings::{Config, Decay, MAX_COEFFICIENTS, MAX_COLUMNS, Settings, Window};

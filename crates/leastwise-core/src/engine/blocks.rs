@@ -5,7 +5,8 @@ use num_traits::Zero;
 
 use super::learn::{Fades, Learner, Outputs};
 use super::tally::fade_range;
-use crate::kernel::{Block, Movement, block};
+use super::traced::Removal;
+use crate::kernel::{Block, Movement, Path, block};
 use crate::storage::{Chunk, chunks_for, take_mut};
 use crate::{Batch, Matrix, Real, Scalar, Shape};
 
@@ -13,6 +14,14 @@ use crate::{Batch, Matrix, Real, Scalar, Shape};
 #[inline(always)]
 pub(super) fn fewest_rows(shape: Shape) -> usize {
     (4 + shape.terms() / 2).min(14)
+}
+
+/// What else there is to a block.
+pub(super) struct Extras<'a, T> {
+    /// The features and targets of the rows that come next.
+    pub ahead: [Matrix<'a, T>; 2],
+    pub removal: Option<Removal>,
+    pub path: Option<Path<'a, T>>,
 }
 
 pub(super) struct BlockScratch<'a, T: Scalar> {
@@ -110,17 +119,27 @@ impl<T: Scalar> Learner<'_, T> {
     pub fn learn_block(
         &mut self,
         batch: &Batch<'_, T>,
-        ahead: [Matrix<'_, T>; 2],
+        Extras { ahead, removal, path }: Extras<'_, T>,
         mut out: Option<Outputs<'_, T>>,
         scratch: &mut BlockScratch<'_, T>,
     ) -> bool {
         let rows = batch.len();
-        let (ramp, growths) = (&scratch.ramp[..rows], &scratch.growths[..rows]);
+        let steps = if removal.is_some() { rows / 2 } else { rows };
+        let (ramp, growths) = (&scratch.ramp[..steps], &scratch.growths[..steps]);
         let (weights, faded) = (&mut scratch.weights[..rows], &mut scratch.faded[..rows]);
-        if self.tally.unit * ramp[rows - 1].growth > 2.0 {
+        if self.tally.unit * ramp[steps - 1].growth > 2.0 {
             self.rescale();
         }
-        if !batch.is_plain() || self.schedule.watching {
+        let is_plain = batch.is_plain() && removal.is_none();
+        if let Some(Removal { fade, .. }) = removal {
+            batch.fill_weights(weights);
+            for ((to, weights), &growth) in
+                faded.chunks_exact_mut(2).zip(weights.chunks_exact(2)).zip(growths)
+            {
+                (to[0], to[1]) =
+                    (weights[0] * growth, weights[1] * growth * T::Real::narrow(-fade));
+            }
+        } else if !is_plain || self.schedule.watching {
             batch.fill_weights(weights);
             faded
                 .iter_mut()
@@ -133,11 +152,16 @@ impl<T: Scalar> Learner<'_, T> {
         let mut block = Block {
             x: batch.x,
             y: batch.y,
-            weights: if batch.is_plain() { growths } else { faded },
+            weights: if is_plain { growths } else { faded },
             unit: T::Real::narrow(self.tally.unit),
             carried: self.tally.is_long::<T::Real>(),
             predictions: out.as_mut().map(|out| &mut *out.predictions),
             movement: self.schedule.watching.then_some(movement),
+            path: path.map(|path| Path {
+                coefficients: &mut *path.coefficients,
+                memory: &mut *path.memory,
+            }),
+            removal_limit: removal.map(|removal| removal.limit),
             ahead,
         };
         let Some(total_weight) =
@@ -160,8 +184,16 @@ impl<T: Scalar> Learner<'_, T> {
             }
         }
         self.tally.weights += total_weight.widen();
-        let skips =
-            !batch.is_plain() && weights.iter().fold(false, |any, weight| any | weight.is_zero());
+        if let Some(Removal { fade, .. }) = removal {
+            for (step, rise) in ramp.iter().enumerate() {
+                if !weights[2 * step + 1].is_zero() {
+                    self.tally.count(-1.0, rise.growth * self.tally.unit * fade, 0.0);
+                }
+                weights[step] = weights[2 * step];
+            }
+        }
+        let weights = &weights[..steps];
+        let skips = !is_plain && weights.iter().fold(false, |any, weight| any | weight.is_zero());
         self.count_block(ramp, skips.then_some(weights));
         true
     }

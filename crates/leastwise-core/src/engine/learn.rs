@@ -2,7 +2,7 @@
 
 use num_traits::{Float, Zero};
 
-use super::blocks::{BlockScratch, fewest_rows};
+use super::blocks::{BlockScratch, Extras, fewest_rows};
 use super::guard::{Guard, Schedule};
 use super::rank::Reviews;
 use super::scratch::{Scratch, scratch_chunks};
@@ -150,7 +150,12 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
                 .is_some_and(|blocks| {
                     let ahead = batch.slice(end..batch.len().min(end + block::capacity::<T>()));
                     let out = out.as_mut().map(|out| out.slice(0..length, config.shape.outputs));
-                    learner.learn_block(&rows, [ahead.x, ahead.y], out, blocks)
+                    learner.learn_block(
+                        &rows,
+                        Extras { ahead: [ahead.x, ahead.y], removal: None, path: None },
+                        out,
+                        blocks,
+                    )
                 });
             for index in if learned { 0..0 } else { 0..length } {
                 learner.learn_row(&rows, index, fades.at(first + index), &mut out);

@@ -11,6 +11,7 @@ mod read;
 mod scratch;
 mod state;
 mod tally;
+mod traced;
 
 use num_traits::Float;
 
@@ -23,6 +24,7 @@ use self::scratch::Scratch;
 pub use self::scratch::scratch_chunks;
 pub use self::state::StateVisitor;
 use self::tally::Tally;
+pub use self::traced::Removal;
 use crate::factor::{Factor, FactorMut};
 use crate::storage::{Chunk, chunks_for, take, take_mut};
 use crate::{Config, Decay, Error, Real, Scalar, Settings, Shape};

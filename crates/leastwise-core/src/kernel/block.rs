@@ -12,11 +12,13 @@ use super::backend::outlined;
 use super::backup::Backup;
 use super::lanes::{self, Column, DEPTH, Rotations};
 use super::pack::Pack;
+use super::path::{History, Path};
 use super::prefetch::Prefetch;
+use super::removal;
 use super::stage::{self, Layout};
 use super::tile::{self, Form, Panel, STEEP};
 use super::turn::Turn;
-use crate::factor::FactorMut;
+use crate::factor::{FactorMut, Squares};
 use crate::storage::{Chunk, Line, Lines, chunks_for, take_mut};
 use crate::{Matrix, Real, Scalar, Shape};
 
@@ -32,6 +34,10 @@ pub struct Block<'a, T: Scalar> {
     /// Receives the predictions, row by row.
     pub predictions: Option<&'a mut [T]>,
     pub movement: Option<Movement<'a, T>>,
+    pub path: Option<Path<'a, T>>,
+    /// If set, every second row is being taken out, and the block is declined if that could magnify
+    /// rounding errors more than this many times.
+    pub removal_limit: Option<f64>,
     /// The features and targets of the rows that come next.
     pub ahead: [Matrix<'a, T>; 2],
 }
@@ -63,6 +69,8 @@ pub(super) struct Work<'a, T: Scalar> {
     pub sums: &'a mut [T],
     pub predictions: &'a mut [Column<T>],
     pub weights: &'a mut Column<T::Real>,
+    /// The weights as they came, if rows are being taken out.
+    first_weights: &'a mut Column<T::Real>,
     pub rotations: &'a mut Rotations<T>,
     pub steps: &'a mut [Column<T>],
     pub keeps: &'a mut [Column<T::Real>],
@@ -87,7 +95,7 @@ pub const fn work_chunks<T: Scalar>(shape: Shape) -> usize {
     let (panel, all) = widths::<T>(shape, false);
     shape.factor_chunks::<T>()
         + chunks_for::<Column<T>>(panel + shape.terms() + all + 2 * shape.outputs + 2)
-        + chunks_for::<Column<T::Real>>(1 + panel)
+        + chunks_for::<Column<T::Real>>(2 + panel)
         + chunks_for::<Line<T>>(shape.lines::<T>())
 }
 
@@ -101,6 +109,7 @@ impl<'a, T: Scalar> Work<'a, T> {
             sums: take_mut(memory, shape.lines::<T>() * Line::<T>::LANES),
             predictions: take_mut(memory, shape.outputs),
             weights: &mut take_mut(memory, 1)[0],
+            first_weights: &mut take_mut(memory, 1)[0],
             rotations: &mut take_mut(memory, 1)[0],
             steps: take_mut(memory, panel),
             keeps: take_mut(memory, panel),
@@ -142,12 +151,21 @@ fn attempt<T: Scalar, S: Simd>(
     let (shape, lanes) = (factor.shape, Line::<T>::LANES);
     let (predicts, carried) = (block.predictions.is_some(), block.carried);
     let reflects = !predicts && block.movement.is_none();
-    let (depth, (panel, all)) = (block.x.rows.div_ceil(lanes), widths::<T>(shape, reflects));
+    let (limit, rows_a_step) =
+        (block.removal_limit, 1 + usize::from(block.removal_limit.is_some()));
+    let depth = block.x.rows.div_ceil(lanes).next_multiple_of(rows_a_step);
+    let (panel, all) = if block.path.is_some() { (0, 0) } else { widths::<T>(shape, reflects) };
     let work = &mut Work::new(shape, (panel, all), memory);
     let total_weight =
         load(simd, Layout { depth, by_lane: !reflects || panel > 0 }, shape, block, work);
+    if limit.is_some() {
+        *work.first_weights = *work.weights;
+    }
+    let mut path = block.path.as_mut().map(|path| {
+        (History::new(shape, (depth, rows_a_step), path.memory), &mut *path.coefficients)
+    });
     if !shape.intercept {
-        add_squares(simd, depth, factor, work, |squares| &mut squares.total);
+        add_squares(simd, depth, factor, work, limit, Squares::total_mut)?;
     }
 
     Prefetch::new(&block.ahead[1], 1).next_part();
@@ -163,12 +181,25 @@ fn attempt<T: Scalar, S: Simd>(
             let (strip, columns) = (&work.strips[strip - lanes * depth..], &mut *work.columns);
             outlined!(simd, stage::strip_to_columns(simd, depth, strip, columns));
         }
+        if let (Some(limit), false) = (limit, factor.view().is_undetermined(i)) {
+            let (pivot, rows) =
+                (&mut factor.pivots[i], (&work.columns[slot][..depth], &*work.weights));
+            let mut high = { pivot.high }.widen();
+            removal::stays_accurate(simd, rows, { pivot.value }.widen(), &mut high, limit)
+                .then_some(())?;
+            pivot.high = T::Real::narrow(high);
+        }
+        if let Some((history, _)) = &mut path {
+            let (factor, columns, weights, spare) =
+                (&factor.view(), &work.columns[slot..], &*work.weights, &mut work.rotations.0[0]);
+            outlined!(simd, history.record(simd, (factor, i), columns, weights, spare));
+        }
         let tiled = i + panel < all;
         ahead.next_part();
         let turn = Turn { i, slot, depth, predicts, reflects, carried, tiled };
         steepest = steepest.min(turn.apply(simd, factor, work)?);
         if i == 0 && shape.intercept {
-            add_squares(simd, depth, factor, work, |squares| &mut squares.total);
+            add_squares(simd, depth, factor, work, limit, Squares::total_mut)?;
         }
         if slot + 1 != panel {
             continue;
@@ -197,7 +228,16 @@ fn attempt<T: Scalar, S: Simd>(
         }
     }
 
-    add_squares(simd, depth, factor, work, |squares| &mut squares.residual);
+    add_squares(simd, depth, factor, work, limit, Squares::residual_mut)?;
+    if let Some(limit) = limit {
+        removal::weights_stay_within(simd, &work.first_weights[..depth], work.weights, limit)
+            .then_some(())?;
+    }
+    if let Some((history, values)) = &mut path {
+        let (factor, spare) = (&factor.view(), core::slice::from_mut(work.rotations));
+        let out = (bytemuck::cast_slice_mut(spare), &mut **values);
+        outlined!(simd, history.solve(simd, factor, out));
+    }
     if let Some(values) = &mut block.predictions {
         let (columns, spare) = (&*work.predictions, core::slice::from_mut(work.rotations));
         let values = (bytemuck::cast_slice_mut(spare), &mut **values);
@@ -265,19 +305,26 @@ fn load<T: Scalar, S: Simd>(
     total.sum()
 }
 
-/// Adds the weighted squares of what is left of each target to one of its sums.
+/// Adds the weighted squares of what is left of each target to one of its sums. `None` if that
+/// cancels more than `limit` allows.
 #[inline(always)]
 fn add_squares<T: Scalar, S: Simd>(
     simd: S,
     depth: usize,
     factor: &mut FactorMut<'_, T>,
     work: &Work<'_, T>,
-    sum: impl Fn(&mut crate::factor::Squares) -> &mut f64,
-) {
+    limit: Option<f64>,
+    pick: fn(&mut Squares) -> (&mut f64, &mut f64),
+) -> Option<()> {
     let targets = &work.columns[work.columns.len() - factor.shape.outputs..];
-    for (squares, target) in factor.squares.iter_mut().zip(targets) {
-        *sum(squares) += lanes::energies(simd, depth, target, work.weights).reduce_sum().widen();
+    for ((sum, high), target) in factor.squares.iter_mut().map(pick).zip(targets) {
+        if let Some(limit) = limit {
+            removal::stays_accurate(simd, (&target[..depth], work.weights), *sum, high, limit)
+                .then_some(())?;
+        }
+        *sum += lanes::energies(simd, depth, target, work.weights).reduce_sum().widen();
     }
+    Some(())
 }
 
 #[inline(always)]

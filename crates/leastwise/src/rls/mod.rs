@@ -5,6 +5,7 @@ mod combine;
 mod inspect;
 mod model;
 mod saved;
+mod step_blocks;
 mod window;
 
 use std::fmt;

@@ -5,6 +5,7 @@ use leastwise_core::{
 };
 
 use super::clock::{Clock, Step, Stepping};
+use super::step_blocks::StepBlocks;
 use super::window::Queue;
 use crate::stats::{HeapEngine, Recorder};
 
@@ -172,8 +173,22 @@ impl<T: Scalar> Model<T> {
         // When only the final fit is wanted, one rebuild is cheaper than many removals.
         let defers = wanted.out.is_none()
             && self.queue.as_ref().is_some_and(|queue| queue.len() < 8 * batch.len());
+        let mut blocks = StepBlocks::new(self, stepping, batch.len(), &wanted);
         let mut first = 0;
         while first < batch.len() {
+            if let Some(blocks) = &mut blocks {
+                let rest = first..batch.len();
+                let taken = blocks.take(
+                    self,
+                    &batch.slice(rest.clone()),
+                    wanted.slice(rest, outputs),
+                    space,
+                );
+                if taken > 0 {
+                    first += taken;
+                    continue;
+                }
+            }
             let before = self.clock;
             let step = self.clock.next(stepping, first, batch.len());
             let (rows, is_last) = (batch.slice(step.rows.clone()), step.rows.end == batch.len());

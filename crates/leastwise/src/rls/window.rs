@@ -1,12 +1,14 @@
 //! The rows inside a window.
 //!
 //! A row that leaves is taken out of the factor with a negative weight. That cancels digits, so the
-//! factor is rebuilt from the rows whenever the engine reports a loss, and in any case once for
-//! each window length, so that rounding errors never outlive the rows that caused them.
+//! factor is rebuilt from the rows whenever the engine reports a loss, and in any case at regular
+//! intervals, so that rounding errors cannot build up.
 
 use std::ops::Range;
 
-use leastwise_core::{Batch, Config, Error, Fades, Matrix, Real, Scalar, StateVisitor, Window};
+use leastwise_core::{
+    Batch, Config, Error, Fades, Matrix, Real, Scalar, Shape, StateVisitor, Window,
+};
 
 use super::clock::Clock;
 use super::model::Workspace;
@@ -18,11 +20,14 @@ pub const MAX_WINDOW_VALUES: u64 = 1 << 28;
 /// The most memory that is set aside before a window's rows have come.
 const RESERVED_BYTES: usize = 16 << 20;
 
+/// A rebuild costs O(k³) however short the window, so at least this many rows a column leave
+/// between two.
+const ROWS_A_COLUMN: usize = 48;
+
 /// The learned rows of a window, oldest first. Those before `head` have left it.
 #[derive(Clone)]
 pub(super) struct Queue<T: Scalar> {
     window: Window,
-    features: usize,
     /// Each row's features and then its targets.
     values: Vec<T>,
     width: usize,
@@ -35,17 +40,9 @@ pub(super) struct Queue<T: Scalar> {
 impl<T: Scalar> Queue<T> {
     pub fn new(config: &Config) -> Result<Option<Self>, Error> {
         let Some(window) = config.window else { return Ok(None) };
-        let (features, width) =
-            (config.shape.features, config.shape.features + config.shape.outputs);
-        let queue = Self {
-            window,
-            features,
-            width,
-            values: vec![],
-            weights: vec![],
-            stamps: vec![],
-            head: 0,
-        };
+        let width = config.shape.features + config.shape.outputs;
+        let queue =
+            Self { window, width, values: vec![], weights: vec![], stamps: vec![], head: 0 };
         if let Window::Steps(steps) = window {
             queue.check_room(steps)?;
         }
@@ -55,7 +52,7 @@ impl<T: Scalar> Queue<T> {
     /// Makes room for a window of one-row steps, so that `update` need not allocate.
     pub fn reserve(&mut self) {
         if let Window::Steps(steps) = self.window {
-            let more = (2 * steps as usize + 2)
+            let more = (steps as usize + (steps as usize).max(ROWS_A_COLUMN * self.width) + 2)
                 .min(RESERVED_BYTES / self.row_bytes())
                 .saturating_sub(self.stamps.len());
             self.values.reserve_exact(more * self.width);
@@ -126,7 +123,8 @@ impl<T: Scalar> Queue<T> {
             return;
         }
         let (config, first) = (*engine.config(), leaving.start);
-        let removed = self.head < self.len()
+        let removed = leaving.len() < self.len()
+            && !self.is_stale()
             && self.batch(&config, leaving.clone()).is_ok_and(|batch| {
                 leaving.into_iter().all(|row| {
                     let fade = config.decay.growth(clock.now - self.stamps[row].1).recip();
@@ -143,10 +141,69 @@ impl<T: Scalar> Queue<T> {
         }
     }
 
+    /// For each of the next untimed steps, the row that leaves and its weight, for as long as that
+    /// is at most one row. Where there is none, it is any row with weight 0.
+    pub fn leavers(&self, clock: &Clock) -> impl Iterator<Item = (&[T], T::Real)> {
+        let (mut clock, mut next) = (*clock, self.head);
+        std::iter::from_fn(move || {
+            clock.skip(1);
+            let leaves =
+                |row: usize| self.stamps.get(row).map(|&stamp| self.has_left(stamp, &clock));
+            let (row, leaves) = (next, leaves(next).filter(|_| leaves(next + 1) == Some(false))?);
+            next += usize::from(leaves);
+            Some((
+                &self.values[row * self.width..][..self.width],
+                if leaves { self.weights[row] } else { T::Real::narrow(0.0) },
+            ))
+        })
+    }
+
+    /// How many untimed steps old a row is when it leaves.
+    pub fn lifetime(&self) -> f64 {
+        match self.window {
+            Window::Steps(steps) => steps as f64,
+            Window::Span(span) => span.ceil(),
+        }
+    }
+
+    /// Catches up with untimed steps whose rows the engine has learned and whose leavers it has
+    /// removed.
+    pub fn follow_block(
+        &mut self,
+        rows: &Batch<'_, T>,
+        engine: &mut HeapEngine<T>,
+        clock: &mut Clock,
+        space: &mut Workspace,
+    ) {
+        for row in 0..rows.len() {
+            clock.skip(1);
+            self.keep(rows, row, clock);
+        }
+        self.advance(&rows.slice(0..0), clock);
+        if self.is_stale() {
+            self.rebuild(engine, clock, space);
+        }
+    }
+
+    /// Whether enough rows have left to pay for a rebuild.
+    fn is_stale(&self) -> bool {
+        self.head >= self.len().max(ROWS_A_COLUMN * self.width)
+    }
+
+    #[inline]
+    fn keep(&mut self, rows: &Batch<'_, T>, row: usize, clock: &Clock) {
+        let weight = rows.weight(row);
+        if weight.widen() > 0.0 {
+            append_row(rows, row, &mut self.values);
+            self.weights.push(weight);
+            self.stamps.push((clock.steps, clock.now));
+        }
+    }
+
     /// Takes in rows without an engine, which must be rebuilt afterwards.
     pub fn pass(&mut self, rows: &Batch<'_, T>, clock: &Clock) {
         self.advance(rows, clock);
-        if self.head >= self.len() {
+        if self.is_stale() {
             self.compact();
         }
     }
@@ -171,12 +228,7 @@ impl<T: Scalar> Queue<T> {
     /// Appends the rows that are learned, and returns those that have now left.
     #[inline]
     fn advance(&mut self, rows: &Batch<'_, T>, clock: &Clock) -> Range<usize> {
-        for row in (0..rows.len()).filter(|&row| rows.weight(row).widen() > 0.0) {
-            self.values.extend(rows.x().row(row));
-            self.values.extend(rows.y().row(row));
-            self.weights.push(rows.weight(row));
-            self.stamps.push((clock.steps, clock.now));
-        }
+        (0..rows.len()).for_each(|row| self.keep(rows, row, clock));
         let first = self.head;
         self.head +=
             self.stamps[first..].iter().take_while(|&&stamp| self.has_left(stamp, clock)).count();
@@ -200,11 +252,11 @@ impl<T: Scalar> Queue<T> {
 
     #[inline]
     fn batch(&self, config: &Config, rows: Range<usize>) -> Result<Batch<'_, T>, Error> {
-        let values = &self.values[rows.start * self.width..rows.end * self.width];
-        let x = Matrix::strided(values, rows.len(), self.features, (self.width, 1))?;
-        let targets = values.get(self.features..).unwrap_or_default();
-        let y = Matrix::strided(targets, rows.len(), self.width - self.features, (self.width, 1))?;
-        Batch::new(config, x, y, Some(&self.weights[rows]))
+        as_batch(
+            config,
+            &self.values[rows.start * self.width..rows.end * self.width],
+            &self.weights[rows],
+        )
     }
 
     /// Visits the rows, of which there may be at most `most_words` words. Returns whether they are
@@ -238,4 +290,35 @@ impl<T: Scalar> Queue<T> {
         stamps.is_sorted_by(|a, b| a.0 <= b.0 && a.1 <= b.1 && a.1 >= clock.start)
             && self.batch(config, 0..rows).is_ok()
     }
+}
+
+/// Appends a row's features and then its targets.
+#[inline]
+pub(super) fn append_row<T: Scalar>(rows: &Batch<'_, T>, row: usize, values: &mut Vec<T>) {
+    for matrix in [rows.x(), rows.y()] {
+        match matrix.slice(row..row + 1).as_slice() {
+            Some(&[value]) => values.push(value),
+            Some(row) => values.extend_from_slice(row),
+            None => values.extend(matrix.row(row)),
+        }
+    }
+}
+
+/// Rows that [`append_row`] has laid out.
+#[inline]
+pub(super) fn as_batch<'a, T: Scalar>(
+    config: &Config,
+    values: &'a [T],
+    weights: &'a [T::Real],
+) -> Result<Batch<'a, T>, Error> {
+    let Shape { features, outputs, .. } = config.shape;
+    let part = |first: usize, columns| {
+        Matrix::strided(
+            values.get(first..).unwrap_or_default(),
+            weights.len(),
+            columns,
+            (features + outputs, 1),
+        )
+    };
+    Batch::new(config, part(0, features)?, part(features, outputs)?, Some(weights))
 }

@@ -11,6 +11,8 @@ pub(crate) struct Recorder<T> {
     residuals: Vec<T>,
     /// Standard errors or prediction SDs, worked out once for all the statistics that need them.
     spreads: Vec<f64>,
+    /// The coefficients from before a block.
+    opening: Vec<T>,
 }
 
 struct Column<T> {
@@ -44,6 +46,7 @@ impl<T: Scalar> Recorder<T> {
             columns,
             residuals: vec![T::zero(); shape.outputs],
             spreads: Vec::new(),
+            opening: Vec::new(),
         }))
     }
 
@@ -139,6 +142,28 @@ impl<T: Scalar> Recorder<T> {
         }
     }
 
+    /// Whether [`Recorder::after_block`] can give everything that is wanted.
+    pub fn needs_only_coefficients(&self) -> bool {
+        self.columns.iter().all(|column| matches!(column.stat, Stat::Coef | Stat::CoefBefore))
+    }
+
+    pub fn before_block(&mut self, engine: &HeapEngine<T>, scratch: &mut [Chunk]) {
+        self.opening.clear();
+        if self.looks_back() {
+            coefficients(engine, &mut Fit::new(engine, scratch), &mut self.opening);
+        }
+    }
+
+    /// Records a block of one-row steps, given the coefficients after each.
+    pub fn after_block(&mut self, engine: &HeapEngine<T>, path: &mut [T]) {
+        null_undetermined(engine, path);
+        for Column { stat, values, .. } in &mut self.columns {
+            let opening = if *stat == Stat::CoefBefore { &self.opening[..] } else { &[] };
+            values.extend_from_slice(opening);
+            values.extend_from_slice(&path[..path.len() - opening.len()]);
+        }
+    }
+
     pub fn finish(self) -> Vec<(Stat, Vec<T>)> {
         self.columns.into_iter().map(|column| (column.stat, column.values)).collect()
     }
@@ -151,9 +176,18 @@ fn null<T: Scalar>() -> T {
 /// Appends the coefficients, with null for those that are undetermined.
 #[inline]
 fn coefficients<T: Scalar>(engine: &HeapEngine<T>, fit: &mut Fit<'_, T>, values: &mut Vec<T>) {
-    let (start, outputs) = (values.len(), engine.config().shape.outputs);
+    let start = values.len();
     fit.coefficients(values);
+    null_undetermined(engine, &mut values[start..]);
+}
+
+/// Sets the undetermined terms to null in any number of rows of coefficients.
+#[inline]
+fn null_undetermined<T: Scalar>(engine: &HeapEngine<T>, rows: &mut [T]) {
+    let shape = engine.config().shape;
     for (term, _) in engine.undetermined().enumerate().filter(|(_, undetermined)| *undetermined) {
-        values[start + term * outputs..][..outputs].fill(null());
+        for row in rows.chunks_exact_mut(shape.terms() * shape.outputs) {
+            row[term * shape.outputs..][..shape.outputs].fill(null());
+        }
     }
 }

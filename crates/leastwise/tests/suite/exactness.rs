@@ -51,7 +51,7 @@ impl<T: Scalar> Case<T> {
             (false, 140),
         ]);
         let ridge = random.pick(&[0.0, 0.0, 0.01, 1.0, 100.0]);
-        let steps = (2 * features + 4 + random.below(40)) as u64;
+        let steps = (2 * features + 4 + random.pick(&[0, 1, 10, 40, 41, 100])) as u64;
         let window = random.pick(&[Window::Steps(steps), Window::Span(steps as f64 + 0.5)]);
         // Single precision cannot tell 70 columns apart from the few rows that strong forgetting
         // leaves.
@@ -300,7 +300,7 @@ impl<T: Scalar> Case<T> {
             } else if random.chance(0.35) {
                 model.partial_fit(rows.batch_size(s.batch_size)).unwrap();
             } else {
-                let stats = if cut.len() < 40 {
+                let stats = if cut.len() < 40 || s.features < 20 || random.chance(0.1) {
                     random.pick(&[&[][..], &[Stat::Coef], &[Stat::CoefBefore, Stat::Coef]])
                 } else {
                     &[]

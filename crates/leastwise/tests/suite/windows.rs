@@ -23,7 +23,7 @@ fn after_ten_million_rows() {
 fn right_after_an_outlier_has_left() {
     for seed in 0..90 {
         let mut random = Random::new(seed);
-        let (k, length) = (random.pick(&[1, 3, 8]), random.pick(&[15, 60]));
+        let (k, length) = (random.pick(&[1, 3, 8]), random.pick(&[15, 60, 100]));
         let (mut x, mut y) = random.regression(260, k);
         let (mut weights, at, size) =
             (vec![1.0; 260], 70 + random.below(60), random.pick(&[30.0, 1e3, 1e9, 1e9]));
@@ -36,6 +36,17 @@ fn right_after_an_outlier_has_left() {
         let trace = model
             .filter_with(Rows::new(&x, &y).weights(&weights), &[Stat::Coef, Stat::Sigma, Stat::R2])
             .unwrap();
+        model.reset();
+        let by_blocks =
+            model.filter_with(Rows::new(&x, &y).weights(&weights), &[Stat::Coef]).unwrap();
+        let last_sigma = trace.stat(Stat::Sigma).unwrap()[259];
+        assert_close(&model.sigma(), &[last_sigma], 1e-10);
+        let settled = (at + length) * (k + 1);
+        assert_close(
+            &by_blocks.stat(Stat::Coef).unwrap()[settled..],
+            &trace.stat(Stat::Coef).unwrap()[settled..],
+            1e-10,
+        );
         for row in at + length..260 {
             let (first, end) = (row + 1 - length, row + 1);
             let direct = Gram::of(true, &x[first * k..end * k], &y[first..end]).solve();
@@ -61,7 +72,7 @@ fn right_after_an_outlier_has_left() {
 
 #[test]
 fn dummies_are_undetermined_exactly_while_they_are_absent() {
-    let (mut random, length) = (Random::new(3), 25);
+    let (mut random, length) = (Random::new(3), 45);
     let x: Vec<f64> = (0..3000)
         .flat_map(|_| {
             [random.normal(), f64::from(random.chance(0.04)), 0.3 * f64::from(random.chance(0.96))]
@@ -69,12 +80,22 @@ fn dummies_are_undetermined_exactly_while_they_are_absent() {
         .collect();
     let y = random.normals(3000);
     let mut model = Rls::new(&Settings::new(3).window(Window::Steps(length as u64))).unwrap();
+    let by_blocks = model.clone().filter_with(Rows::new(&x, &y), &[Stat::Coef]).unwrap();
     for row in 0..3000usize {
         model.update(Rows::new(&x[row * 3..][..3], &y[row..=row])).unwrap();
         let first = (row + 1).saturating_sub(length);
         let direct = Gram::of(true, &x[first * 3..row * 3 + 3], &y[first..=row]).solve();
         assert_eq!(model.undetermined(), direct.undetermined[1..], "row {row}");
         assert_close(&terms(&model), &direct.coefficients[0], 1e-9);
+        let nulled = direct.coefficients[0]
+            .iter()
+            .zip(&direct.undetermined)
+            .map(|(&coef, &null)| if null { f64::NAN } else { coef });
+        assert_close(
+            &by_blocks.stat(Stat::Coef).unwrap()[row * 4..][..4],
+            &nulled.collect::<Vec<_>>(),
+            1e-9,
+        );
     }
 }
 

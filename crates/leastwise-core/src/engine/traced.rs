@@ -1,0 +1,68 @@
+//! Blocks of one-row steps for an owner that has work of its own at every step: taking a row out of
+//! a window, or reading the coefficients.
+
+use super::Engine;
+use super::blocks::{BlockScratch, Extras, fewest_rows};
+use super::learn::{Fades, Outputs};
+use super::scratch::scratch_chunks;
+use crate::kernel::block;
+use crate::storage::Chunk;
+use crate::{Batch, Path, Scalar};
+
+/// How a block takes rows out.
+#[derive(Clone, Copy, Debug)]
+pub struct Removal {
+    /// What a row has faded to when it leaves.
+    pub fade: f64,
+    /// As in [`Engine::unlearn`].
+    pub limit: f64,
+}
+
+impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
+    /// How many of the next `steps` one-row steps can go in a block: 0 if the next must go alone.
+    /// `removes` says whether each will take a row out too.
+    pub fn block_room(&mut self, steps: usize, removes: bool, scratch: &mut [Chunk]) -> usize {
+        let (config, (scratch, rest)) =
+            (self.config, scratch.split_at_mut(scratch_chunks::<T>(self.config.shape, false)));
+        let (fades, steps) = (
+            Fades::Steady(config.decay.growth(1.0)),
+            steps.min(block::capacity::<T>() >> u8::from(removes)),
+        );
+        let is_possible = steps.min(self.progress.reviews.rows_before() as usize)
+            >= fewest_rows(config.shape)
+            && !(config.lasting_ridge && config.decay.forgets());
+        let Some(blocks) = &mut BlockScratch::new(config.shape, rest).filter(|_| is_possible)
+        else {
+            return 0;
+        };
+        blocks.plan(fades, 0, steps);
+        Some(self.learner(scratch).block_length((0, steps), fades, blocks))
+            .filter(|&steps| steps >= fewest_rows(config.shape))
+            .unwrap_or(0)
+    }
+
+    /// Learns at most as many steps as [`Engine::block_room`] has just allowed, with the same
+    /// `scratch`. Returns `false`, with the fit as it was, if they must go one at a time after all.
+    ///
+    /// With `removal`, each step is two rows of `batch` and of `out`: one to learn, and one to take
+    /// out.
+    ///
+    /// # Panics
+    /// If there are no steps or too many, or `out` or `path` is not of their size.
+    #[must_use]
+    pub fn learn_block(
+        &mut self,
+        batch: &Batch<'_, T>,
+        removal: Option<Removal>,
+        out: Outputs<'_, T>,
+        path: Option<Path<'_, T>>,
+        scratch: &mut [Chunk],
+    ) -> bool {
+        let (shape, none) = (self.config.shape, batch.slice(0..0));
+        let (scratch, rest) = scratch.split_at_mut(scratch_chunks::<T>(shape, false));
+        let extras = Extras { ahead: [none.x, none.y], removal, path };
+        BlockScratch::new(shape, rest).is_some_and(|mut blocks| {
+            self.learner(scratch).learn_block(batch, extras, Some(out), &mut blocks)
+        })
+    }
+}
