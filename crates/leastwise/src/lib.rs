@@ -38,3 +38,9 @@ pub use crate::rls::{AnyRls, MAX_WINDOW_VALUES, Rls};
 pub use crate::rows::{Rows, Values};
 pub use crate::stats::{Coefficient, Cusum, Stat, Summary, TargetSummary};
 pub use crate::trace::Trace;
+
+/// Runs the manual's Rust examples.
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/small-devices.md")]
+struct Manual;
