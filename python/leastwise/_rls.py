@@ -314,7 +314,7 @@ class RLS(Model):
 
     @property
     def covariance(self) -> Array:
-        """The covariance of the intercept, if any, and the coefficients. Outputs are the last axis."""
+        """The covariance of the intercept, if any, and the coefficients; outputs come last."""
         layout = self._fitted()
         terms = layout.features + bool(self._settings.intercept)
         matrices = np.moveaxis(
@@ -324,7 +324,7 @@ class RLS(Model):
 
     @property
     def inverse_gram(self) -> Array:
-        """The textbook's P: the inverse of X'WX plus the ridge, with the intercept, if any, first."""
+        """The textbook's P, the inverse of X'WX plus the ridge. Any intercept comes first."""
         terms = self._fitted().features + bool(self._settings.intercept)
         return np.asarray(self._read("inverse_gram")).reshape(terms, terms)
 
@@ -442,7 +442,7 @@ class RLS(Model):
         return self._layout
 
     def _current(self, X: Any = None) -> tuple[Model, Layout]:
-        """This model or, before any data, an empty one of the shape that X and the settings suggest."""
+        """This model or, before any data, an empty one shaped by X and the settings."""
         if self._layout is not None:
             return self, self._layout
         x = None if X is None else as_numbers(X, "X")

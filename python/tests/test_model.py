@@ -141,7 +141,7 @@ def test_a_long_call_lets_other_threads_run_and_answers_ctrl_c(rng, method):
 
 
 def test_importing_needs_only_numpy():
-    code = "import sys, numpy; had = set(sys.modules); import leastwise; print(*set(sys.modules) - had)"
+    code = "import sys, numpy; had = {*sys.modules}; import leastwise; print(*{*sys.modules} - had)"
     added = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {name.split(".")[0] for name in added} - set(sys.stdlib_module_names) <= {
         "leastwise",

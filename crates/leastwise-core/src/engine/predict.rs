@@ -6,8 +6,11 @@ use super::Engine;
 use super::learn::Outputs;
 use super::rank::{is_noise, noise, rounding, solve};
 use super::scratch::{Scratch, Solver};
-use crate::storage::{Chunk, Lines};
+use crate::storage::{Chunk, Line, Lines, take_mut};
 use crate::{Batch, Error, Matrix, Real, Scalar};
+
+/// The most lines of products to gather at a time, if the scratch space has them to spare.
+const PRODUCT_LINES: usize = 256;
 
 impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
     /// Predicts the rows, and learns nothing.
@@ -73,7 +76,7 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
             let solver = &mut Solver::new(shape, scratch.rest);
             solve(self.config.backend, &factor, (shape.terms() + output, shape.terms()), solver);
             let largest = self.multiply(batch, solver, &mut out.predictions[output..]);
-            if output == 0 && largest.widen() > T::Real::LARGEST {
+            if output == 0 && (largest.is_missing() || largest.widen() > T::Real::LARGEST) {
                 batch.check(self.config.backend)?;
             }
         }
@@ -137,6 +140,8 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
         } else {
             (T::zero(), &*solver.solution)
         };
-        self.config.backend.multiply(&batch.x, fit, (out, shape.outputs))
+        let lines = (size_of_val(solver.rest) / size_of::<Line<T>>()).min(PRODUCT_LINES);
+        let room = take_mut(&mut &mut *solver.rest, lines);
+        self.config.backend.multiply(&batch.x, fit, (out, shape.outputs), room)
     }
 }

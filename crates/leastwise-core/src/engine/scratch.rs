@@ -31,11 +31,13 @@ pub(super) struct Solver<'a, T: Scalar> {
     pub solution: &'a mut [Line<T>],
     pub spare: &'a mut [Line<T>],
     pub innovations: &'a mut [T],
+    /// At least a line's worth.
+    pub rest: &'a mut [Chunk],
 }
 
 impl<'a, T: Scalar> Solver<'a, T> {
     const fn chunks(shape: Shape) -> usize {
-        chunks_for::<Line<T>>(2 * shape.lines::<T>()) + chunks_for::<T>(shape.terms())
+        chunks_for::<Line<T>>(2 * shape.lines::<T>() + 1) + chunks_for::<T>(shape.terms())
     }
 
     #[inline(always)]
@@ -44,6 +46,7 @@ impl<'a, T: Scalar> Solver<'a, T> {
             solution: take_mut(&mut memory, shape.lines::<T>()),
             spare: take_mut(&mut memory, shape.lines::<T>()),
             innovations: take_mut(&mut memory, shape.terms()),
+            rest: memory,
         }
     }
 }

@@ -1,10 +1,9 @@
-//! Kernels that read a factor, a fit or the caller's data, and change none of them.
+//! Kernels that read a factor or the caller's data, and change neither.
 
-use bytemuck::Zeroable;
 use fearless_simd::prelude::*;
 use num_traits::{Float, Zero};
 
-use super::pack::{MAX_LANES, Pack, Vector, unroll};
+use super::pack::{Pack, Vector};
 use crate::factor::Factor;
 use crate::storage::{Line, Lines};
 use crate::{Backend, Matrix, Real, Scalar};
@@ -57,70 +56,6 @@ pub(super) fn column_energies<T: Scalar, S: Simd>(
             Pack::real(Pack::load(simd, r).add_energy(pivot, Pack::load(simd, sum).re)).store(sum);
         }
     }
-}
-
-/// Sets `out[row * stride]` to `constant + x[row]·coefficients`. A missing feature gives NaN.
-/// Returns a bound on the size of x's other values.
-#[inline(always)]
-pub(super) fn multiply<T: Scalar, S: Simd>(
-    simd: S,
-    x: &Matrix<'_, T>,
-    (constant, coefficients): (T, &[Line<T>]),
-    (out, stride): (&mut [T], usize),
-) -> T::Real {
-    let lanes = Line::<T>::LANES;
-    let coefficients = &coefficients[..x.columns.div_ceil(lanes)];
-    let mut values = [T::zero(); MAX_LANES];
-    let mut largest = [Vector::<T, S>::splat(simd, T::Real::zero()); 4];
-    macro_rules! noting {
-        ($chain:expr, $values:expr) => {{
-            let (values, largest) = ($values, &mut largest[$chain % 4]);
-            *largest = values.size().max_precise(*largest);
-            values
-        }};
-    }
-    for first in (0..x.rows).step_by(lanes) {
-        let mut sum = Pack::splat(simd, constant);
-        if x.reads_along_rows() {
-            let mut sums = [Pack::zero(simd); MAX_LANES];
-            for (j, line) in coefficients.iter().enumerate() {
-                let (column, line) = (j * lanes, Pack::load(simd, line));
-                let (start, count) = (first * x.row_stride + column, lanes.min(x.columns - column));
-                match x.data.get(start..start + (lanes - 1) * x.row_stride + lanes) {
-                    Some(data) if first + lanes <= x.rows => {
-                        // The `min` changes nothing, but spares each load its bounds check.
-                        let last = data.len() - lanes;
-                        unroll!(i in Line::<T>::LANES => {
-                            let values = Pack::from_values(simd, &data[(i * x.row_stride).min(last)..]);
-                            sums[i] = sums[i].plus_product(line, noting!(i, values.first(count)));
-                        });
-                    }
-                    _ => {
-                        let mut rows = [Line::zeroed(); MAX_LANES];
-                        for (i, row) in rows[..lanes].iter_mut().enumerate() {
-                            noting!(0, Pack::from_row(simd, x, first + i, column)).store(row);
-                        }
-                        unroll!(i in Line::<T>::LANES => sums[i] = sums[i].plus_product(line, Pack::load(simd, &rows[i])));
-                    }
-                }
-            }
-            sum = sum + Pack::sum_each(&mut sums);
-        } else {
-            for column in 0..x.columns {
-                let values = noting!(0, Pack::from_row(simd, &x.transposed(), column, first));
-                sum = sum.plus_product(Pack::splat(simd, coefficients.at(column)), values);
-            }
-        }
-        if stride == 1 && first + lanes <= x.rows {
-            sum.to_values(&mut out[first..]);
-        } else {
-            sum.to_values(&mut values);
-            for (row, value) in (first..x.rows).zip(&values[..lanes]) {
-                out[row * stride] = *value;
-            }
-        }
-    }
-    largest[0].max(largest[1]).max(largest[2].max(largest[3])).reduce_max()
 }
 
 /// What one pass over some numbers found.

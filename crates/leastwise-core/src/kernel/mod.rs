@@ -8,6 +8,7 @@ mod backup;
 pub(crate) mod block;
 mod frozen;
 mod lanes;
+mod multiply;
 mod pack;
 mod path;
 mod prefetch;
@@ -77,7 +78,7 @@ kernels! {
     frozen::column_energies as column_energies(
         factor: &Factor<'_, T>, size: usize, energies: &mut [Line<T>]
     );
-    frozen::multiply as multiply(x: &Matrix<'_, T>, fit: (T, &[Line<T>]), out: (&mut [T], usize)) -> T::Real;
+    multiply::multiply as multiply(x: &Matrix<'_, T>, fit: (T, &[Line<T>]), out: (&mut [T], usize), room: &mut [Line<T>]) -> T::Real;
     frozen::survey as survey(matrix: &Matrix<'_, T>) -> Survey<T::Real>;
 }
 

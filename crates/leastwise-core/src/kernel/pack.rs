@@ -173,6 +173,12 @@ impl<T: Scalar, S: Simd> Pack<T, S> {
         self.only(SimdMask::from_bitmask(self.re.token(), (1 << count) - 1))
     }
 
+    /// Zeroes the lanes up to and including `lane`.
+    #[inline(always)]
+    pub fn after(self, lane: usize) -> Self {
+        self.only(SimdMask::from_bitmask(self.re.token(), !1 << lane))
+    }
+
     /// Zeroes the lanes that hold a NaN.
     #[inline(always)]
     pub fn without_gaps(self) -> Self {

@@ -44,15 +44,20 @@ impl<'a, T: Copy> Prefetch<'a, T> {
 }
 
 #[inline(always)]
-#[allow(unused_variables, reason = "Rust has a stable prefetch only on x86")]
 fn fetch<T>(values: &[T], count: usize) {
-    #[cfg(target_arch = "x86_64")]
     for value in values.iter().take(count).step_by(64 / size_of::<T>()) {
-        use core::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        // SAFETY: every x86-64 processor has the instruction, and it accesses nothing.
-        #[allow(unsafe_code, unused_unsafe)]
-        unsafe {
-            _mm_prefetch::<_MM_HINT_T1>(core::ptr::from_ref(value).cast());
-        }
+        fetch_line(value);
+    }
+}
+
+/// Asks for the cache line at `address`, which need not be valid.
+#[inline(always)]
+#[allow(unused_variables, reason = "Rust has a stable prefetch only on x86")]
+pub(super) fn fetch_line<T>(address: *const T) {
+    // SAFETY: every x86-64 processor has the instruction, and it accesses nothing.
+    #[cfg(target_arch = "x86_64")]
+    #[allow(unsafe_code, unused_unsafe)]
+    unsafe {
+        core::arch::x86_64::_mm_prefetch::<{ core::arch::x86_64::_MM_HINT_T0 }>(address.cast());
     }
 }

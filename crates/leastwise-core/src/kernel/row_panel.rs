@@ -63,19 +63,22 @@ pub(super) fn absorb<T: Scalar, S: Simd>(
         unroll!(i in PIVOTS => sum = sum.plus_product(ps[i], Pack::load(simd, &lines[i][j])));
         sum.store(line);
     }
-    for (j, line) in values.iter_mut().enumerate() {
-        let mut x = Pack::load(simd, line);
+    // The scalars above round differently, so the pivots' own places are not left at exactly 0.
+    let mut x = Pack::load(simd, &values[0]);
+    unroll!(i in PIVOTS => {
+        let r = Pack::load(simd, &lines[i][0]);
+        x = x.minus_product(ps[i], r);
+        r.plus_product(ss[i], x.after(first % lanes + i)).store(&mut lines[i][0]);
+    });
+    x.after(first % lanes + PIVOTS - 1).store(&mut values[0]);
+    for j in 1..width {
+        let mut x = Pack::load(simd, &values[j]);
         unroll!(i in PIVOTS => {
             let r = Pack::load(simd, &lines[i][j]);
             x = x.minus_product(ps[i], r);
-            if j == 0 {
-                // The scalars above round differently, so the pivot's own place is not left at
-                // exactly 0.
-                x = x - x.first(first % lanes + i + 1);
-            }
             r.plus_product(ss[i], x).store(&mut lines[i][j]);
         });
-        x.store(line);
+        x.store(&mut values[j]);
     }
     (row.next, row.leverage, *weight) = (first + PIVOTS, leverage, left);
     true

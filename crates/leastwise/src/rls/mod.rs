@@ -167,7 +167,10 @@ impl<T: Scalar> Rls<T> {
         x: impl Into<Values<'a, T>>,
         mut out: Outputs<'_, T>,
     ) -> Result<(), Error> {
-        let (x, scratch) = (self.features(x)?, &mut self.scratch());
+        let x = self.features(x)?;
+        // The engine gathers products in whatever it is given beyond what it needs.
+        let spare = (x.rows() * size_of::<T>() / size_of::<Chunk>()).min(512);
+        let scratch = &mut vec![Chunk::ZERO; scratch_chunks::<T>(self.shape(), false) + spare];
         self.check_outputs(&out, x.rows())?;
         for piece in self.pieces(x.rows()) {
             let out = out.slice(piece.clone(), self.shape().outputs);
@@ -275,8 +278,8 @@ impl<T: Scalar> Rls<T> {
         rows: usize,
     ) -> impl ExactSizeIterator<Item = std::ops::Range<usize>> + use<T> {
         let Shape { features, outputs, .. } = self.shape();
-        let length =
-            (PIECE_BYTES / ((features + outputs) * size_of::<T>())).max(1).next_multiple_of(1024);
+        let cached = (PIECE_BYTES / ((features + outputs) * size_of::<T>())).max(1);
+        let length = if outputs == 1 { 1 << 16 } else { cached.next_multiple_of(1024) };
         (0..rows).step_by(length).map(move |first| first..rows.min(first + length))
     }
 

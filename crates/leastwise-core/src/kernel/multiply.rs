@@ -1,0 +1,142 @@
+//! Multiplying rows by coefficients, which runs at the speed of memory.
+
+use fearless_simd::prelude::*;
+
+use super::pack::{MAX_LANES, Pack, Vector, unroll};
+use super::prefetch::fetch_line;
+use crate::storage::{Line, Lines};
+use crate::{Matrix, Scalar};
+
+/// How far ahead of the loads to fetch, in bytes.
+const AHEAD: usize = 4096;
+
+/// Sets `out[row * stride]` to `constant + x[row]·coefficients`. A missing feature gives NaN.
+/// Returns a bound on the size of x's values, which may be NaN if one is missing. `room` is at
+/// least one line.
+#[inline(always)]
+pub(super) fn multiply<T: Scalar, S: Simd>(
+    simd: S,
+    x: &Matrix<'_, T>,
+    (constant, coefficients): (T, &[Line<T>]),
+    (out, stride): (&mut [T], usize),
+    room: &mut [Line<T>],
+) -> T::Real {
+    let (lanes, mut largest) = (Line::<T>::LANES, Pack::<T, S>::zero(simd).re);
+    let (run, mut values) = (room.len() * lanes, [T::zero(); MAX_LANES]);
+    for first in (0..x.rows).step_by(run) {
+        let x = &x.slice(first..x.rows.min(first + run));
+        let sums = &mut room[..x.rows.div_ceil(lanes)];
+        let size = if x.reads_along_rows() {
+            along_rows(simd, x, coefficients, sums)
+        } else {
+            down_columns(simd, x, coefficients, sums)
+        };
+        largest = size.max(largest);
+        for (l, line) in sums.iter().enumerate() {
+            let (sum, row) =
+                (Pack::load(simd, line) + Pack::splat(simd, constant), first + l * lanes);
+            if stride == 1 && (l + 1) * lanes <= x.rows {
+                sum.to_values(&mut out[row..]);
+            } else {
+                sum.to_values(&mut values);
+                (row..first + x.rows)
+                    .zip(&values[..lanes])
+                    .for_each(|(row, value)| out[row * stride] = *value);
+            }
+        }
+    }
+    largest.reduce_max()
+}
+
+#[inline(always)]
+fn along_rows<T: Scalar, S: Simd>(
+    simd: S,
+    x: &Matrix<'_, T>,
+    coefficients: &[Line<T>],
+    sums: &mut [Line<T>],
+) -> Vector<T, S> {
+    let (lanes, zero) = (Line::<T>::LANES, Pack::<T, S>::zero(simd));
+    let (whole, extra) = (x.columns / lanes, x.columns % lanes);
+    let (reach, mut largest) = (x.columns.next_multiple_of(lanes), [zero.re; 2]);
+    for (l, line) in sums.iter_mut().enumerate() {
+        let mut products = [zero; MAX_LANES];
+        match x.data.get(l * lanes * x.row_stride..(l * lanes + lanes - 1) * x.row_stride + reach) {
+            Some(data) if (l + 1) * lanes <= x.rows => {
+                let last = data.len() - reach;
+                unroll!(i in Line::<T>::LANES => {
+                    // The `min` changes nothing, but spares each row its bounds check.
+                    let row = &data[(i * x.row_stride).min(last)..][..reach];
+                    for (values, coefficients) in row.chunks_exact(lanes).zip(&coefficients[..whole]) {
+                        fetch_line(values.as_ptr().wrapping_byte_add(AHEAD));
+                        let values = Pack::from_values(simd, values);
+                        largest[i % 2] = values.size().max(largest[i % 2]);
+                        products[i] = products[i].plus_product(Pack::load(simd, coefficients), values);
+                    }
+                    if extra > 0 {
+                        let values = &row[reach - lanes..];
+                        fetch_line(values.as_ptr().wrapping_byte_add(AHEAD));
+                        let values = Pack::from_values(simd, values).first(extra);
+                        largest[i % 2] = values.size().max(largest[i % 2]);
+                        products[i] = products[i].plus_product(Pack::load(simd, &coefficients[whole]), values);
+                    }
+                });
+                Pack::sum_each(&mut products).store(line);
+            }
+            _ => {
+                for i in 0..lanes {
+                    let mut product = zero;
+                    for (j, coefficients) in coefficients[..reach / lanes].iter().enumerate() {
+                        let values = Pack::from_row(simd, x, l * lanes + i, j * lanes);
+                        largest[0] = values.size().max(largest[0]);
+                        product = product.plus_product(Pack::load(simd, coefficients), values);
+                    }
+                    line.set(i, product.sum());
+                }
+            }
+        }
+    }
+    largest[0].max(largest[1])
+}
+
+#[inline(always)]
+fn down_columns<T: Scalar, S: Simd>(
+    simd: S,
+    x: &Matrix<'_, T>,
+    coefficients: &[Line<T>],
+    sums: &mut [Line<T>],
+) -> Vector<T, S> {
+    let (lanes, columns, mut largest) =
+        (Line::<T>::LANES, x.transposed(), Pack::<T, S>::zero(simd).re);
+    let whole = if x.row_stride == 1 { x.rows / lanes } else { 0 };
+    sums.clear();
+    // Several columns at a time keep as many streams from memory going.
+    const STREAMS: usize = 4;
+    let grouped = x.columns - x.columns % STREAMS;
+    for first in (0..if whole > 0 { grouped } else { 0 }).step_by(STREAMS) {
+        let (mut data, mut multiples) = ([x.data; STREAMS], [Pack::zero(simd); STREAMS]);
+        unroll!(c in STREAMS => {
+            data[c] = &x.data[(first + c) * x.column_stride..][..whole * lanes];
+            multiples[c] = Pack::splat(simd, coefficients.at(first + c));
+        });
+        for (l, line) in sums[..whole].iter_mut().enumerate() {
+            let (mut sum, mut size) = (Pack::load(simd, line), Pack::<T, S>::zero(simd).re);
+            unroll!(c in STREAMS => {
+                let values = Pack::from_values(simd, &data[c][l * lanes..]);
+                size = values.size().max(size);
+                sum = sum.plus_product(multiples[c], values);
+            });
+            largest = size.max(largest);
+            sum.store(line);
+        }
+    }
+    for column in 0..x.columns {
+        let multiple = Pack::splat(simd, coefficients.at(column));
+        for (l, line) in sums.iter_mut().enumerate().skip(if column < grouped { whole } else { 0 })
+        {
+            let values = Pack::from_row(simd, &columns, column, l * lanes);
+            largest = values.size().max(largest);
+            Pack::load(simd, line).plus_product(multiple, values).store(line);
+        }
+    }
+    largest
+}
