@@ -300,7 +300,7 @@ class RLS(Model):
     @property
     def intercept(self) -> Any:
         """The constant term: a scalar, or of shape (m,). It is 0 if the model has none."""
-        return self._fitted().shaped(self._read("intercept"))
+        return self._per_output("intercept")
 
     @property
     def stderr(self) -> Array:
@@ -310,7 +310,7 @@ class RLS(Model):
     @property
     def intercept_stderr(self) -> Any:
         """The standard error of `intercept`."""
-        return self._fitted().shaped(self._read("intercept_stderr"))
+        return self._per_output("intercept_stderr")
 
     @property
     def covariance(self) -> Array:
@@ -331,12 +331,12 @@ class RLS(Model):
     @property
     def sigma(self) -> Any:
         """The noise SD, for a row of weight 1."""
-        return self._fitted().shaped(self._read("sigma"))
+        return self._per_output("sigma")
 
     @property
     def r2(self) -> Any:
         """R squared: about the mean if there is an intercept, and about 0 if not."""
-        return self._fitted().shaped(self._read("r2"))
+        return self._per_output("r2")
 
     @property
     def n_rows(self) -> int:
@@ -456,6 +456,9 @@ class RLS(Model):
     def _reading(self, name: str) -> Any:
         self._fitted()
         return self._read(name)
+
+    def _per_output(self, name: str) -> Any:
+        return self._fitted().shaped(self._read(name))
 
     def _per_feature(self, name: str) -> Array:
         layout = self._fitted()

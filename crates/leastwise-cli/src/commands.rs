@@ -77,16 +77,14 @@ fn nulled<T: Real>(values: &[T], trace: &Trace<T>) -> Vec<T> {
     .collect()
 }
 
-fn filter<T: Real>(run: Run<'_, T>, results: &Results) -> Result<(), Failure> {
+fn filter<T: Real>(mut run: Run<'_, T>, results: &Results) -> Result<(), Failure> {
     let stats = results.stats();
     let columns = output::columns(run.model.names(), run.model.shape(), &["pred", "error"], &stats);
     // Wide results come in fewer rows at a time, so that memory stays small.
     let most = ((1 << 18) / columns.len()).clamp(1, CHUNK_ROWS);
-    let mut sheet = Sheet::new(
-        run.destination(results.output.as_deref())?,
-        (!results.drop_input).then_some(&run.input),
-        columns,
-    )?;
+    let destination = run.destination(results.output.as_deref())?;
+    run.input.prints_rows = destination.is_terminal();
+    let mut sheet = Sheet::new(destination, (!results.drop_input).then_some(&run.input), columns)?;
     let learned = run.learn(most, |model, rows, piece| {
         let trace = model.filter_with(rows, &stats)?;
         let plain = [trace.prediction(), trace.error()].map(|values| nulled(values, &trace));
@@ -182,7 +180,7 @@ fn predict<T: Real>(
         ));
     }
     model::adopt_names(&mut model, table, false)?;
-    let (input, columns) =
+    let (mut input, columns) =
         (Input::open(table)?, output::columns(model.names(), model.shape(), &["pred"], &stats));
     let roles = Roles::new(
         &input,
@@ -190,6 +188,7 @@ fn predict<T: Real>(
     )?;
     let destination =
         Destination::open(results.output.as_deref(), &[Some(&table.file), Some(path)])?;
+    input.prints_rows = destination.is_terminal();
     let mut sheet = Sheet::new(destination, (!results.drop_input).then_some(&input), columns)?;
     stream::feed(input, &roles, CHUNK_ROWS, |piece: Piece<'_, T>| {
         let trace = model.predict(piece.x)?;

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 
 use csv::ByteRecord;
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
 use crate::args::Table;
 use crate::failure::Failure;
@@ -22,6 +22,9 @@ pub struct Input {
     /// The header's names, without the spaces around them.
     pub columns: Vec<String>,
     reader: csv::Reader<Recent>,
+    progress: ProgressBar,
+    /// Whether rows are being printed to the terminal, where a progress bar would get among them.
+    pub prints_rows: bool,
     markers: Vec<String>,
     /// Kept from chunk to chunk for their memory. The first `filled` are the current chunk.
     records: Vec<ByteRecord>,
@@ -45,7 +48,8 @@ impl Input {
                 .map(|metadata| metadata.len());
             (table.file.display().to_string(), Box::new(file), length)
         };
-        let text = DecodeReaderBytesBuilder::new().build(progress_bar(length).wrap_read(source));
+        let progress = progress_bar(length);
+        let text = DecodeReaderBytesBuilder::new().build(progress.wrap_read(source));
         let mut reader = csv::ReaderBuilder::new()
             .flexible(true)
             .buffer_capacity(1 << 16)
@@ -62,6 +66,8 @@ impl Input {
             header,
             columns,
             reader,
+            progress,
+            prints_rows: false,
             markers,
             records: Vec::new(),
             filled: 0,
@@ -69,6 +75,13 @@ impl Input {
         };
         input.read_chunk();
         Ok(input)
+    }
+
+    /// Draws the progress bar from now on, if standard error is a terminal.
+    pub fn show_progress(&self) {
+        if !self.prints_rows {
+            self.progress.set_draw_target(ProgressDrawTarget::stderr());
+        }
     }
 
     /// The current chunk, which is empty at the end of the input.
@@ -95,6 +108,11 @@ impl Input {
             record.set_position(Some(end));
             match result {
                 Ok(false) => break,
+                // A line of spaces is a blank line.
+                Ok(true)
+                    if record.len() == 1
+                        && self.header.len() > 1
+                        && record[0].trim_ascii().is_empty() => {}
                 Ok(true) if record.len() == self.header.len() => {
                     bytes += record.as_slice().len() + record.len() * size_of::<usize>();
                     self.filled += 1;
@@ -179,11 +197,12 @@ impl Read for Recent {
     }
 }
 
-/// It is drawn only if standard error is a terminal, and cleared when the input is dropped.
+/// It starts hidden, and is cleared when the input is dropped.
 fn progress_bar(length: Option<u64>) -> ProgressBar {
-    let (bar, template) = match length {
-        Some(length) => (ProgressBar::new(length), "{wide_bar} {bytes}/{total_bytes}, {eta} left"),
-        None => (ProgressBar::no_length(), "{spinner} {bytes} read, {bytes_per_sec}"),
+    let bar = ProgressBar::with_draw_target(length, ProgressDrawTarget::hidden());
+    let template = match length {
+        Some(_) => "{wide_bar} {bytes}/{total_bytes}, {eta} left",
+        None => "{spinner} {bytes} read, {bytes_per_sec}",
     };
     let style =
         ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());

@@ -1,6 +1,6 @@
 //! Writing result columns as CSV, and files that change only if the command succeeds.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use csv::ByteRecord;
@@ -29,6 +29,10 @@ impl Destination {
         }
         let file = PendingFile::create(path).map_err(|error| Failure::in_file(path, error))?;
         Ok(Self { file: Some((file, path.to_owned())) })
+    }
+
+    pub fn is_terminal(&self) -> bool {
+        self.file.is_none() && io::stdout().is_terminal()
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<(), Failure> {

@@ -82,6 +82,7 @@ pub fn feed<T: Real>(
         }
         unreadable.map_or(Ok(()), Err)
     };
+    input.show_progress();
     loop {
         match run(&input, &mut done).and_then(|()| input.trouble.take().map_or(Ok(()), Err)) {
             Err(Failure::Data(cause)) => {

@@ -374,7 +374,7 @@ fn files_as_people_save_them_give_the_same_fit() {
     let texts = [
         format!("\u{feff}{LINE}"),
         LINE.replace('\n', "\r\n"),
-        LINE.replace('\n', "\n\n"),
+        LINE.replace('\n', "\n\n  \n"),
         LINE.replace(',', " , "),
     ];
     for variant in texts.map(String::into_bytes).into_iter().chain([utf16]) {

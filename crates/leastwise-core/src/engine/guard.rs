@@ -12,6 +12,8 @@ use num_complex::Complex;
 use num_traits::{Float, Zero};
 
 use super::learn::Learner;
+use super::rank::solve;
+use super::scratch::Solver;
 use crate::factor::{Factor, FactorMut};
 use crate::kernel::Row;
 use crate::storage::{Chunk, Lines, chunks_for, take, take_mut};
@@ -76,6 +78,9 @@ impl Schedule {
 pub(super) struct Watch {
     /// The most information that the data have sustained.
     pub peak: f64,
+    /// What was left of the ridge's weight when last near the peak, until the peak is known not to be its
+    /// doing.
+    ridge_at_peak: f64,
     /// The pivot at the last check.
     last: f64,
     /// The largest pivot since its fall last prompted a review.
@@ -160,6 +165,20 @@ fn widen<T: Scalar>(value: T) -> Complex<f64> {
 }
 
 impl Watch {
+    /// Begins a check, after a period over which weights faded to `fade`.
+    fn note_peak(&mut self, pivot: f64, fade: f64, epsilon: f64, ridge_share: f64) {
+        // What the pivot would settle at if every period were like this one.
+        let sustained =
+            pivot.min((pivot * (1.0 - 1e3 * epsilon) - fade * self.last) / (1.0 - fade));
+        if pivot == 0.0 || sustained > self.peak {
+            self.peak = sustained.max(0.0);
+        }
+        if sustained >= self.peak / 4.0 {
+            self.ridge_at_peak = ridge_share;
+        }
+        self.held = 0.0;
+    }
+
     /// Weighs a measured period. Returns the pivot that the term should have, if not `pivot`.
     fn judge(&mut self, pivot: f64, rounding: f64, objections: &mut [Objection]) -> Option<f64> {
         // A dying transient agrees with itself too, and so can rounding.
@@ -178,8 +197,9 @@ impl Watch {
         let idle = self.moved < IDLE * self.peak;
         if idle && objections.iter().any(|objection| objection.doubt < CONVINCED) {
             objections.iter_mut().for_each(|objection| objection.doubt = 1.0);
+            // The old value has been refuted, so it keeps less weight than the period that did it.
             self.peak = pivot.min(2.0 * self.moved);
-            Some(self.peak)
+            Some(self.peak / 4.0)
         } else if idle && pivot < KEEP * self.peak {
             self.held = 1.0;
             Some(KEEP * self.peak)
@@ -201,27 +221,26 @@ impl<T: Scalar> Learner<'_, T> {
         let mut growth = LONGEST.min(2.0 * self.schedule.growth);
         for i in 0..shape.terms() {
             let mut pivot = { self.factor.pivots[i].value }.widen() / unit;
-            let watch = &mut self.guard.watches[i];
-            let objections = &mut self.guard.objections[i * shape.outputs..][..shape.outputs];
-            // What the pivot would settle at if every period were like this one. A ridge adds
-            // nothing.
-            let sustained = (pivot * (1.0 - 1e3 * epsilon) - fade * watch.last) / (1.0 - fade);
-            watch.peak = if pivot == 0.0 { 0.0 } else { watch.peak.max(pivot.min(sustained)) };
-            watch.held = 0.0;
-
+            self.guard.watches[i].note_peak(pivot, fade, epsilon, self.tally.ridge / unit);
             if self.schedule.watching && pivot > 0.0 {
-                let suspect = watch.moved < KEEP * watch.peak;
-                let explained = if suspect { self.factor.view().explained(i) / unit } else { 0.0 };
-                if let Some(changed) =
-                    watch.judge(pivot, explained * epsilon * Float::sqrt(epsilon), objections)
-                {
+                let Watch { moved, peak, .. } = self.guard.watches[i];
+                let mut rounding = 0.0;
+                if moved < KEEP * peak {
+                    rounding =
+                        self.factor.view().explained(i) / unit * epsilon * Float::sqrt(epsilon);
+                    growth = 1.0;
+                }
+                if moved < IDLE * peak && moved > rounding {
+                    self.discount_ridge(i);
+                }
+                let objections = &mut self.guard.objections[i * shape.outputs..][..shape.outputs];
+                if let Some(changed) = self.guard.watches[i].judge(pivot, rounding, objections) {
                     pivot = hold(&mut self.factor, i, changed * unit) / unit;
                     self.schedule.actions += 1;
                 }
-                if suspect {
-                    growth = 1.0;
-                }
             }
+            let watch = &mut self.guard.watches[i];
+            let objections = &mut self.guard.objections[i * shape.outputs..][..shape.outputs];
             (watch.last, watch.moved_before, watch.moved) = (pivot, watch.moved, 0.0);
             objections.iter_mut().for_each(|objection| objection.gradient = Complex::zero());
 
@@ -250,6 +269,26 @@ impl<T: Scalar> Learner<'_, T> {
             ..*self.schedule
         };
         self.renew_noise();
+    }
+
+    /// Drops term `i`'s peak if it may have been the ridge's doing. A ridge keeps nearly collinear
+    /// columns apart until it fades, and that must not pass for an input going idle.
+    fn discount_ridge(&mut self, i: usize) {
+        let (shape, watch) = (self.config.shape, &mut self.guard.watches[i]);
+        let (share, ridge) = (core::mem::take(&mut watch.ridge_at_peak), self.penalty.ridge);
+        if share == 0.0 || ridge.iter().all(|&ridge| ridge == 0.0) {
+            return;
+        }
+        // It added at most the penalty on the coefficients that cancel the column.
+        let solver = &mut Solver::new(shape, self.scratch.rest);
+        solve(self.config.backend, &self.factor.view(), (i, i), solver);
+        solver.solution.put(i, T::one());
+        let terms = (usize::from(shape.intercept)..=i).zip(ridge);
+        let penalty: f64 =
+            terms.map(|(j, &ridge)| widen(solver.solution.at(j)).energy(ridge)).sum();
+        if watch.peak <= 8.0 * share * penalty {
+            watch.peak = 0.0;
+        }
     }
 
     /// Zeroes the elements of column `j` that are far below rounding beside `energy`. Those of an

@@ -45,11 +45,11 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
         let scratch = &mut Scratch::new(shape, scratch);
         let unsure =
             (0..shape.terms()).filter(|&i| factor.is_undetermined(i) && !self.always_predicts);
-        // A solve costs about as much as taking one row through the factor.
-        if batch.len() <= shape.outputs + 2 * unsure.clone().count() {
+        // A solve costs about as much as taking two rows through the factor.
+        if batch.len() <= 2 * (shape.outputs + unsure.clone().count()) {
             let batch = &batch.check(self.config.backend)?;
             for index in 0..batch.len() {
-                let in_span = self.pass_row(batch, index, scratch);
+                let in_span = self.pass_row(batch, index, true, scratch);
                 out.record(batch, index, &scratch.row, in_span);
             }
             return Ok(());
@@ -97,7 +97,7 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
                 out.withhold(index, shape.outputs);
             } else if !out.determined[index] {
                 // A row far from the others is allowed more noise than the bound above.
-                out.determined[index] = self.pass_row(batch, index, scratch);
+                out.determined[index] = self.pass_row(batch, index, false, scratch);
             }
         }
         Ok(())
@@ -111,14 +111,21 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
         row.leverage.widen() * self.progress.tally.unit
     }
 
-    /// Takes a row through the factor. Returns whether the fit determines its prediction.
-    fn pass_row(&self, batch: &Batch<'_, T>, index: usize, scratch: &mut Scratch<'_, T>) -> bool {
+    /// Takes a row through the factor. Returns whether the fit determines its prediction, and stops
+    /// as soon as that is known unless it is to go `to_the_end`.
+    fn pass_row(
+        &self,
+        batch: &Batch<'_, T>,
+        index: usize,
+        to_the_end: bool,
+        scratch: &mut Scratch<'_, T>,
+    ) -> bool {
         let (shape, backend, factor) = (self.config.shape, self.config.backend, self.factor());
         let (row, mut in_span) = (&mut scratch.row, true);
         backend.load_row(shape, (&batch.x, &batch.y), index, row.values);
         row.start(0, T::Real::zero());
         backend.eliminate(&factor, row);
-        while row.next < shape.terms() {
+        while row.next < shape.terms() && (in_span || to_the_end) {
             let solver = &mut Solver::new(shape, scratch.rest);
             in_span = in_span
                 && (self.always_predicts

@@ -190,6 +190,25 @@ fn the_guard_never_acts_on_ordinary_streams() {
 }
 
 #[test]
+fn a_fading_ridge_on_nearly_collinear_inputs_is_not_idleness() {
+    let mut random = Random::new(0);
+    let (mut x, y) = random.regression(20_000, 2);
+    for (ridge, scale) in
+        [1e-3, 1.0, 1e3, 1e6].into_iter().flat_map(|ridge| [(ridge, 1.0), (ridge, 1e3)])
+    {
+        x.chunks_mut(2).for_each(|row| row[1] = scale * (row[0] + 1e-4 * random.normal()));
+        let model = crate::fitted(Settings::new(2).forgetting(0.99).ridge(ridge), &x, &y);
+        assert_eq!(model.guard_actions(), 0, "ridge {ridge}, scale {scale}");
+    }
+    // An input that really goes idle is still held.
+    for (name, stream) in streams(IDLE, 1, 14_000) {
+        let mut model = Rls::new(&Settings::new(2).forgetting(0.99).ridge(1e3)).unwrap();
+        let trace = model.filter(Rows::new(&stream.x, &stream.y)).unwrap();
+        assert!(trace.error()[QUIET_FROM..].iter().all(|error| error.abs() < 0.8), "{name}");
+    }
+}
+
+#[test]
 fn the_guard_does_not_depend_on_how_rows_are_cut() {
     for (name, stream) in streams(IDLE, 1, 14_000).chain(streams(RECOVERY, 1, 14_000)) {
         let (whole, trace, _) = stream.run::<f64>(Form::Plain, true, &[]);

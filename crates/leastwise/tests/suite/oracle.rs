@@ -58,6 +58,8 @@ impl Div for Wide {
 #[derive(Clone)]
 pub struct Gram {
     terms: usize,
+    /// The rows added, which the rank cannot exceed.
+    rows: usize,
     /// The lower triangle.
     sums: Vec<Vec<Wide>>,
 }
@@ -79,6 +81,7 @@ impl Gram {
     pub fn new(terms: usize, outputs: usize) -> Self {
         Self {
             terms,
+            rows: 0,
             sums: (1..=terms + outputs).map(|length| vec![Wide::default(); length]).collect(),
         }
     }
@@ -99,6 +102,7 @@ impl Gram {
 
     pub fn add(&mut self, row: &[f64], weight: f64) {
         assert_eq!(row.len(), self.sums.len());
+        self.rows += 1;
         for (sums, &a) in self.sums.iter_mut().zip(row).filter(|(_, a)| **a != 0.0) {
             let weighted = wide(a) * wide(weight);
             sums.iter_mut().zip(row).for_each(|(sum, &b)| *sum = *sum + weighted * wide(b));
@@ -110,7 +114,8 @@ impl Gram {
         let mut undetermined = vec![false; k];
         for j in 0..k {
             let pivot = l[j][j];
-            undetermined[j] = pivot.0 <= 1e-25 * self.sums[j][j].0;
+            let rank = undetermined[..j].iter().filter(|undetermined| !**undetermined).count();
+            undetermined[j] = rank == self.rows || pivot.0 <= 1e-25 * self.sums[j][j].0;
             let column: Vec<Wide> = l[j + 1..].iter().map(|row| row[j]).collect();
             for row in &mut l[j + 1..] {
                 let multiple = if undetermined[j] { wide(0.0) } else { row[j] / pivot };
