@@ -78,8 +78,8 @@ impl Schedule {
 pub(super) struct Watch {
     /// The most information that the data have sustained.
     pub peak: f64,
-    /// What was left of the ridge's weight when last near the peak, until the peak is known not to be its
-    /// doing.
+    /// What was left of the ridge's weight when last near the peak, until the peak is known not to
+    /// be its doing.
     ridge_at_peak: f64,
     /// The pivot at the last check.
     last: f64,

@@ -26,8 +26,11 @@ pub(super) fn multiply<T: Scalar, S: Simd>(
     for first in (0..x.rows).step_by(run) {
         let x = &x.slice(first..x.rows.min(first + run));
         let sums = &mut room[..x.rows.div_ceil(lanes)];
-        let size = if x.reads_along_rows() {
-            along_rows(simd, x, coefficients, sums)
+        let size = if x.reads_along_rows() && (1..=lanes).contains(&x.columns) {
+            // Compiled apart, since with no whole line to loop over a row is a handful of instructions.
+            along_rows(simd, x, (0, x.columns), coefficients, sums)
+        } else if x.reads_along_rows() {
+            along_rows(simd, x, (x.columns / lanes, x.columns % lanes), coefficients, sums)
         } else {
             down_columns(simd, x, coefficients, sums)
         };
@@ -48,16 +51,17 @@ pub(super) fn multiply<T: Scalar, S: Simd>(
     largest.reduce_max()
 }
 
+/// A row is `whole` lines and `extra` more values.
 #[inline(always)]
 fn along_rows<T: Scalar, S: Simd>(
     simd: S,
     x: &Matrix<'_, T>,
+    (whole, extra): (usize, usize),
     coefficients: &[Line<T>],
     sums: &mut [Line<T>],
 ) -> Vector<T, S> {
     let (lanes, zero) = (Line::<T>::LANES, Pack::<T, S>::zero(simd));
-    let (whole, extra) = (x.columns / lanes, x.columns % lanes);
-    let (reach, mut largest) = (x.columns.next_multiple_of(lanes), [zero.re; 2]);
+    let (reach, mut largest) = ((whole + usize::from(extra > 0)) * lanes, [zero.re; 2]);
     for (l, line) in sums.iter_mut().enumerate() {
         let mut products = [zero; MAX_LANES];
         match x.data.get(l * lanes * x.row_stride..(l * lanes + lanes - 1) * x.row_stride + reach) {
@@ -118,9 +122,16 @@ fn down_columns<T: Scalar, S: Simd>(
             data[c] = &x.data[(first + c) * x.column_stride..][..whole * lanes];
             multiples[c] = Pack::splat(simd, coefficients.at(first + c));
         });
+        // After the last columns come the first ones' next rows.
+        let next = if first + STREAMS < grouped {
+            STREAMS * x.column_stride
+        } else {
+            x.rows.wrapping_sub(first * x.column_stride)
+        };
         for (l, line) in sums[..whole].iter_mut().enumerate() {
             let (mut sum, mut size) = (Pack::load(simd, line), Pack::<T, S>::zero(simd).re);
             unroll!(c in STREAMS => {
+                fetch_line(data[c].as_ptr().wrapping_add(next).wrapping_add(l * lanes));
                 let values = Pack::from_values(simd, &data[c][l * lanes..]);
                 size = values.size().max(size);
                 sum = sum.plus_product(multiples[c], values);
