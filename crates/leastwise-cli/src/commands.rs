@@ -51,7 +51,8 @@ pub fn run(command: Command) -> Result<(), Failure> {
         Command::Cusum { learning, level, output } => {
             Cusum::new([0.0; 0], level).map_err(Failure::usage)?;
             let (model, input) = start(&learning)?;
-            with_real!(model, model => cusum(Run::new(model, input, &learning)?, level, output.as_deref()))
+            let output = output.as_deref();
+            with_real!(model, model => cusum(Run::new(model, input, &learning)?, level, output))
         }
         Command::Predict { model: path, table, results } => {
             with_real!(model::load(&path)?, model => predict(model, &path, &table, &results))

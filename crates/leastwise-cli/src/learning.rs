@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use leastwise::{AnyRls, Real, Rls};
+use leastwise::{AnyRls, Real, Rls, Rows};
 
 use crate::args::Learning;
 use crate::columns::{self, Roles};
@@ -64,7 +64,7 @@ impl<'a, T: Real> Run<'a, T> {
     pub fn learn(
         self,
         most: usize,
-        mut take: impl FnMut(&mut Rls<T>, leastwise::Rows<'_, T>, &Piece<'_, T>) -> Result<(), Stop>,
+        mut take: impl FnMut(&mut Rls<T>, Rows<'_, T>, &Piece<'_, T>) -> Result<(), Stop>,
     ) -> Result<Learned<T>, Failure> {
         let Self { mut model, input, roles, learning, save } = self;
         let (batch_size, mut skipped) =

@@ -112,7 +112,9 @@ impl Model {
 
     fn _step<'py>(&mut self, data: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         with_any!(self.get_mut()?, model => {
-            let errors = long_call::at_once(model, data, |model, rows| model.update(rows).map(long_call::errors))?;
+            let errors = long_call::at_once(model, data, |model, rows| {
+                model.update(rows).map(long_call::errors)
+            })?;
             Ok(errors.into_pyarray(data.py()).into_any())
         })
     }
@@ -134,7 +136,9 @@ impl Model {
     }
 
     fn _remove(&mut self, data: &Bound<'_, PyAny>) -> PyResult<()> {
-        with_any!(self.get_mut()?, model => long_call::at_once(model, data, |model, rows| model.remove(rows)))
+        with_any!(self.get_mut()?, model => {
+            long_call::at_once(model, data, |model, rows| model.remove(rows))
+        })
     }
 
     fn _predict<'py>(&self, x: &Bound<'py, PyAny>, nulls: bool) -> PyResult<Bound<'py, PyAny>> {
@@ -178,7 +182,9 @@ impl Model {
     }
 
     fn _select_outputs(&mut self, picks: Vec<usize>) -> PyResult<()> {
-        with_any!(self.get_mut()?, model => model.select_outputs(&picks).map(|selected| *model = selected).map_err(value_error))
+        with_any!(self.get_mut()?, model => {
+            model.select_outputs(&picks).map(|selected| *model = selected).map_err(value_error)
+        })
     }
 
     fn _set_decay(&mut self, value: f64, is_half_life: bool) -> PyResult<()> {
@@ -192,7 +198,8 @@ impl Model {
     }
 
     fn _save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
-        with_any!(self.get()?, model => py.detach(|| model.save(&path)).map_err(|error| file_error(&path, error)))
+        let saved = with_any!(self.get()?, model => py.detach(|| model.save(&path)));
+        saved.map_err(|error| file_error(&path, error))
     }
 
     fn _load(&mut self, py: Python<'_>, path: PathBuf) -> PyResult<()> {

@@ -70,7 +70,10 @@ impl<T: Scalar, const N: usize> Group<'_, T, N> {
         u: &mut [Pack<T, S>; N],
     ) {
         if let Some(predictions) = &mut self.predictions {
-            unroll!(c in N => Pack::load(simd, &predictions[c][l]).plus_product(q, u[c]).store(&mut predictions[c][l]));
+            unroll!(c in N => {
+                let line = &mut predictions[c][l];
+                Pack::load(simd, line).plus_product(q, u[c]).store(line);
+            });
         }
         unroll!(c in N => {
             let x = Pack::load(simd, &self.columns[c][l]);
@@ -173,7 +176,9 @@ fn reciprocal<T: Scalar, S: Simd>(value: Vector<T, S>) -> Vector<T, S> {
     // Dividing takes longer than all the rest of a pivot. AVX-512 has an estimate good to 14 bits,
     // and each Newton step doubles them.
     let mut estimate = value.approximate_recip();
-    unroll!(_step in size_of::<T::Real>() / 4 => estimate = (-value).mul_add(estimate, one).mul_add(estimate, estimate));
+    unroll!(_step in size_of::<T::Real>() / 4 => {
+        estimate = (-value).mul_add(estimate, one).mul_add(estimate, estimate);
+    });
     estimate
 }
 

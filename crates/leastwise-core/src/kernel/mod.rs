@@ -37,7 +37,10 @@ use crate::{Matrix, Scalar, Shape};
 /// Declares each kernel's entry point as a method of [`Backend`], which calls through a table that
 /// is built in this crate. Dependent crates therefore never compile a kernel again.
 macro_rules! kernels {
-    ($($module:ident::$kernel:ident as $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;)*) => {
+    ($(
+        $module:ident::$kernel:ident as $name:ident($($argument:ident: $type:ty),*)
+        $(-> $result:ty)?;
+    )*) => {
         pub struct Kernels<T: Scalar> {
             $($name: fn(Backend, $($type),*) $(-> $result)?,)*
         }
@@ -78,7 +81,9 @@ kernels! {
     frozen::column_energies as column_energies(
         factor: &Factor<'_, T>, size: usize, energies: &mut [Line<T>]
     );
-    multiply::multiply as multiply(x: &Matrix<'_, T>, fit: (T, &[Line<T>]), out: (&mut [T], usize), room: &mut [Line<T>]) -> T::Real;
+    multiply::multiply as multiply(
+        x: &Matrix<'_, T>, fit: (T, &[Line<T>]), out: (&mut [T], usize), room: &mut [Line<T>]
+    ) -> T::Real;
     frozen::survey as survey(matrix: &Matrix<'_, T>) -> Survey<T::Real>;
 }
 

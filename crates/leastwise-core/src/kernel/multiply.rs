@@ -27,7 +27,7 @@ pub(super) fn multiply<T: Scalar, S: Simd>(
         let x = &x.slice(first..x.rows.min(first + run));
         let sums = &mut room[..x.rows.div_ceil(lanes)];
         let size = if x.reads_along_rows() && (1..=lanes).contains(&x.columns) {
-            // Compiled apart, since with no whole line to loop over a row is a handful of instructions.
+            // Compiled apart: with no whole line to loop over, a row is a few instructions.
             along_rows(simd, x, (0, x.columns), coefficients, sums)
         } else if x.reads_along_rows() {
             along_rows(simd, x, (x.columns / lanes, x.columns % lanes), coefficients, sums)
@@ -70,18 +70,19 @@ fn along_rows<T: Scalar, S: Simd>(
                 unroll!(i in Line::<T>::LANES => {
                     // The `min` changes nothing, but spares each row its bounds check.
                     let row = &data[(i * x.row_stride).min(last)..][..reach];
-                    for (values, coefficients) in row.chunks_exact(lanes).zip(&coefficients[..whole]) {
+                    for (values, factors) in row.chunks_exact(lanes).zip(&coefficients[..whole]) {
                         fetch_line(values.as_ptr().wrapping_byte_add(AHEAD));
                         let values = Pack::from_values(simd, values);
                         largest[i % 2] = values.size().max(largest[i % 2]);
-                        products[i] = products[i].plus_product(Pack::load(simd, coefficients), values);
+                        products[i] = products[i].plus_product(Pack::load(simd, factors), values);
                     }
                     if extra > 0 {
                         let values = &row[reach - lanes..];
                         fetch_line(values.as_ptr().wrapping_byte_add(AHEAD));
                         let values = Pack::from_values(simd, values).first(extra);
                         largest[i % 2] = values.size().max(largest[i % 2]);
-                        products[i] = products[i].plus_product(Pack::load(simd, &coefficients[whole]), values);
+                        let factors = Pack::load(simd, &coefficients[whole]);
+                        products[i] = products[i].plus_product(factors, values);
                     }
                 });
                 Pack::sum_each(&mut products).store(line);

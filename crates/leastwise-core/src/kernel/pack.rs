@@ -250,7 +250,8 @@ impl<T: Scalar, S: Simd> Pack<T, S> {
     /// Gives lane i the sum of pack i, for the first `LANES` packs.
     #[inline(always)]
     pub fn sum_each(packs: &mut [Self; MAX_LANES]) -> Self {
-        unroll!(round in Self::LANES.ilog2() => unroll!(i in Self::LANES / 2 => if i < Self::LANES >> (round + 1) {
+        let half = Self::LANES / 2;
+        unroll!(round in Self::LANES.ilog2() => unroll!(i in MAX_LANES / 2 => if i < half >> round {
             let (a, b) = (packs[2 * i], packs[2 * i + 1]);
             let re = a.re.deinterleave(b.re);
             let im = if T::COMPLEX { a.im().deinterleave(b.im()) } else { re };

@@ -125,9 +125,15 @@ impl<'a, T: Scalar> History<'a, T> {
                     for (sums, solved) in
                         row.chunks_exact(steps + 1).zip(later.chunks_exact(outputs))
                     {
-                        unroll!(n in 4 => left[n] = left[n].minus_product(element(simd, sums, ls[n]), Pack::load(simd, &solved[output][ls[n] % DEPTH])));
+                        unroll!(n in 4 => {
+                            let known = Pack::load(simd, &solved[output][ls[n] % DEPTH]);
+                            left[n] = left[n].minus_product(element(simd, sums, ls[n]), known);
+                        });
                     }
-                    unroll!(n in 4 => left[n].times(element(simd, pivots, ls[n]).re.recip()).store(&mut own[ls[n] % DEPTH]));
+                    unroll!(n in 4 => {
+                        let inverse = element(simd, pivots, ls[n]).re.recip();
+                        left[n].times(inverse).store(&mut own[ls[n] % DEPTH]);
+                    });
                 }
             }
         }

@@ -65,11 +65,15 @@ impl<'a, T: Scalar> Reflection<'a, T> {
         unroll!(c in N => {
             let (start, gained) = (group.sums[c], multiples[c].sum());
             group.sums[c] = gained;
-            multiples[c] = Pack::splat(simd, start.times(self.shares.0) + gained.times(self.shares.1));
+            let multiple = start.times(self.shares.0) + gained.times(self.shares.1);
+            multiples[c] = Pack::splat(simd, multiple);
         });
         for l in 0..depth.min(DEPTH) {
             let p = Pack::load(simd, &self.innovations[l]);
-            unroll!(c in N => Pack::load(simd, &group.columns[c][l]).minus_product(p, multiples[c]).store(&mut group.columns[c][l]));
+            unroll!(c in N => {
+                let line = &mut group.columns[c][l];
+                Pack::load(simd, line).minus_product(p, multiples[c]).store(line);
+            });
         }
     }
 }

@@ -30,7 +30,9 @@ fn transpose<T: Scalar, S: Simd>(
     };
     // The `min` changes nothing, but lets the compiler drop a bounds check from every load.
     let last = values.len().checked_sub(lanes).expect("a square holds at least one line");
-    unroll!(i in Line::<T>::LANES => square[i] = Pack::from_values(simd, &values[(i * gap).min(last)..]));
+    unroll!(i in Line::<T>::LANES => {
+        square[i] = Pack::from_values(simd, &values[(i * gap).min(last)..]);
+    });
     Pack::transpose(&mut square);
     square
 }
@@ -150,7 +152,9 @@ pub(super) fn strips<T: Scalar, S: Simd>(
                     (start + part * lanes * row_stride, column_stride),
                     row_stride,
                 );
-                unroll!(row in Line::<T>::LANES => square[row].without_gaps().store(&mut lines[row]));
+                unroll!(row in Line::<T>::LANES => {
+                    square[row].without_gaps().store(&mut lines[row]);
+                });
             }
         }
         strip[rows..].clear();
@@ -169,7 +173,9 @@ pub(super) fn strip_to_columns<T: Scalar, S: Simd>(
     let (strip, columns) = (&strip[..lanes * depth], &mut columns[..lanes]);
     for l in 0..depth {
         let mut square = [Pack::zero(simd); MAX_LANES];
-        unroll!(lane in Line::<T>::LANES => square[lane] = Pack::load(simd, &strip[lane * depth + l]));
+        unroll!(lane in Line::<T>::LANES => {
+            square[lane] = Pack::load(simd, &strip[lane * depth + l]);
+        });
         Pack::transpose(&mut square);
         unroll!(c in Line::<T>::LANES => square[c].store(&mut columns[c][l]));
     }
@@ -188,9 +194,13 @@ pub(super) fn unstage<T: Scalar, S: Simd>(
         // A line may overrun its lane's rows, so later parts and earlier lanes are written first.
         for part in (0..depth.div_ceil(lanes)).rev() {
             let mut square = [Pack::zero(simd); MAX_LANES];
-            unroll!(l in Line::<T>::LANES => square[l] = Pack::load(simd, &column[(part * lanes + l) % DEPTH]));
+            unroll!(l in Line::<T>::LANES => {
+                square[l] = Pack::load(simd, &column[(part * lanes + l) % DEPTH]);
+            });
             Pack::transpose(&mut square);
-            unroll!(lane in Line::<T>::LANES => square[lane].to_values(&mut in_order[lane * depth + part * lanes..]));
+            unroll!(lane in Line::<T>::LANES => {
+                square[lane].to_values(&mut in_order[lane * depth + part * lanes..]);
+            });
         }
         if width == 1 {
             values.copy_from_slice(&in_order[..values.len()]);

@@ -80,8 +80,6 @@ pub(super) fn apply<T: Scalar, S: Simd>(
             tiles!(8, 1, Short);
         } else if const { T::COMPLEX } {
             tiles!(2, 1, Short);
-        } else if left >= 3 {
-            tiles!(2, 3, Short);
         } else {
             tiles!(4, 1, Short);
         }
@@ -104,7 +102,9 @@ fn tile<T: Scalar, S: Simd, const P: usize, const N: usize, const FORM: u8>(
     let corner = first * panel.width + line;
     let mut r = [[Pack::zero(simd); N]; P];
     let mut change = r;
-    unroll!(i in P => unroll!(c in N => r[i][c] = Pack::load(simd, &panel.lines[corner + i * panel.width + c])));
+    unroll!(i in P => {
+        unroll!(c in N => r[i][c] = Pack::load(simd, &panel.lines[corner + i * panel.width + c]));
+    });
     for lane in 0..lanes {
         let mut rows: [&mut [Line<T>]; N] = core::array::from_fn(|_| Default::default());
         let mut rest = &mut *strips;
@@ -114,35 +114,25 @@ fn tile<T: Scalar, S: Simd, const P: usize, const N: usize, const FORM: u8>(
         }
         for l in 0..depth {
             let mut x = [Pack::zero(simd); N];
-            macro_rules! rotate {
-                ($i:ident, $c:ident) => {{
-                    let (p, before) = (Pack::splat(simd, innovations[$i][l].get(lane)), x[$c]);
-                    let (step, r) = (Pack::splat(simd, steps[$i][l].get(lane)), &mut r[$i][$c]);
-                    x[$c] = before.minus_product(p, *r);
-                    if const { FORM == Form::Short as u8 } {
-                        *r = r.plus_product(step, x[$c]);
-                    } else if const { FORM == Form::Long as u8 } {
-                        let keep = SimdBase::splat(simd, keeps[$i][l].get(lane));
-                        *r = r.times(keep).plus_product(step, before);
-                    } else {
-                        x[$c] = x[$c].minus_product(p, change[$i][$c]);
-                        change[$i][$c] = change[$i][$c].plus_product(step, x[$c]);
-                    }
-                }};
-            }
-            // Whichever there are more of, pivots or lines, pass through the registers one at a
-            // time.
-            if const { P < N } {
+            unroll!(c in N => x[c] = Pack::load(simd, &rows[c][l]));
+            unroll!(i in P => {
+                let p = Pack::splat(simd, innovations[i][l].get(lane));
+                let step = Pack::splat(simd, steps[i][l].get(lane));
                 unroll!(c in N => {
-                    x[c] = Pack::load(simd, &rows[c][l]);
-                    unroll!(i in P => rotate!(i, c));
-                    x[c].store(&mut rows[c][l]);
+                    let before = x[c];
+                    x[c] = before.minus_product(p, r[i][c]);
+                    if const { FORM == Form::Short as u8 } {
+                        r[i][c] = r[i][c].plus_product(step, x[c]);
+                    } else if const { FORM == Form::Long as u8 } {
+                        let keep = SimdBase::splat(simd, keeps[i][l].get(lane));
+                        r[i][c] = r[i][c].times(keep).plus_product(step, before);
+                    } else {
+                        x[c] = x[c].minus_product(p, change[i][c]);
+                        change[i][c] = change[i][c].plus_product(step, x[c]);
+                    }
                 });
-            } else {
-                unroll!(c in N => x[c] = Pack::load(simd, &rows[c][l]));
-                unroll!(i in P => unroll!(c in N => rotate!(i, c)));
-                unroll!(c in N => x[c].store(&mut rows[c][l]));
-            }
+            });
+            unroll!(c in N => x[c].store(&mut rows[c][l]));
         }
     }
     unroll!(i in P => unroll!(c in N => {

@@ -217,7 +217,8 @@ impl<'a, T: Scalar> Columns<'a, T> {
         reflection: &Reflection<'_, T>,
     ) -> Option<()> {
         while !self.columns.is_empty() {
-            with_width!(N = self.columns.len().min(group_width::<T, S>()) => reflection.apply(simd, depth, self.group::<N>()?));
+            let count = self.columns.len().min(group_width::<T, S>());
+            with_width!(N = count => reflection.apply(simd, depth, self.group::<N>()?));
         }
         Some(())
     }
