@@ -1,11 +1,15 @@
 //! Student's t distribution, as the statistics need it.
 
 use leastwise_core::{Error, Real, Scalar};
-use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
+use statrs::distribution::{Continuous, ContinuousCDF, Normal, StudentsT};
 
 /// Above this many degrees of freedom, the incomplete beta function behind Student's t loses
-/// digits, while the first correction to the normal distribution is already exact to about ten.
-const NEARLY_NORMAL: f64 = 1e6;
+/// digits, while the first correction to the normal distribution is already exact to about nine.
+const NEARLY_NORMAL: f64 = 3e4;
+
+/// Above this many, the library's quantile loses digits, so the corrected normal's is refined
+/// instead.
+const FEW: f64 = 50.0;
 
 /// A coefficient's t value. For a complex one, its modulus.
 pub(super) fn t_value<T: Scalar>(coefficient: T, stderr: f64) -> f64 {
@@ -52,12 +56,19 @@ impl Quantile {
         if (freedom - self.latest.0).abs() <= 1e-12 * freedom {
             return self.latest.1;
         }
-        let quantile = if freedom > NEARLY_NORMAL {
-            let z = Normal::standard().inverse_cdf(self.probability);
-            (freedom * (z * z / (freedom - 0.5)).exp_m1()).sqrt()
+        let Ok(student) = StudentsT::new(0.0, 1.0, freedom) else { return f64::NAN };
+        let quantile = if freedom < 0.999 {
+            // The tails are then so heavy that the quantile is beyond the library, and beyond use.
+            f64::NAN
+        } else if freedom <= FEW {
+            student.inverse_cdf(self.probability)
         } else {
-            StudentsT::new(0.0, 1.0, freedom)
-                .map_or(f64::NAN, |student| student.inverse_cdf(self.probability))
+            let z = Normal::standard().inverse_cdf(self.probability);
+            let start = (freedom * (z * z / (freedom - 0.5)).exp_m1()).sqrt();
+            let newton = |t: f64, _| {
+                t + (student.sf(t) - (1.0 - self.probability)) / student.ln_pdf(t).exp()
+            };
+            if freedom > NEARLY_NORMAL { start } else { (0..2).fold(start, newton) }
         };
         self.latest = (freedom, quantile);
         quantile
@@ -67,6 +78,20 @@ impl Quantile {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn quantiles_fall_steadily_from_one_degree_of_freedom() {
+        assert!(Quantile::new(0.95).unwrap().at(0.01).is_nan());
+        for level in [0.01, 0.95, 0.999_999] {
+            let quantiles = (0..70)
+                .map(|step| Quantile::new(level).unwrap().at(10f64.powf(f64::from(step) / 10.0)));
+            let quantiles: Vec<f64> = quantiles.collect();
+            assert!(
+                quantiles.is_sorted_by(|a, b| *a >= *b * (1.0 - 1e-7)),
+                "{level}: {quantiles:?}"
+            );
+        }
+    }
 
     #[test]
     fn equals_scipy_at_any_degrees_of_freedom() {
