@@ -231,8 +231,8 @@ class RLS(Model):
         """
         model, layout = self._current(X)
         x, axes = layout.features_of(X)
-        terms = layout.features + bool(self._settings.intercept)
-        return model._gain(x, layout.weights_of(weights, len(x))).reshape(terms, *axes)
+        gain = model._gain(x, layout.weights_of(weights, len(x)))
+        return gain.reshape(self._terms(layout), *axes)
 
     def merge(self: _Self, later: "RLS") -> _Self:
         """Add the rows of `later`, as if this model had gone on to learn them.
@@ -316,16 +316,12 @@ class RLS(Model):
     def covariance(self) -> Array:
         """The covariance of the intercept, if any, and the coefficients; outputs come last."""
         layout = self._fitted()
-        terms = layout.features + bool(self._settings.intercept)
-        matrices = np.moveaxis(
-            np.asarray(self._read("covariance")).reshape(-1, terms, terms), 0, -1
-        )
-        return matrices if layout.target_table else matrices[..., 0]
+        return layout.covariances(self._read("covariance"), self._terms(layout))
 
     @property
     def inverse_gram(self) -> Array:
         """The textbook's P, the inverse of X'WX plus the ridge. Any intercept comes first."""
-        terms = self._fitted().features + bool(self._settings.intercept)
+        terms = self._terms(self._fitted())
         return np.asarray(self._read("inverse_gram")).reshape(terms, terms)
 
     @property
@@ -452,6 +448,9 @@ class RLS(Model):
         if x is not None and x.dtype.kind == "c":
             layout = layout._replace(dtype=np.dtype(np.complex128))
         return self._settings.start(layout, timed=True), layout
+
+    def _terms(self, layout: Layout) -> int:
+        return layout.features + bool(self._settings.intercept)
 
     def _reading(self, name: str) -> Any:
         self._fitted()

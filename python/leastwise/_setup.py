@@ -37,6 +37,11 @@ class Layout(NamedTuple):
         )
         return array.item() if array.ndim == 0 else array
 
+    def covariances(self, values: Array, terms: int, *leading: int) -> Array:
+        """Flat covariance matrices, which come output by output, with the outputs moved last."""
+        matrices = np.moveaxis(values.reshape(*leading, self.outputs, terms, terms), -3, -1)
+        return matrices if self.target_table else matrices[..., 0]
+
     def check_names(self, features: list[str], targets: list[str]) -> None:
         pairs = (("X", features, self.feature_names), ("y", targets, self.target_names))
         for name, given, known in pairs:

@@ -93,8 +93,7 @@ class Trace:
                     layout.shaped(values[end::2], rows) for end in (0, 1)
                 )
             elif name == "covariance":
-                matrices = np.moveaxis(values.reshape(rows, layout.outputs, terms, terms), 1, -1)
-                self.covariance = matrices if layout.target_table else matrices[..., 0]
+                self.covariance = layout.covariances(values, terms, rows)
             else:
                 vars(self)[name] = layout.shaped(values, rows)
 

@@ -29,7 +29,6 @@ pub fn read<'py, T: Number>(
         "n_rows" => model.n_rows().into_bound_py_any(py)?,
         "guard_actions" => model.guard_actions().into_bound_py_any(py)?,
         "summary" => py.detach(|| model.summary().to_string()).into_bound_py_any(py)?,
-        "backend" => model.config().backend.name().into_bound_py_any(py)?,
         _ => return Err(value_error(format_args!("a model has no {name:?}"))),
     })
 }
