@@ -24,6 +24,7 @@ mod pending_file;
 mod rls;
 mod rows;
 mod stats;
+mod threads;
 mod trace;
 
 pub use leastwise_core::{
@@ -37,6 +38,7 @@ pub use crate::pending_file::PendingFile;
 pub use crate::rls::{AnyRls, MAX_WINDOW_VALUES, Rls};
 pub use crate::rows::{Rows, Values};
 pub use crate::stats::{Coefficient, Cusum, Stat, Summary, TargetSummary};
+pub use crate::threads::Threads;
 pub use crate::trace::Trace;
 
 /// Runs the manual's Rust examples.
