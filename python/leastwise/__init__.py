@@ -4,17 +4,21 @@
 >>> lw.RLS(half_life=50).fit([0, 1, 2, 3], [1, 3, 5, 7]).predict([10]).round(6)
 array([21.])
 
-`RLS` is the model. ``leastwise.sklearn`` has it as scikit-learn estimators.
+`RLS` is the model for arrays, and `Regression` for frames with groups and times.
+``leastwise.sklearn`` has scikit-learn estimators.
 """
 
 import importlib
 from types import ModuleType
 
+from ._common import NotFittedError
+from ._load import load
 from ._native import __version__
-from ._rls import RLS, NotFittedError, load
+from ._regression import Regression, tune
+from ._rls import RLS
 from ._trace import Cusum, Trace
 
-__all__ = ["RLS", "Cusum", "NotFittedError", "Trace", "__version__", "load"]
+__all__ = ["RLS", "Cusum", "NotFittedError", "Regression", "Trace", "__version__", "load", "tune"]
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -1,7 +1,6 @@
 """The estimator."""
 
 import copy
-import operator
 from collections.abc import Callable, Iterable
 from os import PathLike
 from typing import Any, TypeVar
@@ -10,22 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._arrays import Array, as_numbers
+from ._common import NotFittedError, Text, count, stat_names, whole
 from ._native import Model
 from ._setup import Data, Layout, Rows, Settings
 from ._trace import Trace
 
 _Result = TypeVar("_Result")
 _Self = TypeVar("_Self", bound="RLS")
-
-
-class NotFittedError(ValueError, AttributeError):
-    """The model has seen no data, so it does not know its shape yet."""
-
-
-class _Text(str):
-    """Text that a notebook shows as it would be printed."""
-
-    __repr__ = str.__str__
 
 
 class RLS(Model):
@@ -115,8 +105,8 @@ class RLS(Model):
             Numbers that never decrease. Rows that share a time are one step, even across calls.
         stats : iterable of str
             Any of ``"coef"``, ``"coef_before"``, ``"stderr"``, ``"t"``, ``"p"``, ``"covariance"``,
-            ``"sigma"``, ``"r2"``, ``"pred_std"``, ``"interval"`` and ``"recursive_residual"``. Most
-            include the row's own target; see `Trace` for those that do not.
+            ``"sigma"``, ``"r2"``, ``"pred_std"``, ``"interval"``, ``"recursive_residual"`` and
+            ``"held"``. Most include the row's own target; see `Trace` for those that do not.
         batch_size : int, default 1
             The rows in a step. The next call completes an unfinished batch, if its size is the
             same.
@@ -133,10 +123,7 @@ class RLS(Model):
         >>> lw.RLS().filter([2, 2, 2, 3, 4], [1, 3, 2, 4, 7]).prediction
         array([nan,  1.,  2., nan,  6.])
         """
-        names, size = (
-            list(dict.fromkeys([stats] if isinstance(stats, str) else stats)),
-            _size(batch_size),
-        )
+        names, size = stat_names(stats), whole("batch_size", batch_size, 1)
         rows = Rows(X, y, weights, time, vector_is_row=False)
         results = self._learn(rows, lambda model, data: model._filter(data, size, names, level))
         named = dict(zip(["prediction", "error", *names], results, strict=True))
@@ -158,7 +145,7 @@ class RLS(Model):
         >>> lw.RLS(intercept=False).fit([1, 2], [3, 5]).coef
         array([2.6])
         """
-        rows, size = Rows(X, y, weights, time, vector_is_row=False), _size(batch_size)
+        rows, size = Rows(X, y, weights, time, vector_is_row=False), whole("batch_size", batch_size, 1)
         self._learn(rows, lambda model, data: model._partial_fit(data, size), afresh=True)
         return self
 
@@ -171,7 +158,7 @@ class RLS(Model):
         time: ArrayLike | None = None,
     ) -> _Self:
         """Learn the rows after those so far. The parameters are those of `filter`."""
-        rows, size = Rows(X, y, weights, time, vector_is_row=False), _size(batch_size)
+        rows, size = Rows(X, y, weights, time, vector_is_row=False), whole("batch_size", batch_size, 1)
         self._learn(rows, lambda model, data: model._partial_fit(data, size))
         return self
 
@@ -290,7 +277,7 @@ class RLS(Model):
 
     def summary(self) -> str:
         """The table of coefficients, with their standard errors, t values and p values."""
-        return _Text(self._reading("summary"))
+        return Text(self._reading("summary"))
 
     @property
     def coef(self) -> Array:
@@ -394,8 +381,8 @@ class RLS(Model):
         call = f"{type(self).__name__}({', '.join(given)})"
         if (layout := self._layout) is None:
             return call
-        sizes = _count(layout.features, "feature"), _count(layout.outputs, "output")
-        return f"<{call}: {', '.join(sizes)}, {layout.dtype}, {_count(self.n_rows, 'row')}>"
+        sizes = count(layout.features, "feature"), count(layout.outputs, "output")
+        return f"<{call}: {', '.join(sizes)}, {layout.dtype}, {count(self.n_rows, 'row')}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         extras = {
@@ -405,6 +392,14 @@ class RLS(Model):
         }
         contents = self._to_bytes() if self._layout else None
         return _restore, (type(self), self._settings._asdict(), contents), extras
+
+    @classmethod
+    def _from_file(cls, contents: bytes) -> "RLS":
+        model = cls()
+        model._from_bytes(contents)
+        model._layout = Layout.of(model)
+        model._settings = Settings.of(model, model._layout)
+        return model
 
     def _convert_and_update(self, X: Any, y: Any, weights: Any, time: Any) -> Any:
         """`update`, for arguments that the native method cannot take as they are."""
@@ -464,28 +459,6 @@ class RLS(Model):
         return np.asarray(layout.shaped(self._read(name), layout.features))
 
 
-def load(path: str | PathLike[str]) -> RLS:
-    """Open a model that Python, the Rust library or the command line has saved.
-
-    Raises
-    ------
-    ValueError
-        If the file is damaged, or is from a later release.
-
-    Examples
-    --------
-    >>> import leastwise as lw
-    >>> lw.RLS(intercept=False).fit([1, 2], [3, 5]).save("model.lw")
-    >>> lw.load("model.lw").coef
-    array([2.6])
-    """
-    model = RLS()
-    model._load(path)
-    model._layout = Layout.of(model)
-    model._settings = Settings.of(model, model._layout)
-    return model
-
-
 def _restore(cls: type[RLS], settings: dict[str, Any], contents: bytes | None) -> RLS:
     """Unpickle. Pickles name this function and its arguments, so neither may change."""
     model = cls.__new__(cls)
@@ -494,13 +467,3 @@ def _restore(cls: type[RLS], settings: dict[str, Any], contents: bytes | None) -
         model._from_bytes(contents)
         model._layout = Layout.of(model)
     return model
-
-
-def _size(batch_size: int) -> int:
-    if not 1 <= operator.index(batch_size) < 2**63:
-        raise ValueError(f"batch_size must be at least 1, not {batch_size}")
-    return operator.index(batch_size)
-
-
-def _count(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"

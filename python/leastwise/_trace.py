@@ -18,10 +18,11 @@ _INTERCEPTS = {
     "stderr": "intercept_stderr",
     "t": "intercept_t",
     "p": "intercept_p",
+    "held": "intercept_held",
 }
 _SOURCES = {attribute: stat for stat, attribute in _INTERCEPTS.items()}
 _SOURCES |= {"pred_low": "interval", "pred_high": "interval"}
-_REAL = ("stderr", "t", "p", "sigma", "r2", "pred_std")
+_REAL = ("stderr", "t", "p", "sigma", "r2", "pred_std", "held")
 
 
 class Cusum(NamedTuple):
@@ -56,6 +57,8 @@ class Trace:
         Likewise, with the intercept as the first row and column.
     recursive_residual : ndarray
         The error against all earlier rows, scaled to have the noise's variance.
+    held, intercept_held : ndarray
+        1 while the guard is holding the term, and otherwise 0.
     """
 
     prediction: Array
@@ -77,6 +80,8 @@ class Trace:
     pred_low: Array
     pred_high: Array
     recursive_residual: Array
+    held: Array
+    intercept_held: Array
 
     def __init__(self, layout: Layout, intercept: bool, results: dict[str, Array]) -> None:
         self._layout, self._has_intercept = layout, intercept

@@ -157,7 +157,7 @@ impl fmt::Display for Fault {
             }
             Self::PartlyMissing => f.write_str(
                 "this target is missing but another in the row is not. The outputs of one model \
-                 share their rows, so give a target with gaps a model of its own",
+                 share their rows, so use Regression, which fits each target on its own rows",
             ),
             Self::Missing => f.write_str("every row needs a time"),
             Self::Backwards { time, previous } => {

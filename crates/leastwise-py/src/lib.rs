@@ -5,10 +5,13 @@ mod arrays;
 mod long_call;
 mod model;
 mod reading;
+mod regression;
 mod row;
 mod settings;
+mod spec;
+mod table;
 
-use leastwise::{Cusum, FileError};
+use leastwise::{Cusum, FileError, Kind};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -50,9 +53,19 @@ fn cusum<'py>(
     Ok(lists.map(|list| list.into_pyarray(residuals.py())))
 }
 
+/// The name of the kind of model in a file, and the file's contents.
+#[pyfunction]
+fn read_model(py: Python<'_>, path: std::path::PathBuf) -> PyResult<(String, Vec<u8>)> {
+    let (kind, contents) =
+        py.detach(|| Kind::read(&path)).map_err(|error| file_error(&path, error))?;
+    Ok((format!("{kind:?}"), contents))
+}
+
 #[pymodule(name = "_native")]
 fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(cusum, module)?)?;
+    module.add_function(wrap_pyfunction!(read_model, module)?)?;
+    module.add_class::<regression::Groups>()?;
     module.add_class::<model::Model>()
 }

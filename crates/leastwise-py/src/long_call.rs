@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use leastwise::{Error, Outputs, Rls, Rows, Stat, Trace};
 use numpy::prelude::*;
 use numpy::{PyArray1, PyReadonlyArray2};
-use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 
 use crate::arrays::{Data, Number, blank, matrix, null_undetermined};
+use crate::table::interrupted;
 use crate::value_error;
 
 /// The multiply-adds in a piece: a few hundredths of a second's worth. Pieces are cut by work and
@@ -20,6 +20,23 @@ const PIECE_ROWS: usize = 1 << 13;
 /// Below this many multiply-adds, getting the GIL back could take longer than the call.
 const BRIEF: usize = 1 << 16;
 const SIGNAL_CHECKS: Duration = Duration::from_millis(50);
+
+/// Runs Python's signal handlers now and then, from a call that has released the GIL.
+pub struct Signals(Instant);
+
+impl Signals {
+    pub fn new() -> Self {
+        Self(Instant::now())
+    }
+
+    pub fn check(&mut self) -> PyResult<()> {
+        if self.0.elapsed() > SIGNAL_CHECKS {
+            Python::attach(|py| py.check_signals())?;
+            self.0 = Instant::now();
+        }
+        Ok(())
+    }
+}
 
 enum Stop {
     Refused(Error),
@@ -36,13 +53,9 @@ fn in_pieces(
 ) -> Result<(), Stop> {
     let length = piece_length(cost);
     let mut run = move || {
-        let mut checked = Instant::now();
+        let mut signals = Signals::new();
         for first in (0..rows.max(1)).step_by(length) {
-            if checked.elapsed() > SIGNAL_CHECKS {
-                Python::attach(|py| py.check_signals())
-                    .map_err(|error| Stop::Interrupted(error, first))?;
-                checked = Instant::now();
-            }
+            signals.check().map_err(|error| Stop::Interrupted(error, first))?;
             work(first..rows.min(first + length))
                 .map_err(|error| Stop::Refused(error.after_rows(first)))?;
         }
@@ -94,12 +107,7 @@ fn learn<T: Number>(
             }
             Err(value_error(error))
         }
-        Err(Stop::Interrupted(error, done)) if error.is_instance_of::<PyKeyboardInterrupt>(py) => {
-            Err(PyKeyboardInterrupt::new_err(format!(
-                "the model has taken the first {done} of the {total} rows"
-            )))
-        }
-        Err(Stop::Interrupted(error, _)) => Err(error),
+        Err(Stop::Interrupted(error, done)) => Err(interrupted(py, error, done, total)),
     }
 }
 

@@ -126,8 +126,7 @@ impl Model {
         stats: Vec<String>,
         level: f64,
     ) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        let stats =
-            stats.iter().map(|name| settings::stat(name, level)).collect::<PyResult<Vec<_>>>()?;
+        let stats = settings::stats(&stats, level)?;
         with_any!(self.get_mut()?, model => long_call::filter(model, data, batch_size, &stats))
     }
 
@@ -200,11 +199,6 @@ impl Model {
     fn _save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
         let saved = with_any!(self.get()?, model => py.detach(|| model.save(&path)));
         saved.map_err(|error| file_error(&path, error))
-    }
-
-    fn _load(&mut self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
-        self.0 = Some(py.detach(|| AnyRls::load(&path)).map_err(|error| file_error(&path, error))?);
-        Ok(())
     }
 
     fn _to_bytes(&self) -> PyResult<Vec<u8>> {

@@ -78,11 +78,12 @@ pub fn describe<'py, T: Number>(py: Python<'py>, model: &Rls<T>) -> PyResult<Bou
     Ok(settings)
 }
 
-pub fn stat(name: &str, level: f64) -> PyResult<Stat> {
-    Stat::named(name, level).ok_or_else(|| {
-        value_error(format_args!(
-            "there is no statistic {name:?}; choose among {}",
-            Stat::NAMES.join(", ")
-        ))
-    })
+pub fn stats(names: &[String], level: f64) -> PyResult<Vec<Stat>> {
+    let stat = |name: &String| {
+        Stat::named(name, level).ok_or_else(|| {
+            let known = Stat::NAMES.join(", ");
+            value_error(format_args!("there is no statistic {name:?}; choose among {known}"))
+        })
+    };
+    names.iter().map(stat).collect()
 }

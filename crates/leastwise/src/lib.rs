@@ -21,6 +21,7 @@
 mod model_file;
 mod names;
 mod pending_file;
+mod regression;
 mod rls;
 mod rows;
 mod stats;
@@ -32,9 +33,13 @@ pub use leastwise_core::{
     Place, Real, Scalar, Settings, Shape, TapLine, Window,
 };
 
-pub use crate::model_file::FileError;
+pub use crate::model_file::{FileError, Kind};
 pub use crate::names::Names;
 pub use crate::pending_file::PendingFile;
+pub use crate::regression::{
+    Column, GroupSummary, Key, Length, MAX_LAG, Predictor, Proceed, Regression, Results, Role,
+    Score, Spec, Table, TableError, Totals, Tuner, parse_instant, quoted,
+};
 pub use crate::rls::{AnyRls, MAX_WINDOW_VALUES, Rls};
 pub use crate::rows::{Rows, Values};
 pub use crate::stats::{Coefficient, Cusum, Stat, Summary, TargetSummary};

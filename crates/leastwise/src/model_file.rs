@@ -3,11 +3,13 @@
 //! `docs/model-file.md` describes the format.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::path::Path;
 use std::{error, fmt};
 
 use leastwise_core::StateVisitor;
+
+use crate::PendingFile;
 
 const MAGIC: [u8; 8] = *b"\x89LEASTW\n";
 const VERSION: u32 = 1;
@@ -15,6 +17,45 @@ const VERSION: u32 = 1;
 const HEADER: usize = 24;
 const CHECKSUM: usize = 4;
 const WORD: usize = 8;
+
+/// What a model file holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "each variant is named for its type")]
+pub enum Kind {
+    Rls,
+    Regression,
+    Memory,
+    GazeMemory,
+}
+
+impl Kind {
+    /// The kind of model in the contents of a file.
+    ///
+    /// # Errors
+    /// If they are not a model's, are cut short, or are from a later release.
+    pub fn of(bytes: &[u8]) -> Result<Self, FileError> {
+        Self::numbered(check_header(bytes, bytes.len() as u64)?)
+    }
+
+    /// The kind of model in a file, and the file's contents.
+    ///
+    /// # Errors
+    /// As [`Kind::of`], or if the file cannot be read.
+    pub fn read(path: impl AsRef<Path>) -> Result<(Self, Vec<u8>), FileError> {
+        let bytes = read(path.as_ref())?;
+        Ok((Self::numbered(Reader::new(&bytes)?.kind)?, bytes))
+    }
+
+    fn numbered(kind: u32) -> Result<Self, FileError> {
+        match kind {
+            1..=4 => Ok(Self::Rls),
+            5 => Ok(Self::Regression),
+            6 => Ok(Self::Memory),
+            7 => Ok(Self::GazeMemory),
+            _ => Err(FileError::Invalid("kind of model")),
+        }
+    }
+}
 
 /// Why a model could not be saved or loaded.
 #[derive(Debug)]
@@ -39,6 +80,13 @@ pub enum FileError {
     Checksum,
     /// The checksum matches, but this part of the contents makes no sense.
     Invalid(&'static str),
+    /// The file holds another kind of model than was asked for.
+    Kind {
+        /// The kind in the file.
+        saved: Kind,
+        /// The kind asked for.
+        asked: Kind,
+    },
     /// The model is of another number type than was asked for.
     Type {
         /// The type in the file.
@@ -67,6 +115,9 @@ impl fmt::Display for FileError {
             ),
             Self::Checksum => f.write_str("the model file is damaged: its checksum does not match"),
             Self::Invalid(part) => write!(f, "the model file is damaged: invalid {part}"),
+            Self::Kind { saved, asked } => {
+                write!(f, "the file holds a model of the kind {saved:?}, not {asked:?}")
+            }
             Self::Type { saved, asked } => {
                 write!(f, "the file holds a model of {saved} numbers, not {asked}")
             }
@@ -94,13 +145,15 @@ impl Writer {
         self.0.extend(word.to_le_bytes());
     }
 
+    pub fn bytes(&mut self, bytes: &[u8]) {
+        self.word(bytes.len() as u64);
+        self.0.extend(bytes);
+        self.0.resize(self.0.len().next_multiple_of(WORD), 0);
+    }
+
     pub fn texts(&mut self, texts: &[String]) {
         self.word(texts.len() as u64);
-        for text in texts {
-            self.word(text.len() as u64);
-            self.0.extend(text.as_bytes());
-            self.0.resize(self.0.len().next_multiple_of(WORD), 0);
-        }
+        texts.iter().for_each(|text| self.bytes(text.as_bytes()));
     }
 
     pub fn finish(mut self) -> Vec<u8> {
@@ -139,6 +192,12 @@ impl<'a> Reader<'a> {
         Ok(Self { kind, body: &contents[HEADER..], overran: false })
     }
 
+    /// The error for a file that is not of the kind `asked` for.
+    pub fn other_kind(&self, asked: Kind) -> FileError {
+        Kind::numbered(self.kind)
+            .map_or_else(|error| error, |saved| FileError::Kind { saved, asked })
+    }
+
     pub fn words_left(&self) -> usize {
         self.body.len() / WORD
     }
@@ -161,13 +220,13 @@ impl<'a> Reader<'a> {
         usize::try_from(self.word()).ok().filter(|&length| length <= self.words_left())
     }
 
+    pub fn bytes(&mut self) -> Option<&'a [u8]> {
+        let length = usize::try_from(self.word()).ok()?;
+        self.body.split_off(..length.checked_next_multiple_of(WORD)?)?.get(..length)
+    }
+
     pub fn texts(&mut self) -> Option<Vec<String>> {
-        let text = |reader: &mut Self| {
-            let length = usize::try_from(reader.word()).ok()?;
-            let padded = reader.body.split_off(..length.checked_next_multiple_of(WORD)?)?;
-            String::from_utf8(padded[..length].to_vec()).ok()
-        };
-        (0..self.length()?).map(|_| text(self)).collect()
+        (0..self.length()?).map(|_| String::from_utf8(self.bytes()?.to_vec()).ok()).collect()
     }
 }
 
@@ -198,6 +257,13 @@ fn check_header(start: &[u8], actual: u64) -> Result<u32, FileError> {
         _ if expected != actual => Err(FileError::Length { expected, actual }),
         _ => Ok((identity >> 32) as u32),
     }
+}
+
+/// Replaces the file at `path` atomically.
+pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<(), FileError> {
+    let mut file = PendingFile::create(path)?;
+    file.write_all(bytes)?;
+    Ok(file.commit()?)
 }
 
 /// Reads a model file, but only once its header has shown that it is one.

@@ -40,6 +40,11 @@ impl Threads {
         }
     }
 
+    /// As many of the threads as such a job gains from.
+    pub(crate) fn worth(self, nanoseconds: f64) -> Self {
+        Self::new(self.parts(nanoseconds))
+    }
+
     /// Does `work` on each part, side by side, and returns the results in order.
     pub fn map<P: Send, R: Send>(self, parts: Vec<P>, work: impl Fn(P) -> R + Sync) -> Vec<R> {
         match (parts.len() > 1).then(|| self.pool()).flatten() {

@@ -4,16 +4,19 @@ use std::ops::Range;
 
 use leastwise_core::{Error, Fault, Place, StateVisitor};
 
+use super::time::{Stamp, Time};
 use crate::rows::Times;
 
 /// How one call's rows form steps.
 #[derive(Clone, Copy)]
-pub(super) enum Stepping<'a> {
+pub(crate) enum Stepping<'a> {
     /// All of them are one step, which ends with the call.
     Whole,
     Batches(usize),
     AtTime(f64),
     ByTime(&'a [f64]),
+    /// Whoever gives these has checked their order.
+    ByExactTime(&'a [Time]),
 }
 
 impl<'a> Stepping<'a> {
@@ -43,14 +46,24 @@ impl<'a> Stepping<'a> {
     }
 
     fn is_timed(self) -> bool {
-        matches!(self, Self::AtTime(_) | Self::ByTime(_))
+        !matches!(self, Self::Whole | Self::Batches(_))
+    }
+
+    /// The same for some of the rows.
+    #[inline]
+    pub fn slice(self, rows: Range<usize>) -> Self {
+        match self {
+            Self::ByTime(times) => Self::ByTime(&times[rows]),
+            Self::ByExactTime(times) => Self::ByExactTime(&times[rows]),
+            _ => self,
+        }
     }
 }
 
 /// The rows of one call that belong to one step.
-pub(super) struct Step {
+pub(crate) struct Step {
     pub rows: Range<usize>,
-    /// The time since the step before, or `None` if this one was opened by an earlier call.
+    /// How much older the step before has become, or `None` if this one was opened by an earlier call.
     pub elapsed: Option<f64>,
     /// Whether the next call may bring more of its rows.
     pub stays_open: bool,
@@ -58,22 +71,50 @@ pub(super) struct Step {
 
 /// Where a model is in time. Without times, step j is at time j.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Clock {
+pub(crate) struct Clock {
     pub steps: u64,
     pub timed: bool,
     /// The time of the first step.
-    pub start: f64,
+    pub start: Time,
     /// The time of the step before the latest.
-    pub previous: f64,
+    pub previous: Time,
     /// The time of the latest step.
-    pub now: f64,
+    pub now: Time,
     /// The batch size of the latest call that had one.
     pub batch_size: u64,
     /// The rows that the latest batch still lacks.
     pub lacking: u64,
+    /// Whether rows age by steps although they have times. It is a setting, and is not visited.
+    pub ages_by_steps: bool,
 }
 
 impl Clock {
+    /// A clock like this one before its first step.
+    pub fn restarted(&self) -> Self {
+        Self { ages_by_steps: self.ages_by_steps, ..Self::default() }
+    }
+
+    /// The latest step.
+    #[inline]
+    pub fn stamp(&self) -> Stamp {
+        Stamp { step: self.steps, time: self.now }
+    }
+
+    /// The first step.
+    pub fn first(&self) -> Stamp {
+        Stamp { step: 1, time: self.start }
+    }
+
+    /// The exponent of λ between two steps.
+    #[inline]
+    pub fn age(&self, earlier: Stamp, later: Stamp) -> f64 {
+        if self.ages_by_steps {
+            later.step as f64 - earlier.step as f64
+        } else {
+            later.time.since(earlier.time)
+        }
+    }
+
     /// Whether the next call may continue the latest step.
     pub fn is_open(&self) -> bool {
         self.lacking > 0 || self.timed
@@ -94,7 +135,7 @@ impl Clock {
             Stepping::ByTime(times) => times,
             _ => return Ok(()),
         };
-        let mut previous = if self.steps > 0 { self.now } else { f64::MIN };
+        let mut previous = if self.steps > 0 { self.now.rounded } else { f64::MIN };
         for (row, &time) in times.iter().enumerate() {
             let fault = match time {
                 _ if time >= previous && time.is_finite() => {
@@ -116,26 +157,24 @@ impl Clock {
         let (end, time) = match stepping {
             Stepping::Whole => {
                 self.lacking = 0;
-                (rows, self.now + 1.0)
+                (rows, Time::of(self.now.rounded + 1.0))
             }
             Stepping::Batches(size) => {
                 let continues = self.lacking > 0 && self.batch_size == size as u64;
                 let wanted = if continues { self.lacking as usize } else { size };
                 let taken = wanted.min(rows - first);
                 (self.batch_size, self.lacking) = (size as u64, (wanted - taken) as u64);
-                (first + taken, self.now + if continues { 0.0 } else { 1.0 })
+                (first + taken, Time::of(self.now.rounded + if continues { 0.0 } else { 1.0 }))
             }
-            Stepping::AtTime(time) => (rows, time),
-            Stepping::ByTime(times) => {
-                let shared = times[first + 1..].iter().take_while(|&&time| time == times[first]);
-                (first + 1 + shared.count(), times[first])
-            }
+            Stepping::AtTime(time) => (rows, Time::of(time)),
+            Stepping::ByTime(times) => (end_of_run(times, first), Time::of(times[first])),
+            Stepping::ByExactTime(times) => (end_of_run(times, first), times[first]),
         };
         let elapsed = if self.steps == 0 {
             (self.start, self.timed) = (time, stepping.is_timed());
             Some(0.0)
         } else {
-            (time > self.now).then_some(time - self.now)
+            (time > self.now).then(|| self.age(self.stamp(), Stamp { step: self.steps + 1, time }))
         };
         if elapsed.is_some() {
             (self.steps, self.previous, self.now) = (self.steps + 1, self.now, time);
@@ -147,23 +186,45 @@ impl Clock {
     #[inline]
     pub fn skip(&mut self, steps: u64) {
         self.steps += steps;
-        (self.start, self.now, self.lacking) = (1.0, self.steps as f64, 0);
-        self.previous = self.now - 1.0;
+        (self.start, self.now, self.lacking) = (Time::of(1.0), Time::of(self.steps as f64), 0);
+        self.previous = Time::of(self.now.rounded - 1.0);
     }
 
-    /// Visits the state. Returns whether it is afterwards one that a clock could have reached.
-    pub fn visit(&mut self, visitor: &mut impl StateVisitor) -> bool {
+    /// The clock after the steps of `later` too.
+    pub fn followed_by(&self, later: &Self) -> Self {
+        let mut clock = if self.steps == 0 { *later } else { *self };
+        if self.steps > 0 && later.timed {
+            clock.steps += later.steps - u64::from(later.start == self.now);
+            if later.start < self.start {
+                clock.start = later.start;
+            }
+            if later.now > self.now {
+                clock.previous = if later.steps > 1 { later.previous } else { self.now };
+                clock.now = later.now;
+            }
+        } else if self.steps > 0 && later.steps > 0 {
+            clock.skip(later.steps);
+            (clock.batch_size, clock.lacking) = (later.batch_size, later.lacking);
+        }
+        clock
+    }
+
+    /// Visits the state, with `exact` as in [`Time::visit`]. Returns whether it is afterwards one
+    /// that a clock could have reached.
+    pub fn visit(&mut self, visitor: &mut impl StateVisitor, exact: bool) -> bool {
         visitor.count(&mut self.steps);
         visitor.flag(&mut self.timed);
-        visitor.real(&mut self.start);
-        visitor.real(&mut self.previous);
-        visitor.real(&mut self.now);
+        let times = [&mut self.start, &mut self.previous, &mut self.now];
+        let finite = times.map(|time| time.visit(visitor, exact)) == [true; 3];
         visitor.count(&mut self.batch_size);
         visitor.count(&mut self.lacking);
-        let counted = self.timed || self.now == self.steps as f64;
-        counted
-            && self.steps < 1 << 53
-            && [self.start, self.previous, self.now].iter().all(|time| time.is_finite())
-            && self.start <= self.now
+        let counted = self.timed || self.now == Time::of(self.steps as f64);
+        counted && self.steps < 1 << 53 && finite && self.start <= self.now
     }
+}
+
+/// Where the values that equal the one at `first` end.
+#[inline]
+fn end_of_run<V: PartialEq>(values: &[V], first: usize) -> usize {
+    first + 1 + values[first + 1..].iter().take_while(|&value| *value == values[first]).count()
 }

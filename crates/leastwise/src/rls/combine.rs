@@ -4,6 +4,7 @@ use leastwise_core::{Batch, Chunk, Error, Real, Scalar};
 
 use super::Rls;
 use super::model::Model;
+use super::time::Stamp;
 use crate::stats::HeapEngine;
 use crate::{Names, Rows};
 
@@ -18,20 +19,9 @@ impl<T: Scalar> Rls<T> {
     /// The model that would have been learned from the outputs in `picks` alone, which may repeat.
     ///
     /// # Errors
-    /// If a pick is not an output, there are none or too many, or the model has a window.
+    /// If a pick is not an output, or there are none or too many.
     pub fn select_outputs(&self, picks: &[usize]) -> Result<Self, Error> {
-        let Model { engine, opening, clock, queue: None } = &self.model else {
-            return Err(Error::Incompatible("the outputs of a model with a window cannot change"));
-        };
-        let select = |engine: &HeapEngine<T>| {
-            engine.select_outputs(picks, |chunks| vec![Chunk::ZERO; chunks])
-        };
-        let model = Model {
-            engine: select(engine)?,
-            opening: select(opening)?,
-            clock: *clock,
-            queue: None,
-        };
+        let model = self.model.select_outputs(picks)?;
         let targets =
             picks.iter().filter_map(|&pick| self.names.targets.get(pick).cloned()).collect();
         Ok(Self::around(model, Names { targets, ..self.names.clone() }))
@@ -53,30 +43,8 @@ impl<T: Scalar> Rls<T> {
     /// If the model forgets or has a window, on bad values, or if the result would not be accurate.
     /// Rows that were never learned are caught only where they make the fit impossible.
     pub fn remove(&mut self, rows: Rows<'_, T>) -> Result<(), Error> {
-        let totals = self.model.engine.totals();
-        if self.config().decay.forgets()
-            || totals.fades != totals.rows as f64
-            || self.model.queue.is_some()
-        {
-            return Err(Error::Incompatible(
-                "remove needs a model that has never forgotten and has no window",
-            ));
-        }
         let (x, y) = rows.matrices(self.shape())?;
-        let (batch, mut engine) =
-            (Batch::new(self.config(), x, y, rows.weights)?, self.model.engine.clone());
-        if !(0..batch.len())
-            .all(|row| engine.unlearn((&batch, row), 1.0, limit::<T>(), &mut self.space.chunks))
-        {
-            return Err(Error::Inaccurate(
-                "these rows cannot be removed accurately: they dominate the fit, are all that \
-                 determines a column, or were never learned. Fit the remaining rows afresh",
-            ));
-        }
-        // An open step must not go on predicting from the rows that have gone.
-        self.model.opening.copy_from(&engine);
-        self.model.engine = engine;
-        Ok(())
+        self.model.remove(&Batch::new(self.config(), x, y, rows.weights)?, &mut self.space.chunks)
     }
 
     /// Adds the rows of `later`, as if this model had gone on to learn them. The ridge counts once.
@@ -99,12 +67,52 @@ impl<T: Scalar> Rls<T> {
     /// If the settings or names differ, there is a window, `later` begins before this model ends
     /// under forgetting, or the result would not be accurate.
     pub fn merge(&mut self, later: &Self) -> Result<(), Error> {
-        let (ours, theirs, decay) = (self.model.clock, later.model.clock, self.config().decay);
+        if !self.names.agree(&later.names) {
+            return Err(Error::Incompatible(
+                "only models with the same columns, in the same order, can be merged",
+            ));
+        }
+        self.model.merge(&later.model, &mut self.space.chunks)
+    }
+}
+
+/// Each leaves the model as it was if it fails.
+impl<T: Scalar> Model<T> {
+    pub fn select_outputs(&self, picks: &[usize]) -> Result<Self, Error> {
+        let select = |engine: &HeapEngine<T>| {
+            engine.select_outputs(picks, |chunks| vec![Chunk::ZERO; chunks])
+        };
+        let (engine, opening) = (select(&self.engine)?, select(&self.opening)?);
+        let features = engine.config().shape.features;
+        let queue = self.queue.as_ref().map(|queue| queue.select_outputs(features, picks));
+        Ok(Self { engine, opening, clock: self.clock, queue })
+    }
+
+    pub fn remove(&mut self, batch: &Batch<'_, T>, scratch: &mut [Chunk]) -> Result<(), Error> {
+        let (totals, decay) = (self.engine.totals(), self.engine.config().decay);
+        if decay.forgets() || totals.fades != totals.rows as f64 || self.queue.is_some() {
+            return Err(Error::Incompatible(
+                "remove needs a model that has never forgotten and has no window",
+            ));
+        }
+        let mut engine = self.engine.clone();
+        if !(0..batch.len()).all(|row| engine.unlearn((batch, row), 1.0, limit::<T>(), scratch)) {
+            return Err(Error::Inaccurate(
+                "these rows cannot be removed accurately: they dominate the fit, are all that \
+                 determines a column, or were never learned. Fit the remaining rows afresh",
+            ));
+        }
+        // An open step must not go on predicting from the rows that have gone.
+        self.opening.copy_from(&engine);
+        self.engine = engine;
+        Ok(())
+    }
+
+    pub fn merge(&mut self, later: &Self, scratch: &mut [Chunk]) -> Result<(), Error> {
+        let (ours, theirs, decay) = (self.clock, later.clock, self.engine.config().decay);
         let refuse = |why| Err(Error::Incompatible(why));
-        if self.model.queue.is_some() || later.model.queue.is_some() {
+        if self.queue.is_some() || later.queue.is_some() {
             return refuse("models with windows cannot be merged");
-        } else if !self.names.agree(&later.names) {
-            return refuse("only models with the same columns, in the same order, can be merged");
         } else if ours.steps > 0 && theirs.steps > 0 && ours.timed != theirs.timed {
             return refuse("a model with times cannot be merged with one without");
         } else if ours.timed && theirs.timed && decay.forgets() && theirs.start < ours.now {
@@ -117,40 +125,24 @@ impl<T: Scalar> Rls<T> {
             );
         }
 
-        let mut clock = if ours.steps == 0 { theirs } else { ours };
-        if ours.steps > 0 && theirs.timed {
-            clock.steps += theirs.steps - u64::from(theirs.start == ours.now);
-            (clock.start, clock.now) = (ours.start.min(theirs.start), ours.now.max(theirs.now));
-        } else if ours.steps > 0 && theirs.steps > 0 {
-            clock.skip(theirs.steps);
-            (clock.batch_size, clock.lacking) = (theirs.batch_size, theirs.lacking);
-        }
-        let mut merged = |earlier: &HeapEngine<T>, later: &HeapEngine<T>, elapsed: f64| {
-            let mut engine = earlier.clone();
-            engine
-                .merge(later, decay.growth(elapsed), limit::<T>(), &mut self.space.chunks)
-                .map(|()| engine)
+        let clock = ours.followed_by(&theirs);
+        let mut merged = |earlier: &HeapEngine<T>, later: &HeapEngine<T>, until: Stamp| {
+            let (mut engine, growth) =
+                (earlier.clone(), decay.growth(clock.age(ours.stamp(), until)));
+            engine.merge(later, growth, limit::<T>(), scratch).map(|()| engine)
         };
-        let engine = merged(&self.model.engine, &later.model.engine, clock.now - ours.now)?;
+        let engine = merged(&self.engine, &later.engine, clock.stamp())?;
         if clock.is_open() {
             // Each part gives what it knew before the step that is now open.
             let ours_is_open = ours.steps > 0 && ours.now == clock.now;
             let theirs_is_open = theirs.steps > 0 && (!theirs.timed || theirs.now == clock.now);
-            let earlier = if ours_is_open { &self.model.opening } else { &self.model.engine };
-            let known = if theirs_is_open { &later.model.opening } else { &later.model.engine };
-            let elapsed = if theirs.steps > 1 {
-                clock.now - (theirs.now - theirs.previous) - ours.now
-            } else {
-                0.0
-            };
-            self.model.opening = merged(earlier, known, elapsed)?;
+            let earlier = if ours_is_open { &self.opening } else { &self.engine };
+            let known = if theirs_is_open { &later.opening } else { &later.engine };
+            let previous = || Stamp { step: clock.steps - 1, time: clock.previous };
+            self.opening =
+                merged(earlier, known, if theirs.steps > 1 { previous() } else { ours.stamp() })?;
         }
-        (self.model.engine, self.model.clock) = (engine, clock);
-        if theirs.steps > 1 {
-            self.model.clock.previous = clock.now - (theirs.now - theirs.previous);
-        } else if clock.now > ours.now {
-            self.model.clock.previous = ours.now;
-        }
+        (self.engine, self.clock) = (engine, clock);
         Ok(())
     }
 }

@@ -2,7 +2,7 @@
 
 use leastwise_core::{Batch, Config, Error, Fades, Matrix, Real, Scalar, Shape};
 
-use super::Rls;
+use super::{Rls, scratch};
 use crate::stats::{Fit, Quantile};
 use crate::{Names, Summary, Values};
 
@@ -111,7 +111,7 @@ impl<T: Scalar> Rls<T> {
 
     /// The table of coefficients with their t and p values. Print it with `{}`.
     pub fn summary(&self) -> Summary<T> {
-        Summary::new(&self.model.engine, &self.names, &mut self.scratch())
+        Summary::new(&self.model.engine, &self.names, &mut scratch::<T>(self.shape()))
     }
 
     /// For each row and output, the SD of the prediction's error for a new row of weight 1.
@@ -172,7 +172,7 @@ impl<T: Scalar> Rls<T> {
 
     fn with_fit<V>(&self, read: impl FnOnce(&mut Fit<'_, T>, &mut Vec<V>)) -> Vec<V> {
         let mut values = Vec::new();
-        read(&mut Fit::new(&self.model.engine, &mut self.scratch()), &mut values);
+        read(&mut Fit::new(&self.model.engine, &mut scratch::<T>(self.shape())), &mut values);
         values
     }
 

@@ -6,6 +6,7 @@ mod inspect;
 mod model;
 mod saved;
 mod step_blocks;
+mod time;
 mod window;
 
 use std::fmt;
@@ -14,10 +15,12 @@ use leastwise_core::{
     Batch, Chunk, Decay, Error, Matrix, Outputs, Scalar, Settings, Shape, scratch_chunks,
 };
 
-use self::clock::{Clock, Stepping};
-use self::model::{Model, Wanted, Workspace};
+pub(crate) use self::clock::{Clock, Stepping};
+pub(crate) use self::model::{Model, Wanted, Workspace, row_nanoseconds, scratch};
 pub use self::saved::AnyRls;
+pub(crate) use self::time::{Stamp, Time};
 pub use self::window::MAX_WINDOW_VALUES;
+pub(crate) use self::window::Queue;
 use crate::stats::Recorder;
 use crate::{Names, Rows, Stat, Trace, Values};
 
@@ -213,27 +216,13 @@ impl<T: Scalar> Rls<T> {
     fn check_step<'a>(&self, rows: &Rows<'a, T>) -> Result<(Batch<'a, T>, Stepping<'a>), Error> {
         let (x, y) = rows.matrices(self.shape())?;
         let stepping = Stepping::new(rows.times, rows.batch_size, true)?;
-        self.check_steps(stepping, x.rows(), false)?;
+        self.model.check_steps(stepping, x.rows(), false)?;
         Ok((Batch::new(self.config(), x, y, rows.weights)?, stepping))
     }
 
     fn check_outputs(&self, out: &Outputs<'_, T>, rows: usize) -> Result<(), Error> {
         Error::expect("predictions", rows * self.shape().outputs, out.predictions.len())?;
         Error::expect("flags", rows, out.determined.len())
-    }
-
-    /// Checks the rows' times, and that a window has room for them.
-    #[inline]
-    fn check_steps(&self, stepping: Stepping<'_>, rows: usize, afresh: bool) -> Result<(), Error> {
-        let (mut clock, mut first) = (if afresh { Clock::default() } else { self.model.clock }, 0);
-        clock.check(stepping)?;
-        let Some(queue) = &self.model.queue else { return Ok(()) };
-        let steps = std::iter::from_fn(|| {
-            let step = (first < rows).then(|| clock.next(stepping, first, rows))?;
-            first = step.rows.end;
-            Some((clock, step.rows.len()))
-        });
-        queue.check_steps(if afresh { 0 } else { queue.len() }, rows, steps)
     }
 
     fn carry_on(
@@ -244,7 +233,7 @@ impl<T: Scalar> Rls<T> {
     ) -> Result<(), Error> {
         let ((x, y), config) = (rows.matrices(self.shape())?, *self.config());
         let stepping = Stepping::new(rows.times, rows.batch_size, false)?;
-        self.check_steps(stepping, x.rows(), afresh)?;
+        self.model.check_steps(stepping, x.rows(), afresh)?;
         // Checking a long input as it is learned saves a pass over memory, but a bad value must
         // then undo the rows before it. That pays only while a copy of the model is cheap beside
         // the rows.
@@ -286,11 +275,6 @@ impl<T: Scalar> Rls<T> {
     fn features<'a>(&self, x: impl Into<Values<'a, T>>) -> Result<Matrix<'a, T>, Error> {
         let x = x.into().shaped("values in X", self.shape().features, 1)?;
         Error::expect("columns in X", self.shape().features, x.columns()).map(|()| x)
-    }
-
-    /// Working memory for methods that only read the model.
-    fn scratch(&self) -> Vec<Chunk> {
-        vec![Chunk::ZERO; scratch_chunks::<T>(self.shape(), false)]
     }
 }
 

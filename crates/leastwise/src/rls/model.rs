@@ -1,17 +1,18 @@
 //! Taking rows through an engine step by step.
 
 use leastwise_core::{
-    Batch, Chunk, Engine, Error, Fades, Outputs, Scalar, Settings, Shape, scratch_chunks,
+    Batch, Chunk, Config, Engine, Error, Fades, Outputs, Scalar, Settings, Shape, scratch_chunks,
 };
 
 use super::clock::{Clock, Step, Stepping};
 use super::step_blocks::StepBlocks;
 use super::window::Queue;
+use crate::Stat;
 use crate::stats::{HeapEngine, Recorder};
 
 /// Working memory, which any number of models of one shape can share.
 #[derive(Clone)]
-pub(super) struct Workspace {
+pub(crate) struct Workspace {
     pub chunks: Vec<Chunk>,
     /// The fades of a run of rows. Its capacity is fixed.
     pub growths: Vec<f64>,
@@ -28,9 +29,27 @@ impl Workspace {
     }
 }
 
+/// Working memory for only reading a model.
+pub(crate) fn scratch<T: Scalar>(shape: Shape) -> Vec<Chunk> {
+    vec![Chunk::ZERO; scratch_chunks::<T>(shape, false)]
+}
+
+/// Roughly how long a row takes to learn, or with `stats` to filter.
+pub(crate) fn row_nanoseconds(config: &Config, stats: Option<&[Stat]>) -> f64 {
+    let (terms, outputs) = (config.shape.terms() as f64, config.shape.outputs as f64);
+    let inverts = |stat: &Stat| matches!(stat, Stat::Stderr | Stat::T | Stat::P | Stat::Covariance);
+    let tops_up = config.lasting_ridge && config.decay.forgets();
+    let repeats = match stats {
+        Some(stats) if stats.iter().any(inverts) || tops_up => 4.0 * terms,
+        Some(stats) if !stats.is_empty() || config.window.is_some() => 6.0,
+        _ => 1.0,
+    };
+    (terms + outputs) * (1.2 + terms / 40.0) * repeats
+}
+
 /// Everything that a model has learned.
 #[derive(Clone)]
-pub(super) struct Model<T: Scalar> {
+pub(crate) struct Model<T: Scalar> {
     pub engine: HeapEngine<T>,
     /// While the clock has a step open, the fit from before it, which predicts the rest of its
     /// rows.
@@ -40,7 +59,7 @@ pub(super) struct Model<T: Scalar> {
 }
 
 /// What a call wants to know about its rows.
-pub(super) struct Wanted<'a, T: Scalar> {
+pub(crate) struct Wanted<'a, T: Scalar> {
     pub out: Option<Outputs<'a, T>>,
     /// Needs `out`.
     pub recorder: Option<&'a mut Recorder<T>>,
@@ -65,12 +84,36 @@ impl<T: Scalar> Model<T> {
         Ok(Self { opening: engine.clone(), engine, clock: Clock::default(), queue })
     }
 
+    pub fn window_rows(&self) -> usize {
+        self.queue.as_ref().map_or(0, Queue::len)
+    }
+
     pub fn reset(&mut self) {
         self.engine.reset();
-        self.clock = Clock::default();
+        self.clock = self.clock.restarted();
         if let Some(queue) = &mut self.queue {
             queue.clear();
         }
+    }
+
+    /// Checks the rows' times, and that a window has room for them. `afresh` is for a model that
+    /// is about to be reset.
+    #[inline]
+    pub fn check_steps(
+        &self,
+        stepping: Stepping<'_>,
+        rows: usize,
+        afresh: bool,
+    ) -> Result<(), Error> {
+        let (mut clock, mut first) = (if afresh { self.clock.restarted() } else { self.clock }, 0);
+        clock.check(stepping)?;
+        let Some(queue) = &self.queue else { return Ok(()) };
+        let steps = std::iter::from_fn(|| {
+            let step = (first < rows).then(|| clock.next(stepping, first, rows))?;
+            first = step.rows.end;
+            Some((clock, step.rows.len()))
+        });
+        queue.check_steps(if afresh { 0 } else { queue.len() }, rows, steps)
     }
 
     /// Learns rows whose times the clock has checked.

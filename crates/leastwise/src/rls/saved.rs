@@ -1,14 +1,13 @@
 //! The body of a model file that holds an [`Rls`].
 
-use std::io::Write;
 use std::path::Path;
 
 use leastwise_core::{Complex, Scalar, Settings, StateVisitor, Window};
 
 use super::Rls;
 use super::model::Model;
-use crate::model_file::{self, FileError, Reader, Writer};
-use crate::{Names, PendingFile};
+use crate::Names;
+use crate::model_file::{self, FileError, Kind, Reader, Writer};
 
 /// The kinds of model, from 1, by their number type.
 const TYPES: [&str; 4] = ["f32", "f64", "complex f32", "complex f64"];
@@ -58,9 +57,7 @@ impl<T: Scalar> Rls<T> {
     /// # Errors
     /// If the file cannot be written. An earlier file at `path` is then untouched.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), FileError> {
-        let mut file = PendingFile::create(path)?;
-        file.write_all(&self.to_bytes())?;
-        Ok(file.commit()?)
+        model_file::write(path.as_ref(), &self.to_bytes())
     }
 
     /// Opens a model file. [`AnyRls`] opens one whose number type is not known.
@@ -88,7 +85,7 @@ impl<T: Scalar> Rls<T> {
         writer.texts(&self.names.targets);
         writer.texts(self.names.weight.as_slice());
         writer.word(self.names.target_table.into());
-        let valid = self.model.clone().visit(&mut writer, usize::MAX);
+        let valid = self.model.clone().visit(&mut writer, usize::MAX, false);
         debug_assert!(valid.is_ok(), "a model reached a state that cannot be loaded: {valid:?}");
         writer.finish()
     }
@@ -103,8 +100,10 @@ impl<T: Scalar> Rls<T> {
 
     fn read(mut reader: Reader<'_>) -> Result<Self, FileError> {
         let invalid = FileError::Invalid;
-        let saved =
-            *TYPES.get(reader.kind.wrapping_sub(1) as usize).ok_or(invalid("kind of model"))?;
+        let saved = match TYPES.get(reader.kind.wrapping_sub(1) as usize) {
+            Some(saved) => *saved,
+            None => return Err(reader.other_kind(Kind::Rls)),
+        };
         if reader.kind != kind::<T>() {
             return Err(FileError::Type { saved, asked: TYPES[kind::<T>() as usize - 1] });
         }
@@ -140,22 +139,29 @@ impl<T: Scalar> Rls<T> {
             .filter(|names| names.check(model.engine.config().shape).is_ok())
             .ok_or(invalid("names"))?;
         let words = reader.words_left();
-        model.visit(&mut reader, words).map_err(invalid)?;
+        model.visit(&mut reader, words, false).map_err(invalid)?;
         if reader.finished() { Ok(Self::around(model, names)) } else { Err(invalid("size")) }
     }
 }
 
 impl<T: Scalar> Model<T> {
-    /// Visits everything learned, which takes at most `words` words. An error names the part that
-    /// is afterwards invalid.
-    fn visit(&mut self, visitor: &mut impl StateVisitor, words: usize) -> Result<(), &'static str> {
+    /// Visits everything learned, which takes at most `words` words. Each time takes two if it is
+    /// `exact`. An error names the part that is afterwards invalid.
+    pub fn visit(
+        &mut self,
+        visitor: &mut impl StateVisitor,
+        words: usize,
+        exact: bool,
+    ) -> Result<(), &'static str> {
         let require = |valid: bool, part| if valid { Ok(()) } else { Err(part) };
-        require(self.clock.visit(visitor), "clock")?;
+        require(self.clock.visit(visitor, exact), "clock")?;
         require(self.engine.visit_state(visitor), "fit")?;
         require(!self.clock.is_open() || self.opening.visit_state(visitor), "open step")?;
         let (config, clock) = (self.engine.config(), &self.clock);
         require(
-            self.queue.as_mut().is_none_or(|queue| queue.visit(visitor, words, config, clock)),
+            self.queue
+                .as_mut()
+                .is_none_or(|queue| queue.visit(visitor, (words, exact), config, clock)),
             "rows in the window",
         )
     }

@@ -12,6 +12,7 @@ use leastwise_core::{
 
 use super::clock::Clock;
 use super::model::Workspace;
+use super::time::Stamp;
 use crate::stats::HeapEngine;
 
 /// The most values that a window can hold. Each row counts its features, its targets and 3 more.
@@ -26,14 +27,13 @@ const ROWS_A_COLUMN: usize = 48;
 
 /// The learned rows of a window, oldest first. Those before `head` have left it.
 #[derive(Clone)]
-pub(super) struct Queue<T: Scalar> {
+pub(crate) struct Queue<T: Scalar> {
     window: Window,
     /// Each row's features and then its targets.
     values: Vec<T>,
     width: usize,
     weights: Vec<T::Real>,
-    /// Each row's step number and time.
-    stamps: Vec<(u64, f64)>,
+    stamps: Vec<Stamp>,
     head: usize,
 }
 
@@ -62,7 +62,7 @@ impl<T: Scalar> Queue<T> {
     }
 
     fn row_bytes(&self) -> usize {
-        self.width * size_of::<T>() + size_of::<T::Real>() + size_of::<(u64, f64)>()
+        self.width * size_of::<T>() + size_of::<T::Real>() + size_of::<Stamp>()
     }
 
     fn check_room(&self, rows: u64) -> Result<(), Error> {
@@ -93,7 +93,7 @@ impl<T: Scalar> Queue<T> {
         for (clock, rows) in steps {
             let left = inside.iter().take_while(|(stamp, _)| self.has_left(*stamp, &clock)).count();
             total -= inside.drain(..left).map(|(_, rows)| rows).sum::<usize>();
-            inside.push_back(((clock.steps, clock.now), rows));
+            inside.push_back((clock.stamp(), rows));
             total += rows;
             self.check_room(total as u64)?;
         }
@@ -102,6 +102,16 @@ impl<T: Scalar> Queue<T> {
 
     pub fn len(&self) -> usize {
         self.stamps.len() - self.head
+    }
+
+    /// The same rows with only the targets in `picks`.
+    pub fn select_outputs(&self, features: usize, picks: &[usize]) -> Self {
+        let rows = self.values.chunks_exact(self.width).flat_map(|row| {
+            row[..features].iter().chain(picks.iter().map(move |pick| &row[features + pick]))
+        });
+        let (weights, stamps) = (self.weights.clone(), self.stamps.clone());
+        let (values, width) = (rows.copied().collect(), features + picks.len());
+        Self { values, width, weights, stamps, ..*self }
     }
 
     pub fn clear(&mut self) {
@@ -127,7 +137,8 @@ impl<T: Scalar> Queue<T> {
             && !self.is_stale()
             && self.batch(&config, leaving.clone()).is_ok_and(|batch| {
                 leaving.into_iter().all(|row| {
-                    let fade = config.decay.growth(clock.now - self.stamps[row].1).recip();
+                    let fade =
+                        config.decay.growth(clock.age(self.stamps[row], clock.stamp())).recip();
                     engine.unlearn(
                         (&batch, row - first),
                         fade,
@@ -196,7 +207,7 @@ impl<T: Scalar> Queue<T> {
         if weight.widen() > 0.0 {
             append_row(rows, row, &mut self.values);
             self.weights.push(weight);
-            self.stamps.push((clock.steps, clock.now));
+            self.stamps.push(clock.stamp());
         }
     }
 
@@ -212,17 +223,18 @@ impl<T: Scalar> Queue<T> {
     pub fn rebuild(&mut self, engine: &mut HeapEngine<T>, clock: &Clock, space: &mut Workspace) {
         self.compact();
         let config = *engine.config();
-        let mut time = self.stamps.first().map_or(clock.now, |stamp| stamp.1);
-        engine.restart(config.decay.growth(time - clock.start).recip());
+        let mut latest = self.stamps.first().copied().unwrap_or(clock.stamp());
+        engine.restart(config.decay.growth(clock.age(clock.first(), latest)).recip());
         for first in (0..self.len()).step_by(Workspace::RUN) {
             let rows = first..self.len().min(first + Workspace::RUN);
-            for (growth, stamp) in space.growths.iter_mut().zip(&self.stamps[rows.clone()]) {
-                *growth = config.decay.growth(stamp.1 - std::mem::replace(&mut time, stamp.1));
+            for (growth, &stamp) in space.growths.iter_mut().zip(&self.stamps[rows.clone()]) {
+                *growth =
+                    config.decay.growth(clock.age(std::mem::replace(&mut latest, stamp), stamp));
             }
             let batch = self.batch(&config, rows).expect("rows are checked before they are kept");
             engine.learn(&batch, Fades::Each(&space.growths), None, &mut space.chunks);
         }
-        engine.fade(config.decay.growth(clock.now - time), &mut space.chunks);
+        engine.fade(config.decay.growth(clock.age(latest, clock.stamp())), &mut space.chunks);
     }
 
     /// Appends the rows that are learned, and returns those that have now left.
@@ -236,11 +248,8 @@ impl<T: Scalar> Queue<T> {
     }
 
     #[inline]
-    fn has_left(&self, (step, time): (u64, f64), clock: &Clock) -> bool {
-        match self.window {
-            Window::Steps(steps) => clock.steps - step >= steps,
-            Window::Span(span) => clock.now - time >= span,
-        }
+    fn has_left(&self, stamp: Stamp, clock: &Clock) -> bool {
+        clock.stamp().is_past(stamp, self.window)
     }
 
     fn compact(&mut self) {
@@ -264,7 +273,7 @@ impl<T: Scalar> Queue<T> {
     pub fn visit(
         &mut self,
         visitor: &mut impl StateVisitor,
-        most_words: usize,
+        (most_words, exact): (usize, bool),
         config: &Config,
         clock: &Clock,
     ) -> bool {
@@ -278,16 +287,17 @@ impl<T: Scalar> Queue<T> {
         self.head = head as usize;
         self.values.resize(rows * self.width, T::zero());
         self.weights.resize(rows, T::Real::narrow(0.0));
-        self.stamps.resize(rows, (0, 0.0));
+        self.stamps.resize(rows, Stamp::default());
+        let mut finite = true;
         let rest = self.weights.iter_mut().zip(&mut self.stamps);
         for (values, (weight, stamp)) in self.values.chunks_exact_mut(self.width).zip(rest) {
             values.iter_mut().for_each(|value| visitor.scalar(value));
             visitor.scalar(weight);
-            visitor.count(&mut stamp.0);
-            visitor.real(&mut stamp.1);
+            finite &= stamp.visit(visitor, exact);
         }
-        let stamps = self.stamps.iter().copied().chain([(clock.steps, clock.now)]);
-        stamps.is_sorted_by(|a, b| a.0 <= b.0 && a.1 <= b.1 && a.1 >= clock.start)
+        let stamps = self.stamps.iter().copied().chain([clock.stamp()]);
+        finite
+            && stamps.is_sorted_by(|a, b| a.leads_to(b) && a.time >= clock.start)
             && self.batch(config, 0..rows).is_ok()
     }
 }

@@ -20,8 +20,8 @@ const CRITICAL: [(f64, f64, [f64; 3]); 3] = [
 /// ```
 /// use leastwise::Cusum;
 ///
-/// let residuals: Vec<f64> = (0..100).map(|t| f64::from(t % 3 - 1) + f64::from(t / 50) *
-/// 2.0).collect(); assert!(Cusum::new(residuals, 0.95)?.first_crossing().is_some());
+/// let residuals: Vec<f64> = (0..100).map(|t| f64::from(t % 3 - 1 + t / 50 * 2)).collect();
+/// assert!(Cusum::new(residuals, 0.95)?.first_crossing().is_some());
 /// # Ok::<(), leastwise::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -79,11 +79,17 @@ impl Cusum {
         };
         Ok(Self {
             cusum: running(&|residual| residual, &|sum| sum / sd),
-            bound: running(&|_| 1.0, &|t| slope * (n + 2.0 * t) / n.sqrt()),
+            bound: running(&|_| 1.0, &|t| bound(slope, n, t)),
             squares: running(&|residual| residual * residual, &|sum| sum / total),
             squares_low: running(&|_| 1.0, &|t| t / n - reach),
             squares_high: running(&|_| 1.0, &|t| t / n + reach),
         })
+    }
+
+    /// The 95% bound on the absolute CUSUM of `count` residuals, before the first and after the
+    /// last. It is straight in between.
+    pub fn bound_ends(count: u64) -> [f64; 2] {
+        [0.0, count as f64].map(|t| bound(CRITICAL[1].1, count as f64, t))
     }
 
     /// The first row at which `cusum` is outside its bounds.
@@ -97,4 +103,8 @@ impl Cusum {
             self.squares[row] < self.squares_low[row] || self.squares[row] > self.squares_high[row]
         })
     }
+}
+
+fn bound(slope: f64, n: f64, t: f64) -> f64 {
+    slope * (n + 2.0 * t) / n.sqrt()
 }

@@ -137,6 +137,11 @@ impl<T: Scalar> Recorder<T> {
                 }
                 Stat::RecursiveResidual if has_residuals => values.extend(&self.residuals),
                 Stat::RecursiveResidual => values.extend(outputs.clone().map(|_| null::<T>())),
+                Stat::Held => values.extend(
+                    engine
+                        .held()
+                        .flat_map(|held| outputs.clone().map(move |_| T::from_f64(held.into()))),
+                ),
                 Stat::CoefBefore | Stat::PredStd | Stat::Interval(_) => {}
             }
         }
@@ -162,6 +167,17 @@ impl<T: Scalar> Recorder<T> {
             values.extend_from_slice(opening);
             values.extend_from_slice(&path[..path.len() - opening.len()]);
         }
+    }
+
+    /// Drops what has been recorded, and gets ready for a model with so many outputs.
+    pub fn restart(&mut self, outputs: usize) {
+        self.columns.iter_mut().for_each(|column| column.values.clear());
+        self.residuals.resize(outputs, T::zero());
+    }
+
+    /// What has been recorded.
+    pub fn lists(&self) -> impl Iterator<Item = (Stat, &[T])> {
+        self.columns.iter().map(|column| (column.stat, &column.values[..]))
     }
 
     pub fn finish(self) -> Vec<(Stat, Vec<T>)> {

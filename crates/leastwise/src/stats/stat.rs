@@ -2,8 +2,6 @@
 
 use leastwise_core::Shape;
 
-use crate::Names;
-
 /// A statistic that [`Rls::filter_with`](crate::Rls::filter_with) can give for each row.
 ///
 /// Most describe the fit of the rows *up to and including* their own, so they have seen its target.
@@ -38,11 +36,13 @@ pub enum Stat {
     /// Each output's error against all the earlier rows, those of its own step included, scaled to
     /// have the noise's variance. [`Cusum`](crate::Cusum) tests these for a change.
     RecursiveResidual,
+    /// For each term and output, 1 while the guard is holding the term, and otherwise 0.
+    Held,
 }
 
 impl Stat {
     /// The statistics' names in Python and on the command line.
-    pub const NAMES: [&'static str; 11] = [
+    pub const NAMES: [&'static str; 12] = [
         "coef",
         "coef_before",
         "stderr",
@@ -54,6 +54,7 @@ impl Stat {
         "pred_std",
         "interval",
         "recursive_residual",
+        "held",
     ];
 
     /// The statistic with one of the [`NAMES`](Self::NAMES). `level` is for an interval.
@@ -70,6 +71,7 @@ impl Stat {
             Self::PredStd,
             Self::Interval(level),
             Self::RecursiveResidual,
+            Self::Held,
         ];
         Self::NAMES.into_iter().zip(stats).find(|(known, _)| *known == name).map(|(_, stat)| stat)
     }
@@ -78,53 +80,57 @@ impl Stat {
     pub fn width(self, shape: Shape) -> usize {
         shape.outputs
             * match self {
-                Self::Coef | Self::CoefBefore | Self::Stderr | Self::T | Self::P => shape.terms(),
+                Self::Coef | Self::CoefBefore | Self::Stderr | Self::T | Self::P | Self::Held => {
+                    shape.terms()
+                }
                 Self::Covariance => shape.terms() * shape.terms(),
                 Self::Interval(_) => 2,
                 Self::Sigma | Self::R2 | Self::PredStd | Self::RecursiveResidual => 1,
             }
     }
 
-    /// One output's columns in a table: each one's name, such as `coef_intercept`, and its position
-    /// among a row's values.
-    pub fn labels(self, names: &Names, shape: Shape, output: usize) -> Vec<(String, usize)> {
-        let terms = names.terms(shape);
-        let one = |name: &str| vec![(name.to_owned(), output)];
-        let each = |name: &str| {
-            terms
-                .iter()
-                .enumerate()
-                .map(|(i, term)| (format!("{name}_{term}"), i * shape.outputs + output))
-                .collect()
-        };
+    /// The names of one output's columns in a table, such as `coef_intercept`.
+    pub(crate) fn labels(self, terms: &[String]) -> Vec<String> {
+        let each = |name: &str| terms.iter().map(|term| format!("{name}_{term}")).collect();
+        let only = |names: &[&str]| names.iter().map(|&name| name.to_owned()).collect();
         match self {
             Self::Coef => each("coef"),
             Self::CoefBefore => each("coef_before"),
             Self::Stderr => each("stderr"),
             Self::T => each("t"),
             Self::P => each("p"),
+            Self::Held => each("held"),
             Self::Covariance => {
-                let pairs = (0..terms.len()).flat_map(|i| (i..terms.len()).map(move |j| (i, j)));
-                pairs
-                    .map(|(i, j)| {
-                        (
-                            format!("cov_{}_{}", terms[i], terms[j]),
-                            (output * terms.len() + i) * terms.len() + j,
-                        )
-                    })
-                    .collect()
+                pairs(terms.len()).map(|(i, j)| format!("cov_{}_{}", terms[i], terms[j])).collect()
             }
-            Self::Sigma => one("sigma"),
-            Self::R2 => one("r2"),
-            Self::PredStd => one("pred_std"),
-            Self::Interval(_) => {
-                vec![("pred_low".to_owned(), 2 * output), ("pred_high".to_owned(), 2 * output + 1)]
+            Self::Sigma => only(&["sigma"]),
+            Self::R2 => only(&["r2"]),
+            Self::PredStd => only(&["pred_std"]),
+            Self::Interval(_) => only(&["pred_low", "pred_high"]),
+            Self::RecursiveResidual => only(&["recursive_residual"]),
+        }
+    }
+
+    /// Calls `found` with the position among a row's values of each of one output's columns, in
+    /// the order of [`Results`](crate::Results).
+    #[inline]
+    pub fn positions(self, shape: Shape, output: usize, found: impl FnMut(usize)) {
+        let terms = shape.terms();
+        match self {
+            Self::Covariance => {
+                pairs(terms).map(|(i, j)| (output * terms + i) * terms + j).for_each(found);
             }
-            Self::RecursiveResidual => one("recursive_residual"),
+            Self::Interval(_) => (2 * output..2 * output + 2).for_each(found),
+            _ => (output..self.width(shape)).step_by(shape.outputs).for_each(found),
         }
     }
 
     pub(super) fn looks_back(self) -> bool {
         matches!(self, Self::CoefBefore | Self::PredStd | Self::Interval(_))
     }
+}
+
+/// The upper triangle of a matrix, row by row.
+fn pairs(size: usize) -> impl Iterator<Item = (usize, usize)> {
+    (0..size).flat_map(move |i| (i..size).map(move |j| (i, j)))
 }

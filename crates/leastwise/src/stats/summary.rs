@@ -25,6 +25,8 @@ pub struct Summary<T> {
     pub guard_actions: u64,
     /// One for each output.
     pub targets: Vec<TargetSummary<T>>,
+    /// The half-life and the window as text, where they are durations.
+    pub(crate) durations: [Option<String>; 2],
 }
 
 /// One output's part of a [`Summary`].
@@ -98,25 +100,53 @@ impl<T: Scalar> Summary<T> {
             effective_rows: fit.effective_rows(),
             degrees_of_freedom: freedom,
             guard_actions: engine.guard_actions(),
+            durations: [None, None],
         }
+    }
+}
+
+impl<T: Real> Summary<T> {
+    /// A summary of each target alone, in double precision.
+    pub fn by_target(self) -> impl Iterator<Item = Summary<f64>> {
+        let Self { config, rows, effective_rows, degrees_of_freedom, guard_actions, .. } = self;
+        self.targets.into_iter().map(move |TargetSummary { name, sigma, r2, terms }| {
+            let terms = terms.into_iter().map(|Coefficient { term, coef, stderr, t, p, held }| {
+                Coefficient { term, coef: coef.map(Real::widen), stderr, t, p, held }
+            });
+            let targets = vec![TargetSummary { name, sigma, r2, terms: terms.collect() }];
+            let durations = self.durations.clone();
+            Summary {
+                config,
+                rows,
+                effective_rows,
+                degrees_of_freedom,
+                guard_actions,
+                targets,
+                durations,
+            }
+        })
     }
 }
 
 impl<T: Scalar> fmt::Display for Summary<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (decay, plural) = (self.config.decay, |count: u64| if count == 1 { "" } else { "s" });
+        let [half_life, window] = &self.durations;
+        let length = |written: &Option<String>, value| {
+            written.clone().unwrap_or_else(|| short(value).to_string())
+        };
         write!(f, "{} row{}", self.rows, plural(self.rows))?;
         if decay.forgets() {
             write!(
                 f,
                 " ({:.1} effective), half-life {}",
                 self.effective_rows,
-                short(decay.half_life())
+                length(half_life, decay.half_life())
             )?;
         }
         match self.config.window {
             Some(Window::Steps(steps)) => write!(f, ", window of {steps} step{}", plural(steps))?,
-            Some(Window::Span(span)) => write!(f, ", window spanning {}", short(span))?,
+            Some(Window::Span(span)) => write!(f, ", window spanning {}", length(window, span))?,
             None => {}
         }
         match self.guard_actions {

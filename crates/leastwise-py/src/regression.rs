@@ -1,0 +1,183 @@
+//! The model behind `leastwise.Regression`, and `tune`.
+
+use std::path::PathBuf;
+
+use leastwise::{Regression, Threads, Tuner};
+use numpy::prelude::*;
+use numpy::{IntoPyArray, PyArray1};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::arrays::blank;
+use crate::spec::{self, Written};
+use crate::table::{Frame, long_call};
+use crate::{file_error, settings, value_error};
+
+type Array<'py> = Bound<'py, PyArray1<f64>>;
+type Columns<'py> = Vec<(String, Array<'py>)>;
+
+#[pyclass(module = "leastwise._native")]
+pub struct Groups(pub Regression);
+
+#[pymethods]
+impl Groups {
+    #[new]
+    fn new(settings: &Bound<'_, PyAny>) -> PyResult<Self> {
+        Regression::new(spec::read(settings)?).map(Self).map_err(value_error)
+    }
+
+    #[staticmethod]
+    fn from_bytes(py: Python<'_>, contents: &[u8]) -> PyResult<Self> {
+        py.detach(|| Regression::from_bytes(contents)).map(Self).map_err(value_error)
+    }
+
+    fn to_bytes(&self, py: Python<'_>) -> Vec<u8> {
+        py.detach(|| self.0.to_bytes())
+    }
+
+    fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        py.detach(|| self.0.save(&path)).map_err(|error| file_error(&path, error))
+    }
+
+    fn fresh(&self) -> Self {
+        Self(self.0.fresh())
+    }
+
+    fn describe<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        spec::describe(py, self.0.spec())
+    }
+
+    fn features(&self) -> Vec<String> {
+        self.0.spec().features()
+    }
+
+    fn set_threads(&mut self, count: usize) {
+        self.0.set_threads(Threads::new(count));
+    }
+
+    fn is_sealed(&self) -> bool {
+        self.0.is_sealed()
+    }
+
+    fn continue_step(&mut self) {
+        self.0.continue_step();
+    }
+
+    fn __len__(&self) -> usize {
+        self.0.keys().len()
+    }
+
+    fn partial_fit(&mut self, py: Python<'_>, frame: Frame<'_>) -> PyResult<()> {
+        frame.with_table(|table| {
+            long_call(py, table, |proceed| self.0.filter_into(table, &[], Vec::new(), proceed))
+        })
+    }
+
+    /// `filter` or, unless it `learns`, `predict`.
+    fn results<'py>(
+        &mut self,
+        py: Python<'py>,
+        frame: Frame<'py>,
+        stats: Vec<String>,
+        level: f64,
+        learns: bool,
+    ) -> PyResult<Columns<'py>> {
+        let stats = settings::stats(&stats, level)?;
+        frame.with_table(|table| {
+            let names = self.0.result_names(table, &stats, learns).map_err(value_error)?;
+            if let Some(name) = names.iter().find(|name| table.get(name).is_ok()) {
+                return Err(value_error(format_args!(
+                    "the frame already has a column {name:?}. Rename it, or drop it"
+                )));
+            }
+            let arrays =
+                names.iter().map(|_| blank(py, table.rows())).collect::<PyResult<Vec<_>>>()?;
+            let mut borrows: Vec<_> = arrays.iter().map(|array| array.readwrite()).collect();
+            let out =
+                borrows.iter_mut().map(|array| array.as_slice_mut()).collect::<Result<_, _>>()?;
+            long_call(py, table, |proceed| match learns {
+                true => self.0.filter_into(table, &stats, out, proceed),
+                false => self.0.predict_into(table, &stats, out, proceed),
+            })?;
+            drop(borrows);
+            Ok(names.into_iter().zip(arrays).collect())
+        })
+    }
+
+    fn merge(&mut self, py: Python<'_>, later: &Self) -> PyResult<()> {
+        py.detach(|| self.0.merge(&later.0)).map_err(value_error)
+    }
+
+    fn remove(&mut self, py: Python<'_>, frame: Frame<'_>) -> PyResult<()> {
+        frame.with_table(|table| py.detach(|| self.0.remove(table)).map_err(value_error))
+    }
+
+    /// For each `by` column, whether it first came as numbers, and each group's value as text.
+    fn keys(&self) -> Vec<(bool, Vec<Option<&str>>)> {
+        let values = |index| self.0.keys().map(|key| key.parts().nth(index).flatten()).collect();
+        self.0
+            .numeric_keys()
+            .into_iter()
+            .enumerate()
+            .map(|(i, numeric)| (numeric, values(i)))
+            .collect()
+    }
+
+    /// The coefficients, standard errors, t values and p values of each group, target and term.
+    fn coefficients<'py>(&self, py: Python<'py>) -> [Array<'py>; 4] {
+        let mut lists = <[Vec<f64>; 4]>::default();
+        py.detach(|| {
+            let targets = self.0.summaries().flat_map(|group| group.targets);
+            for term in targets.flat_map(|summary| summary.targets).flat_map(|target| target.terms)
+            {
+                let values = [term.coef.unwrap_or(f64::NAN), term.stderr, term.t, term.p];
+                lists.iter_mut().zip(values).for_each(|(list, value)| list.push(value));
+            }
+        });
+        lists.map(|list| list.into_pyarray(py))
+    }
+
+    /// The rows, sigma, R² and guard actions of each group and target, and the terms held.
+    fn fits(&self) -> Vec<(u64, f64, f64, u64, String)> {
+        let fits = self.0.summaries().flat_map(|group| group.targets).map(|summary| {
+            let target = &summary.targets[0];
+            let held = target.terms.iter().filter(|term| term.held).map(|term| &term.term[..]);
+            let held = held.collect::<Vec<_>>().join(", ");
+            (summary.rows, target.sigma, target.r2, summary.guard_actions, held)
+        });
+        fits.collect()
+    }
+
+    fn summary(&self, groups: usize) -> String {
+        self.0
+            .summaries()
+            .take(groups)
+            .map(|group| group.to_string())
+            .collect::<Vec<_>>()
+            .join("\n")
+    }
+
+    fn forecast<'py>(&self, py: Python<'py>, steps: usize) -> PyResult<Columns<'py>> {
+        let results = py.detach(|| self.0.forecast(steps)).map_err(value_error)?;
+        let arrays = results.columns.into_iter().map(|column| column.into_pyarray(py));
+        Ok(results.names.into_iter().zip(arrays).collect())
+    }
+
+    /// The features used, and each half-life with its error and rows, best first.
+    #[allow(clippy::type_complexity, reason = "it is a Python tuple")]
+    fn tune(
+        &self,
+        py: Python<'_>,
+        frame: Frame<'_>,
+        half_lives: Vec<Written>,
+        threads: usize,
+    ) -> PyResult<(Option<Vec<String>>, Vec<(Written, f64, u64)>)> {
+        let half_lives = half_lives.into_iter().map(Written::read).collect::<PyResult<Vec<_>>>()?;
+        let mut tuner = Tuner::new(self.0.spec().clone(), &half_lives).map_err(value_error)?;
+        tuner.set_threads(Threads::new(threads));
+        frame
+            .with_table(|table| long_call(py, table, |proceed| tuner.feed_while(table, proceed)))?;
+        let scores = tuner.scores().into_iter().map(|s| (s.half_life.into(), s.rmse, s.rows));
+        Ok((tuner.spec().x.clone(), scores.collect()))
+    }
+}

@@ -1,0 +1,176 @@
+//! Checking every row of a call before any is learned, so that a bad one changes nothing.
+
+use std::collections::VecDeque;
+
+use foldhash::HashMap;
+use leastwise_core::{Batch, Error, Fault, Matrix, Place, Settings, Window};
+
+use super::TableError;
+use super::keys::{Key, Members};
+use super::plan::Plan;
+use super::source::{Numbers, Source};
+use super::store::Slot;
+use super::times::{TimeKind, Times};
+use crate::rls::{Stamp, Time};
+use crate::{MAX_WINDOW_VALUES, Threads};
+
+/// A lagged value meets the weights of later rows, so each has a limit of its own. Together they
+/// stay within that of the engine.
+const LARGEST_LAGGED: f64 = 1e100;
+const HEAVIEST_WITH_LAGS: f64 = 1e90;
+
+/// One call's rows, and what the model knows of their groups.
+pub(super) struct Call<'a> {
+    pub plan: &'a Plan,
+    pub source: &'a Source<'a>,
+    pub members: &'a Members,
+    /// Each group's slot, unless it is new or the rows need not follow on from it.
+    pub slot: &'a (dyn Fn(usize) -> Option<&'a Slot> + Sync),
+}
+
+impl Call<'_> {
+    /// Returns the error of the earliest bad row.
+    pub fn check(&self, threads: Threads) -> Result<(), TableError> {
+        let Source { rows, x, lagged, y, weight, times, .. } = self.source;
+        // `None` stands for the times.
+        let columns = x.iter().chain(lagged).chain(y).map(Some);
+        let jobs: Vec<_> = times.iter().map(|_| None).chain(columns).collect();
+        let results = threads.worth(0.5 * (rows * jobs.len()) as f64).map(jobs, |job| match job {
+            Some(column) => check_values(column, weight.as_ref()),
+            None => times.as_ref().map_or(Ok(()), |times| self.check_times(times)),
+        });
+        let errors = results.into_iter().chain([self.check_lags()]).filter_map(Result::err);
+        errors.min_by_key(TableError::row).map_or_else(|| self.check_windows(), Err)
+    }
+
+    /// Checks all but the values, which the engine checks too as it comes to them.
+    pub fn check_steps(&self) -> Result<(), TableError> {
+        self.source.times.iter().try_for_each(|times| self.check_times(times))?;
+        self.check_windows()
+    }
+
+    fn check_lags(&self) -> Result<(), TableError> {
+        let (Some(weight), 1..) = (&self.source.weight, self.plan.depth) else { return Ok(()) };
+        let lagged = self.source.lagged.iter().map(|column| (column, LARGEST_LAGGED));
+        lagged.chain([(weight, HEAVIEST_WITH_LAGS)]).try_for_each(|(column, limit)| {
+            let sizes = column.values.iter().map(|value| value.abs());
+            sizes.enumerate().find(|size| size.1 > limit).map_or(Ok(()), |(row, value)| {
+                Err(TableError::cell(row, column.name, Fault::TooLarge { value, limit }))
+            })
+        })
+    }
+
+    fn check_times(&self, times: &Times<'_>) -> Result<(), TableError> {
+        let (plan, groups) = (self.plan, 0..self.members.firsts.len());
+        let start = |group| (self.slot)(group).map_or(Time::NEVER, |slot| slot.last);
+        let mut latest: Vec<Time> = groups.map(start).collect();
+        let mut unknown = match (plan.delay, plan.spec.shortest_target_lag()) {
+            (Some(delay @ Window::Span(_)), Some(lag)) => Some((delay, lag, HashMap::default())),
+            _ => None,
+        };
+        for row in 0..self.source.rows {
+            let (group, time) = (self.members.at(row), times.at(row));
+            let previous = std::mem::replace(&mut latest[group], time);
+            if !(time > previous && time.rounded.is_finite()) {
+                self.check_unusual(row, (previous, time))?;
+            }
+            if let Some((delay, lag, waiting)) = &mut unknown {
+                let (stamp, earlier) = (Stamp { step: 0, time }, || self.waiting(group));
+                let waiting: &mut VecDeque<_> = waiting.entry(group).or_insert_with(earlier);
+                waiting.drain(..waiting.partition_point(|&row| stamp.is_past(row, *delay)));
+                if waiting.len() >= *lag {
+                    return Err(self.at_time(row, format!(
+                        "lag {lag} of a target is shorter than the delay here, so it would not be \
+                         known yet. Use longer lags"
+                    )));
+                }
+                waiting.push_back(stamp);
+            }
+        }
+        Ok(())
+    }
+
+    fn waiting(&self, group: usize) -> VecDeque<Stamp> {
+        let group = (self.slot)(group).and_then(Slot::if_open);
+        group.iter().flat_map(|group| group.waiting_stamps()).collect()
+    }
+
+    /// Checks a time that is not simply later than its group's last.
+    #[inline]
+    fn check_unusual(&self, row: usize, (previous, time): (Time, Time)) -> Result<(), TableError> {
+        let group = self.members.at(row);
+        let is_first = self.members.firsts[group] as usize == row;
+        let is_sealed = is_first && (self.slot)(group).is_some_and(|slot| slot.sealed);
+        if time == previous && time.rounded.is_finite() && self.plan.depth == 0 && !is_sealed {
+            Ok(())
+        } else {
+            Err(self.explain(row, (previous, time), is_first))
+        }
+    }
+
+    #[cold]
+    fn explain(&self, row: usize, (previous, time): (Time, Time), is_first: bool) -> TableError {
+        let show = |time| self.plan.time.unwrap_or(TimeKind::Number).show(time);
+        let mut key = Vec::new();
+        self.members.encode(&self.source.keys, self.members.at(row), &mut key);
+        let group = if key.is_empty() { String::new() } else { format!(" in group {}", Key(&key)) };
+        let (from, to) = (show(previous), show(time));
+        let cause = match time.rounded {
+            value if value.is_nan() => Fault::Missing.to_string(),
+            value if value.is_infinite() => "the time is infinite".to_owned(),
+            _ if time < previous && is_first => format!(
+                "time goes backwards{group}: the model has rows up to {from}, and this is at {to}. \
+                 Give it only later rows"
+            ),
+            _ if time < previous => {
+                format!("time goes backwards{group}, from {from} to {to}. Sort the rows by time")
+            }
+            _ if self.plan.depth > 0 => {
+                format!("lags need one row a step, but this is a second row at {to}{group}")
+            }
+            _ => {
+                let column = self.plan.spec.time.clone().unwrap_or_default();
+                return TableError::SameStep { row, column, step: to + &group };
+            }
+        };
+        self.at_time(row, cause)
+    }
+
+    fn at_time(&self, row: usize, cause: String) -> TableError {
+        TableError::cell(row, self.plan.spec.time.as_deref().unwrap_or_default(), cause)
+    }
+
+    /// Checks that no window outgrows its limit.
+    fn check_windows(&self) -> Result<(), TableError> {
+        let (plan, source, shape) = (self.plan, self.source, self.plan.shape());
+        if plan.config.window.is_none() || source.y.is_empty() {
+            return Ok(());
+        }
+        let limit = MAX_WINDOW_VALUES as usize / (shape.features + shape.outputs + 3);
+        let mut counts = vec![0; self.members.firsts.len()];
+        (0..source.rows).for_each(|row| counts[self.members.at(row)] += 1);
+        for (group, count) in counts.into_iter().enumerate() {
+            let known = (self.slot)(group).and_then(Slot::if_open).map(|open| open.fits.fullest());
+            if count + known.map_or(0, |model| model.window_rows()) > limit {
+                let rows = (0..source.rows).filter(|&row| self.members.at(row) == group);
+                let times: Vec<Time> =
+                    rows.filter_map(|row| Some(source.times.as_ref()?.at(row))).collect();
+                known.unwrap_or(&plan.model()).check_steps(plan.stepping(&times), count, false)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Has the engine check a column, as the target of a model with no features.
+fn check_values(column: &Numbers<'_>, weight: Option<&Numbers<'_>>) -> Result<(), TableError> {
+    let (config, rows) = (Settings::<f64>::new(0).config()?, column.values.len());
+    let (x, y) = (Matrix::row_major(&[], rows, 0)?, Matrix::row_major(&column.values, rows, 1)?);
+    match Batch::new(&config, x, y, weight.map(|weight| &weight.values[..])) {
+        Err(Error::Data { row, place, fault }) => {
+            let column = weight.filter(|_| place == Place::Weight).unwrap_or(column);
+            Err(TableError::cell(row, column.name, fault))
+        }
+        checked => Ok(checked.map(drop)?),
+    }
+}

@@ -1,0 +1,91 @@
+//! Merging two regressions, and taking rows out of one.
+
+use leastwise_core::Error;
+
+use super::check::Call;
+use super::fits::Desk;
+use super::pass::Pass;
+use super::source::{Purpose, Source};
+use super::store::{Packer, Slot};
+use super::{Regression, Spec, Table, TableError};
+
+impl Regression {
+    /// Adds the rows of `later`, as if this model had gone on to learn them. Each group is merged
+    /// as by [`Rls::merge`](crate::Rls::merge).
+    ///
+    /// # Errors
+    /// If the columns or settings differ, there is a window, a lag or a delay, a group of `later`
+    /// begins before this model's ends under forgetting, or the result would not be accurate.
+    pub fn merge(&mut self, later: &Self) -> Result<(), TableError> {
+        let carries_rows =
+            |spec: &Spec| spec.window.is_some() || !spec.lags.is_empty() || spec.delay.is_some();
+        if carries_rows(&self.spec) || carries_rows(&later.spec) {
+            return Err(Error::Incompatible(
+                "models with a window, lags or a delay cannot be merged",
+            )
+            .into());
+        }
+        let Some(theirs) = later.plan.as_ref().filter(|_| !later.slots.is_empty()) else {
+            return Ok(());
+        };
+        let plan = match self.plan.as_ref().filter(|_| !self.slots.is_empty()) {
+            Some(plan) => plan.clone(),
+            None => theirs.with_spec(&self.spec)?,
+        };
+        if !plan.matches(theirs) {
+            return Err(Error::Incompatible(
+                "only models with the same columns, in the same order, and the same settings can be merged",
+            )
+            .into());
+        }
+        let (mut desk, mut packers) = (Desk::new(&plan, &[])?, <[Packer; 2]>::default());
+        let (mut merged, mut groups) = (Vec::new(), self.slots.len());
+        for (key, other) in &later.slots {
+            let mut slot = self.slots.get(key).cloned().unwrap_or_else(|| {
+                groups += 1;
+                Slot::new(&plan, groups - 1)
+            });
+            let (fits, last) = (other.read(&plan, &mut packers[0]).fits.clone(), slot.last);
+            let sealed = if other.last >= last { other.sealed } else { slot.sealed };
+            slot.change(&plan, &mut packers[1], |group| group.fits.merge(fits, &mut desk))?;
+            slot.sealed = sealed;
+            merged.push((key.clone(), slot));
+        }
+        self.slots.extend(merged);
+        self.plan = Some(plan);
+        Ok(())
+    }
+
+    /// Takes rows that were learned out of their groups' fits, as
+    /// [`Rls::remove`](crate::Rls::remove) does.
+    ///
+    /// # Errors
+    /// As that, if there are lags or a delay, or if the model has never seen a row's group.
+    pub fn remove(&mut self, table: &Table<'_>) -> Result<(), TableError> {
+        let (plan, threads) = (&self.plan_for(table)?.into_owned(), self.threads);
+        if !plan.spec.lags.is_empty() || plan.delay.is_some() {
+            return Err(Error::Incompatible("remove needs a model without lags or a delay").into());
+        }
+        let source = &Source::new(plan, table, Purpose::Remove)?;
+        let (members, known) = &self.members(&source.keys, source.rows)?;
+        Call { plan, source, members, slot: &|_| None }.check(threads)?;
+        if known.contains(&None) {
+            return Err(Error::Inaccurate(
+                "some of these rows are of a group that was never learned",
+            )
+            .into());
+        }
+        let mut copies: Vec<Slot> =
+            known.iter().flatten().map(|&index| self.slots[index].clone()).collect();
+        let pass = Pass { plan, source, members, stats: &[], threads };
+        pass.run(&mut copies, Vec::new(), &mut || true, |slot, turn| {
+            let sealed = slot.sealed;
+            let removed =
+                slot.change(plan, turn.packer, |group| group.remove(turn.worker, &turn.picks));
+            slot.sealed = sealed;
+            removed
+        })?;
+        known.iter().flatten().zip(copies).for_each(|(&index, copy)| self.slots[index] = copy);
+        Ok(())
+    }
+}

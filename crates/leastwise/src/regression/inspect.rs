@@ -1,0 +1,172 @@
+//! Reading a regression: each group's coefficients, and its forecasts.
+
+use std::fmt;
+
+use leastwise_core::Matrix;
+
+use super::fits::{Desk, Part};
+use super::results::Sink;
+use super::stage::Run;
+use super::store::Packer;
+use super::{Key, Length, Regression, Results, Table, TableError, source};
+use crate::rls::{Model, Stepping};
+use crate::{Names, Summary};
+
+/// The most values in a forecast: groups times steps times targets.
+const MAX_FORECAST: usize = 1 << 28;
+
+/// The fit of one group.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct GroupSummary<'a> {
+    /// The group.
+    pub key: Key<'a>,
+    /// A summary of each target, in order. They differ in their rows where a target has had gaps.
+    pub targets: Vec<Summary<f64>>,
+}
+
+/// Counts over all the groups of a regression.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Totals {
+    /// For each target, the rows learned, those that have left a window included.
+    pub learned: Vec<u64>,
+    /// The rows that a delay keeps waiting.
+    pub waiting: u64,
+    /// How often the guard has acted.
+    pub guard_actions: u64,
+    /// For each term, the fits in which it is undetermined. Each group has a fit for each target.
+    pub undetermined: Vec<u64>,
+    /// For each term, the fits in which the guard is holding it.
+    pub held: Vec<u64>,
+}
+
+/// The familiar tables, under the group's key.
+impl fmt::Display for GroupSummary<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.key.0.is_empty() {
+            write!(f, "Group {}: ", self.key)?;
+        }
+        let tables: Vec<String> = self.targets.iter().map(Summary::to_string).collect();
+        f.write_str(&tables.join("\n"))
+    }
+}
+
+impl Regression {
+    /// The groups, in the order in which they first appeared.
+    pub fn keys(&self) -> impl ExactSizeIterator<Item = Key<'_>> {
+        self.slots.keys().map(|key| Key(key))
+    }
+
+    /// For each row, its group's place among [`Regression::keys`], unless the group is unknown.
+    ///
+    /// # Errors
+    /// If a `by` column is absent.
+    pub fn groups_of(&self, table: &Table<'_>) -> Result<Vec<Option<usize>>, TableError> {
+        let (members, known) = self.members(&source::keys(&self.spec, table)?, table.rows())?;
+        Ok((0..table.rows()).map(|row| known[members.at(row)]).collect())
+    }
+
+    /// Counts over all the groups.
+    pub fn totals(&self) -> Totals {
+        let (spec, mut packer) = (self.spec(), Packer::default());
+        let terms = vec![0; spec.features().len() + usize::from(spec.intercept)];
+        let mut totals = Totals {
+            learned: vec![0; spec.y.len()],
+            waiting: 0,
+            guard_actions: 0,
+            undetermined: terms.clone(),
+            held: terms,
+        };
+        for (plan, slot) in self.plan.iter().cycle().zip(self.slots.values()) {
+            let group = slot.read(plan, &mut packer);
+            totals.waiting += group.waiting_stamps().count() as u64;
+            for Part { targets, model: Model { engine, .. }, learned, .. } in &group.fits.parts {
+                targets.iter().for_each(|&target| totals.learned[target] += learned);
+                totals.guard_actions += engine.guard_actions();
+                for (term, (undetermined, held)) in
+                    engine.undetermined().zip(engine.held()).enumerate()
+                {
+                    totals.undetermined[term] += u64::from(undetermined) * targets.len() as u64;
+                    totals.held[term] += u64::from(held) * targets.len() as u64;
+                }
+            }
+        }
+        totals
+    }
+
+    /// For each `by` column, whether it first came as numbers, and so is not the user's text.
+    pub fn numeric_keys(&self) -> Vec<bool> {
+        self.plan.as_ref().map_or(vec![false; self.spec.by.len()], |plan| plan.numeric_keys.clone())
+    }
+
+    /// Each group's coefficients and statistics. Rows that a delay keeps waiting are not in them.
+    pub fn summaries(&self) -> impl Iterator<Item = GroupSummary<'_>> {
+        self.plan.iter().flat_map(|plan| {
+            let (mut packer, mut scratch) =
+                (Packer::default(), crate::rls::scratch::<f64>(plan.shape()));
+            let durations = [plan.spec.half_life, plan.spec.window]
+                .map(|length| length.filter(Length::is_duration).map(|length| length.to_string()));
+            let mut names = Names { targets: Vec::new(), ..plan.names.clone() };
+            self.slots.iter().map(move |(key, slot)| {
+                let mut targets = Vec::new();
+                for part in &slot.read(plan, &mut packer).fits.parts {
+                    names.targets = part.targets.iter().map(|&t| plan.spec.y[t].clone()).collect();
+                    let mut shared = Summary::new(&part.model.engine, &names, &mut scratch);
+                    shared.durations.clone_from(&durations);
+                    targets.extend(part.targets.iter().copied().zip(shared.by_target()));
+                }
+                targets.sort_by_key(|target| target.0);
+                GroupSummary { key: Key(key), targets: targets.into_iter().map(|t| t.1).collect() }
+            })
+        })
+    }
+
+    /// Predicts each group's next `steps` steps, feeding each prediction back as a lag. The rows
+    /// come a group after another, in the order of [`Regression::keys`].
+    ///
+    /// # Errors
+    /// Unless every feature is a lag of a target, or if the result would exceed 2²⁸ values.
+    pub fn forecast(&self, steps: usize) -> Result<Results, TableError> {
+        let spec = self.spec();
+        let sources = spec.lags.iter().map(|(name, _)| spec.y.iter().position(|y| y == name));
+        let is_pure = spec.x.as_ref().is_some_and(Vec::is_empty);
+        let (Some(plan), Some(sources)) =
+            (&self.plan, sources.collect::<Option<Vec<_>>>().filter(|_| is_pure))
+        else {
+            return Err(TableError::Usage(
+                "a forecast needs a fitted model whose only features are lags of its targets, \
+                 since nothing else is known ahead. Give an empty x"
+                    .into(),
+            ));
+        };
+        let (shape, rows) = (plan.shape(), self.slots.len().saturating_mul(steps));
+        if rows.saturating_mul(shape.outputs) > MAX_FORECAST {
+            return Err(TableError::Usage(format!(
+                "a forecast can have at most {MAX_FORECAST} values"
+            )));
+        }
+        let mut results =
+            Results::blank(Results::names_for((&plan.names, shape), false, &[])?, rows);
+        let (mut packer, mut desk, mut x) = (Packer::default(), Desk::new(plan, &[])?, Vec::new());
+        let mut columns = results.slices();
+        for (index, slot) in self.slots.values().enumerate() {
+            let group = slot.read(plan, &mut packer);
+            let mut history = group.history.clone();
+            for row in index * steps..(index + 1) * steps {
+                x.clear();
+                for (column, (_, lags)) in spec.lags.iter().enumerate() {
+                    x.extend(lags.iter().map(|&lag| history.before(plan, column, lag)));
+                }
+                let (x, y) = (Matrix::row_major(&x, 1, x.len())?, Matrix::row_major(&[], 1, 0)?);
+                let run = Run { x, y, weights: None, stepping: Stepping::Whole };
+                let sink = Sink { columns: &mut columns, first: row };
+                // An unstable model's forecast grows until it is too large to go on from.
+                if group.fits.predict(plan, &run, &mut desk, sink).is_err() {
+                    columns.iter_mut().for_each(|column| column[row] = f64::NAN);
+                }
+                history.push(sources.iter().map(|&target| columns[target][row]));
+            }
+        }
+        Ok(results)
+    }
+}

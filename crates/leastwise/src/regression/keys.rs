@@ -1,0 +1,158 @@
+//! Telling which rows of a call belong together.
+//!
+//! Keys are compared as text, so the integer 7 in a frame and the cell `7` in a file are one group.
+
+use std::hash::Hash;
+use std::io::Write;
+
+use foldhash::HashMap;
+
+use super::times::TimeKind;
+use super::{Column, TableError};
+use crate::rls::Time;
+
+/// Ends each part of an encoded key. UTF-8 has neither this byte nor the next.
+const END: u8 = 0xff;
+const NULL: u8 = 0xfe;
+
+/// A group's value in each `by` column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Key<'a>(pub(super) &'a [u8]);
+
+impl<'a> Key<'a> {
+    /// The values as text, with `None` for null.
+    pub fn parts(self) -> impl Iterator<Item = Option<&'a str>> {
+        let parts = self.0.split_inclusive(|&byte| byte == END);
+        parts.map(|part| std::str::from_utf8(&part[..part.len() - 1]).ok())
+    }
+
+    pub(super) fn is_valid(self, columns: usize) -> bool {
+        let parts = self.0.split_inclusive(|&byte| byte == END);
+        self.parts().count() == columns
+            && parts.zip(self.parts()).all(|(bytes, text)| {
+                bytes.ends_with(&[END]) && (text.is_some() || bytes == [NULL, END])
+            })
+    }
+}
+
+/// The values with commas between, as in `"IBM", null`.
+impl std::fmt::Display for Key<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let parts = self.parts().map(|part| part.map_or("null".into(), |text| format!("{text:?}")));
+        f.write_str(&parts.collect::<Vec<_>>().join(", "))
+    }
+}
+
+/// The groups of one call, numbered in the order in which they first appear.
+pub(super) struct Members {
+    /// Each row's group. It is empty if there are no `by` columns.
+    pub ids: Vec<u32>,
+    /// Each group's first row.
+    pub firsts: Vec<u32>,
+}
+
+impl Members {
+    pub fn of(columns: &[Column<'_>], rows: usize) -> Result<Self, TableError> {
+        if !columns.is_empty() && rows >= u32::MAX as usize {
+            return Err(TableError::Usage("give a grouped model under 2³² rows a call".into()));
+        }
+        let joined = columns.iter().map(|column| Self::of_column(*column)).reduce(|a, b| {
+            Self::hashed(a.ids.iter().zip(&b.ids).map(|(&a, &b)| u64::from(a) << 32 | u64::from(b)))
+        });
+        Ok(joined.unwrap_or_else(|| Self { ids: Vec::new(), firsts: vec![0; rows.min(1)] }))
+    }
+
+    #[inline]
+    pub fn at(&self, row: usize) -> usize {
+        self.ids.get(row).map_or(0, |&id| id as usize)
+    }
+
+    /// Sets `encoded` to a group's key.
+    pub fn encode(&self, columns: &[Column<'_>], group: usize, encoded: &mut Vec<u8>) {
+        encoded.clear();
+        for &column in columns {
+            if write_part(column, self.firsts[group] as usize, encoded).is_none() {
+                encoded.push(NULL);
+            }
+            encoded.push(END);
+        }
+    }
+
+    fn of_column(column: Column<'_>) -> Self {
+        match column {
+            Column::Numbers(values) => Self::hashed(
+                values.iter().map(|value| (!value.is_nan()).then(|| (value + 0.0).to_bits())),
+            ),
+            Column::Integers(values) | Column::Instants { counts: values, .. } => {
+                // Keys are mostly small numbers, which can index a list.
+                let size = 2 * values.len() + 16;
+                match values.iter().fold(0, |bits, &value| bits | value as u64) {
+                    bits if bits < size as u64 => {
+                        Self::indexed(values.iter().map(|&value| value as usize), bits as usize + 1)
+                    }
+                    _ => Self::hashed(values.iter()),
+                }
+            }
+            Column::Texts(texts) => Self::hashed(texts.iter()),
+            Column::Categories { codes, labels } => {
+                // Two codes may have the same label.
+                let Self { ids: same, .. } = Self::hashed(labels.iter());
+                let place = |&code: &u32| same.get(code as usize).map_or(0, |&id| id as usize + 1);
+                Self::indexed(codes.iter().map(place), labels.len() + 1)
+            }
+            Column::Unread(_) => unreachable!("a source has no unread keys"),
+        }
+    }
+
+    fn hashed<K: Copy + Hash + Eq>(keys: impl Iterator<Item = K>) -> Self {
+        let mut known = HashMap::default();
+        Self::number(keys, |key, next| *known.entry(key).or_insert(next))
+    }
+
+    fn indexed(keys: impl Iterator<Item = usize>, size: usize) -> Self {
+        let mut known = vec![u32::MAX; size];
+        Self::number(keys, |key, next| {
+            known[key] = known[key].min(next);
+            known[key]
+        })
+    }
+
+    /// `find` returns a key's number, which for a new key is the one that it is offered.
+    #[inline]
+    fn number<K>(keys: impl Iterator<Item = K>, mut find: impl FnMut(K, u32) -> u32) -> Self {
+        let mut firsts = Vec::new();
+        let ids = keys.enumerate().map(|(row, key)| {
+            let id = find(key, firsts.len() as u32);
+            if id as usize == firsts.len() {
+                firsts.push(row as u32);
+            }
+            id
+        });
+        Self { ids: ids.collect(), firsts }
+    }
+}
+
+impl Column<'_> {
+    /// A row's value as [`Key::parts`] gives it.
+    pub fn key_text(self, row: usize) -> Option<String> {
+        let mut text = Vec::new();
+        write_part(self, row, &mut text).and_then(|()| String::from_utf8(text).ok())
+    }
+}
+
+/// Appends a value's text, unless it is null.
+fn write_part(column: Column<'_>, row: usize, text: &mut Vec<u8>) -> Option<()> {
+    let whole = |values: &[i64]| Some(values[row]).filter(|&value| value != i64::MIN);
+    let written = match column {
+        Column::Numbers(values) => {
+            write!(text, "{}", Some(values[row] + 0.0).filter(|v| !v.is_nan())?)
+        }
+        Column::Integers(values) => write!(text, "{}", whole(values)?),
+        Column::Instants { counts, unit, zoned } => {
+            let kind = if zoned { TimeKind::Zoned } else { TimeKind::Naive };
+            text.write_all(kind.show(Time::whole(whole(counts)?, unit)).as_bytes())
+        }
+        _ => text.write_all(column.text(row)?.as_bytes()),
+    };
+    written.ok()
+}

@@ -1,0 +1,218 @@
+//! Regression on tables: named columns, a model for each group, times, lags and late targets.
+
+mod check;
+mod combine;
+mod delay;
+mod error;
+mod fits;
+mod group;
+mod inspect;
+mod keys;
+mod lags;
+mod learn;
+mod length;
+mod pass;
+mod plan;
+mod predict;
+mod results;
+mod saved;
+mod source;
+mod spec;
+mod stage;
+mod store;
+mod table;
+mod times;
+mod tune;
+
+use std::borrow::Cow;
+use std::fmt;
+
+use leastwise_core::Error;
+
+pub use self::error::{TableError, quoted};
+pub use self::inspect::{GroupSummary, Totals};
+pub use self::keys::Key;
+use self::keys::Members;
+pub use self::length::Length;
+pub use self::pass::Proceed;
+use self::plan::Plan;
+pub use self::predict::Predictor;
+pub use self::results::Results;
+pub use self::spec::{MAX_LAG, Role, Spec};
+use self::store::Slots;
+pub use self::table::{Column, Table};
+pub use self::times::parse_instant;
+pub use self::tune::{Score, Tuner};
+use crate::{Stat, Threads};
+
+/// A recursive least squares model for each group of a table. Each is what an [`Rls`](crate::Rls)
+/// would learn from the group's rows, and each target is fitted on the rows that have it.
+///
+/// Groups may interleave in any way. How rows are cut into calls never changes a result beyond
+/// rounding, and a call that fails leaves the model as it was.
+///
+/// ```
+/// use leastwise::{Column, Regression, Spec, Table};
+///
+/// let table = Table::new(6)
+///     .with("meter", Column::Integers(&[1, 2, 1, 2, 1, 2]))
+///     .with("x", Column::Numbers(&[0.0, 0.0, 1.0, 1.0, 2.0, 2.0]))
+///     .with("y", Column::Numbers(&[1.0, 5.0, 3.0, 4.0, 6.0, 3.0]));
+/// let mut model = Regression::new(Spec { by: vec!["meter".into()], ..Spec::new(&["y"], &["x"]) })?;
+/// let results = model.filter(&table, &[])?;
+/// assert_eq!(results.get("y_pred").unwrap()[4..], [5.0, 3.0]);
+/// # Ok::<(), leastwise::TableError>(())
+/// ```
+#[derive(Clone)]
+pub struct Regression {
+    /// As it was given.
+    spec: Spec,
+    /// `None` until the first table.
+    plan: Option<Plan>,
+    slots: Slots,
+    threads: Threads,
+}
+
+impl Regression {
+    /// A model that has seen no rows.
+    ///
+    /// # Errors
+    /// If a setting is out of range, or two conflict.
+    pub fn new(spec: Spec) -> Result<Self, TableError> {
+        Plan::rehearse(&spec)?;
+        Ok(Self { spec, plan: None, slots: Slots::default(), threads: Threads::default() })
+    }
+
+    /// The columns and settings. Once there has been a table, `x` is filled in.
+    pub fn spec(&self) -> &Spec {
+        self.plan.as_ref().map_or(&self.spec, |plan| &plan.spec)
+    }
+
+    /// Limits the threads that calls use. This is not saved.
+    pub fn set_threads(&mut self, threads: Threads) {
+        self.threads = threads;
+    }
+
+    /// Forgets every group, and any features that were taken from a table.
+    pub fn reset(&mut self) {
+        (self.plan, self.slots) = (None, Slots::default());
+    }
+
+    /// Lets a loaded model take further rows at its groups' last times. It refuses them otherwise,
+    /// so that a file that is fed twice is not counted twice.
+    pub fn continue_step(&mut self) {
+        self.slots.values_mut().for_each(|slot| slot.sealed = false);
+    }
+
+    /// The names of the columns that [`Regression::filter`] gives for this table or, without
+    /// `has_errors`, [`Regression::predict`].
+    ///
+    /// # Errors
+    /// If the table does not fit the settings, or two names would be the same.
+    pub fn result_names(
+        &self,
+        table: &Table<'_>,
+        stats: &[Stat],
+        has_errors: bool,
+    ) -> Result<Vec<String>, TableError> {
+        let plan = self.plan_for(table)?;
+        Results::names_for((&plan.names, plan.shape()), has_errors, stats)
+    }
+
+    /// Predicts each row from its group's earlier steps, then learns it.
+    ///
+    /// Statistics are as [`Stat`] says. With a delay, they all describe the fit that made the
+    /// prediction.
+    ///
+    /// # Errors
+    /// If a column is absent or of the wrong kind, or at the first bad value or time.
+    pub fn filter(&mut self, table: &Table<'_>, stats: &[Stat]) -> Result<Results, TableError> {
+        let mut results = Results::blank(self.result_names(table, stats, true)?, table.rows());
+        self.filter_into(table, stats, results.slices(), &mut || true).map(|()| results)
+    }
+
+    /// As [`Regression::filter`], with the results written to the caller's memory, or with no
+    /// results if `out` is empty. Every fraction of a second, `proceed` is asked whether to go on.
+    ///
+    /// # Errors
+    /// As [`Regression::filter`], if `out` has the wrong size, or if `proceed` said no.
+    pub fn filter_into(
+        &mut self,
+        table: &Table<'_>,
+        stats: &[Stat],
+        out: Vec<&mut [f64]>,
+        proceed: Proceed<'_>,
+    ) -> Result<(), TableError> {
+        if !out.is_empty() {
+            check_size(&out, self.result_names(table, stats, true)?.len(), table)?;
+        }
+        // Until there are rows, nothing is settled about the features or the kind of time.
+        let settled = if self.slots.is_empty() { None } else { self.plan.take() };
+        let plan = settled.map_or_else(|| Plan::for_table(&self.spec, table), Ok)?;
+        let learned = self.learn(&plan, table, stats, out, proceed);
+        if learned.is_ok() || !self.slots.is_empty() {
+            self.plan = Some(plan);
+        }
+        learned
+    }
+
+    /// Learns the rows, after those so far.
+    ///
+    /// # Errors
+    /// As [`Regression::filter`].
+    pub fn partial_fit(&mut self, table: &Table<'_>) -> Result<&mut Self, TableError> {
+        self.filter_into(table, &[], Vec::new(), &mut || true).map(|()| self)
+    }
+
+    /// Forgets all earlier rows, and learns these.
+    ///
+    /// # Errors
+    /// As [`Regression::filter`]. The earlier rows are then not forgotten.
+    pub fn fit(&mut self, table: &Table<'_>) -> Result<&mut Self, TableError> {
+        let mut fresh = self.fresh();
+        fresh.partial_fit(table)?;
+        *self = fresh;
+        Ok(self)
+    }
+
+    /// A model with the same settings that has seen no rows.
+    pub fn fresh(&self) -> Self {
+        Self { spec: self.spec.clone(), plan: None, slots: Slots::default(), threads: self.threads }
+    }
+
+    fn plan_for(&self, table: &Table<'_>) -> Result<Cow<'_, Plan>, TableError> {
+        match self.plan.as_ref().filter(|_| !self.slots.is_empty()) {
+            Some(plan) => Ok(Cow::Borrowed(plan)),
+            None => Plan::for_table(&self.spec, table).map(Cow::Owned),
+        }
+    }
+
+    /// The call's groups, and for each its number in the model unless it is new.
+    fn members(
+        &self,
+        keys: &[Column<'_>],
+        rows: usize,
+    ) -> Result<(Members, Vec<Option<usize>>), TableError> {
+        let (members, mut key) = (Members::of(keys, rows)?, Vec::new());
+        let find = |group| {
+            (!self.slots.is_empty()).then(|| members.encode(keys, group, &mut key))?;
+            self.slots.get_index_of(&key[..])
+        };
+        let known = (0..members.firsts.len()).map(find).collect();
+        Ok((members, known))
+    }
+}
+
+fn check_size(out: &[&mut [f64]], columns: usize, table: &Table<'_>) -> Result<(), Error> {
+    Error::expect("result columns", columns, out.len())?;
+    out.iter().try_for_each(|column| Error::expect("result rows", table.rows(), column.len()))
+}
+
+impl fmt::Debug for Regression {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Regression")
+            .field("spec", self.spec())
+            .field("groups", &self.slots.len())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,115 @@
+//! Predicting rows of a table without learning them.
+
+use super::check::Call;
+use super::lags::History;
+use super::pass::{Pass, Proceed, Turn};
+use super::source::{Purpose, Source};
+use super::store::Slot;
+use super::{Regression, Results, Table, TableError, check_size};
+use crate::Stat;
+use crate::rls::Time;
+
+impl Regression {
+    /// Predicts rows from their groups' fits as they stand, with any statistics of those fits. A
+    /// group that the model has never seen gets null.
+    ///
+    /// Lags go on from the rows learned and through the table, which needs its targets only for
+    /// that. If its times are not later than the group's last, they start afresh. With a delay, a
+    /// row is predicted from what has matured by its time or, without times, by the next step.
+    ///
+    /// # Errors
+    /// As [`Regression::filter`].
+    pub fn predict(&self, table: &Table<'_>, stats: &[Stat]) -> Result<Results, TableError> {
+        self.predictor().predict(table, stats)
+    }
+
+    /// As [`Regression::predict`], with `out` and `proceed` as in [`Regression::filter_into`].
+    ///
+    /// # Errors
+    /// As [`Regression::filter_into`].
+    pub fn predict_into(
+        &self,
+        table: &Table<'_>,
+        stats: &[Stat],
+        out: Vec<&mut [f64]>,
+        proceed: Proceed<'_>,
+    ) -> Result<(), TableError> {
+        self.predict_after(&mut Copies::default(), table, stats, out, proceed)
+    }
+
+    /// A predictor for a table that comes in parts.
+    pub fn predictor(&self) -> Predictor<'_> {
+        Predictor { model: self, copies: Copies::default() }
+    }
+
+    fn predict_after(
+        &self,
+        copies: &mut Copies,
+        table: &Table<'_>,
+        stats: &[Stat],
+        out: Vec<&mut [f64]>,
+        proceed: Proceed<'_>,
+    ) -> Result<(), TableError> {
+        if stats.contains(&Stat::RecursiveResidual) {
+            return Err(TableError::Usage(
+                "only rows that are learned have recursive residuals".into(),
+            ));
+        }
+        check_size(&out, self.result_names(table, stats, false)?.len(), table)?;
+        let (plan, threads) = (&*self.plan_for(table)?, self.threads);
+        let source = &Source::new(plan, table, Purpose::Predict)?;
+        let (members, known) = &self.members(&source.keys, source.rows)?;
+        Call { plan, source, members, slot: &|group| copies.get(&known[group]?) }.check(threads)?;
+
+        let state = |index: &Option<usize>| (*index, index.and_then(|index| copies.remove(&index)));
+        let mut states: Vec<_> = known.iter().map(state).collect();
+        let pass = Pass { plan, source, members, stats, threads };
+        let predicted = pass.run(&mut states, out, proceed, |(index, copy), turn| {
+            let Turn { worker, packer, picks, mut sink } = turn;
+            let Some(slot) = index.map(|index| &self.slots[index]) else {
+                sink.write_nulls(0..picks.len());
+                return Ok(());
+            };
+            if plan.depth == 0 && plan.delay.is_none() {
+                return slot.read(plan, packer).predict(worker, &picks, sink);
+            }
+            let time = |index| source.times.as_ref().map(|times| times.at(picks.at(index)));
+            let restarts = copy.is_none() && time(0).is_some_and(|time| time <= slot.last);
+            let copy = copy.get_or_insert_with(|| slot.clone());
+            copy.change(plan, packer, |group| {
+                if restarts {
+                    group.history = History::default();
+                }
+                group.predict_onwards(worker, &picks, sink)
+            })?;
+            copy.last = time(picks.len() - 1).unwrap_or(Time::NEVER);
+            Ok(())
+        });
+        copies.extend(states.into_iter().filter_map(|(index, copy)| index.zip(copy)));
+        predicted
+    }
+}
+
+/// Copies of the groups whose lags and waiting rows have moved on, by their numbers.
+type Copies = foldhash::HashMap<usize, Slot>;
+
+/// Predicts the parts of a table in turn, as [`Regression::predict`] would predict the whole.
+pub struct Predictor<'a> {
+    model: &'a Regression,
+    copies: Copies,
+}
+
+impl Predictor<'_> {
+    /// Predicts the next part.
+    ///
+    /// # Errors
+    /// As [`Regression::predict`].
+    pub fn predict(&mut self, table: &Table<'_>, stats: &[Stat]) -> Result<Results, TableError> {
+        let mut results =
+            Results::blank(self.model.result_names(table, stats, false)?, table.rows());
+        let out = results.slices();
+        self.model
+            .predict_after(&mut self.copies, table, stats, out, &mut || true)
+            .map(|()| results)
+    }
+}

@@ -1,0 +1,97 @@
+//! Finding a plan's columns in a table.
+
+use std::borrow::Cow;
+
+use super::error::quoted;
+use super::plan::Plan;
+use super::times::Times;
+use super::{Column, Spec, Table, TableError};
+
+/// A column of numbers.
+pub(super) struct Numbers<'a> {
+    pub name: &'a str,
+    pub values: Cow<'a, [f64]>,
+}
+
+/// The columns that one call reads.
+pub(super) struct Source<'a> {
+    pub rows: usize,
+    pub x: Vec<Numbers<'a>>,
+    pub lagged: Vec<Numbers<'a>>,
+    /// None in a call that only predicts.
+    pub y: Vec<Numbers<'a>>,
+    pub weight: Option<Numbers<'a>>,
+    pub times: Option<Times<'a>>,
+    pub keys: Vec<Column<'a>>,
+}
+
+/// What a call does with its rows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Learn,
+    /// Targets, weights and times may be absent.
+    Predict,
+    /// Times are not read.
+    Remove,
+}
+
+impl<'a> Source<'a> {
+    pub fn new(plan: &'a Plan, table: &Table<'a>, purpose: Purpose) -> Result<Self, TableError> {
+        let (spec, learns) = (&plan.spec, purpose != Purpose::Predict);
+        let is_read = |name: &&String| learns || table.names().any(|other| other == *name);
+        let all = |names: &'a [String]| -> Result<Vec<_>, TableError> {
+            names.iter().map(|name| numbers(table, name)).collect()
+        };
+        let lagged = spec.lags.iter().map(|(name, _)| match spec.y.contains(name) {
+            true if !is_read(&name) => {
+                Ok(Numbers { name, values: vec![f64::NAN; table.rows()].into() })
+            }
+            _ => numbers(table, name),
+        });
+        let follows_rows = purpose == Purpose::Learn || plan.depth > 0 || plan.delay.is_some();
+        let time = spec.time.as_ref().filter(|name| follows_rows && is_read(name)).zip(plan.time);
+        Ok(Self {
+            rows: table.rows(),
+            y: all(if learns { &spec.y } else { &[] })?,
+            x: all(spec.x.as_deref().unwrap_or_default())?,
+            lagged: lagged.collect::<Result<_, _>>()?,
+            weight: spec
+                .weight
+                .iter()
+                .find(is_read)
+                .map(|name| numbers(table, name))
+                .transpose()?,
+            times: time.map(|(name, kind)| Times::read(table, name, kind)).transpose()?,
+            keys: keys(spec, table)?,
+        })
+    }
+}
+
+pub(super) fn keys<'a>(spec: &Spec, table: &Table<'a>) -> Result<Vec<Column<'a>>, TableError> {
+    let key = |name: &String| match table.get(name)? {
+        Column::Unread(holds) => Err(TableError::Usage(format!(
+            "the column {name:?} holds {holds}, which cannot be group keys"
+        ))),
+        column => Ok(column),
+    };
+    spec.by.iter().map(key).collect()
+}
+
+fn numbers<'a>(table: &Table<'a>, name: &'a str) -> Result<Numbers<'a>, TableError> {
+    let values = match table.get(name)? {
+        Column::Numbers(values) => values.into(),
+        Column::Integers(values) => {
+            let real = |&value: &i64| if value == i64::MIN { f64::NAN } else { value as f64 };
+            values.iter().map(real).collect()
+        }
+        other => {
+            let unread = table.columns.iter().filter(|column| column.1.holds() == "numbers");
+            return Err(TableError::Usage(format!(
+                "the column {name:?} holds {}, not numbers. The numeric columns are {}",
+                other.holds(),
+                quoted(unread.map(|column| column.0))
+            )));
+        }
+    };
+    Ok(Numbers { name, values })
+}

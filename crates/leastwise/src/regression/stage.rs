@@ -1,0 +1,138 @@
+//! Gathering some rows of one group into the layout that a model takes.
+
+use std::ops::Range;
+
+use leastwise_core::{Error, Matrix};
+
+use super::lags::History;
+use super::plan::Plan;
+use super::source::Source;
+use crate::rls::{Stepping, Time};
+
+/// Rows of a table.
+#[derive(Clone)]
+pub(super) enum Picks<'a> {
+    Range(Range<usize>),
+    List(&'a [u32]),
+}
+
+impl Picks<'_> {
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Range(rows) => rows.len(),
+            Self::List(rows) => rows.len(),
+        }
+    }
+
+    pub fn at(&self, index: usize) -> usize {
+        match self {
+            Self::Range(rows) => rows.start + index,
+            Self::List(rows) => rows[index] as usize,
+        }
+    }
+
+    pub fn slice(&self, part: Range<usize>) -> Self {
+        match self {
+            Self::Range(rows) => Self::Range(rows.start + part.start..rows.start + part.end),
+            Self::List(rows) => Self::List(&rows[part]),
+        }
+    }
+
+    #[inline]
+    fn copy(&self, from: &[f64], to: &mut [f64]) {
+        match self {
+            Self::Range(rows) => to[..rows.len()].copy_from_slice(&from[rows.clone()]),
+            Self::List(rows) => {
+                to.iter_mut().zip(*rows).for_each(|(to, &row)| *to = from[row as usize]);
+            }
+        }
+    }
+}
+
+/// Consecutive rows of one group, with their lags.
+#[derive(Clone, Copy)]
+pub(super) struct Run<'a> {
+    pub x: Matrix<'a, f64>,
+    pub y: Matrix<'a, f64>,
+    pub weights: Option<&'a [f64]>,
+    pub stepping: Stepping<'a>,
+}
+
+impl Run<'_> {
+    pub fn len(&self) -> usize {
+        self.x.rows()
+    }
+
+    #[inline]
+    pub fn slice(&self, rows: Range<usize>) -> Self {
+        Self {
+            x: self.x.slice(rows.clone()),
+            y: self.y.slice(rows.clone()),
+            weights: self.weights.map(|weights| &weights[rows.clone()]),
+            stepping: self.stepping.slice(rows),
+        }
+    }
+}
+
+/// Memory for a run, a column after another: the features, the targets, the weights, and the
+/// columns that lags are taken from.
+#[derive(Default)]
+pub(super) struct Stage {
+    values: Vec<f64>,
+    times: Vec<Time>,
+}
+
+impl Stage {
+    /// The most rows in a run: whole blocks, few enough to stay in the cache.
+    pub fn room(plan: &Plan) -> usize {
+        (1 << 15) / (plan.shape().features + plan.shape().outputs) / 512 * 512 + 512
+    }
+
+    /// Gathers the rows, and moves `history` on past them.
+    #[inline]
+    pub fn gather(
+        &mut self,
+        (plan, source): (&Plan, &Source<'_>),
+        picks: &Picks<'_>,
+        history: &mut History,
+    ) -> Result<Run<'_>, Error> {
+        let (shape, rows) = (plan.shape(), picks.len());
+        // An odd number of cache lines keeps the columns out of each other's cache sets.
+        let stride = rows.next_multiple_of(16) + 8;
+        let size = stride * (shape.features + shape.outputs + 1 + source.lagged.len());
+        self.values.resize(size.max(self.values.len()), 0.0);
+        let (x, rest) = self.values.split_at_mut(stride * shape.features);
+        let (y, rest) = rest.split_at_mut(stride * shape.outputs);
+        let (weights, lagged) = rest.split_at_mut(stride);
+        for (columns, room) in [
+            (&source.x[..], &mut *x),
+            (&source.y, &mut *y),
+            (source.weight.as_slice(), &mut *weights),
+            (&source.lagged, &mut *lagged),
+        ] {
+            for (index, column) in columns.iter().enumerate() {
+                picks.copy(&column.values, &mut room[index * stride..]);
+            }
+        }
+        if source.y.is_empty() {
+            y.fill(f64::NAN);
+        }
+        if !source.lagged.is_empty() {
+            history.advance(plan, (lagged, &mut x[stride * source.x.len()..]), (rows, stride));
+        }
+        self.times.clear();
+        if let Some(times) = &source.times {
+            self.times.extend((0..rows).map(|index| times.at(picks.at(index))));
+        }
+        Ok(Run {
+            x: Matrix::strided(x, rows, shape.features, (1, stride))?,
+            y: Matrix::strided(y, rows, shape.outputs, (1, stride))?,
+            weights: source.weight.as_ref().map(|_| &weights[..rows]),
+            // Rows that are not learned may come without their times.
+            stepping: match source.times {
+                None if plan.time.is_some() => Stepping::Whole,
+                _ => plan.stepping(&self.times),
+            },
+        })
+    }
+}

@@ -1,0 +1,156 @@
+//! The named columns that a regression is given.
+
+use std::ops::Range;
+
+use super::TableError;
+
+/// The values of one column, borrowed.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Column<'a> {
+    /// Numbers, with NaN for missing.
+    Numbers(&'a [f64]),
+    /// Whole numbers, with `i64::MIN` for missing. As keys and times they keep every digit.
+    Integers(&'a [i64]),
+    /// Dates or datetimes.
+    Instants {
+        /// The units since the start of 1970, with `i64::MIN` for missing.
+        counts: &'a [i64],
+        /// The nanoseconds in a unit.
+        unit: i64,
+        /// Whether they have a time zone. They are then counted in UTC.
+        zoned: bool,
+    },
+    /// Text, for group keys or for times in ISO 8601.
+    Texts(&'a [Option<&'a str>]),
+    /// Text as positions in a list. A code past its end is missing.
+    Categories {
+        /// Each row's position in `labels`.
+        codes: &'a [u32],
+        /// The texts.
+        labels: &'a [&'a str],
+    },
+    /// A column that is known only by its name and by what it holds, such as `"text"`.
+    Unread(&'a str),
+}
+
+impl<'a> Column<'a> {
+    fn len(&self) -> Option<usize> {
+        match *self {
+            Self::Numbers(values) => Some(values.len()),
+            Self::Integers(counts) | Self::Instants { counts, .. } => Some(counts.len()),
+            Self::Texts(texts) => Some(texts.len()),
+            Self::Categories { codes, .. } => Some(codes.len()),
+            Self::Unread(_) => None,
+        }
+    }
+
+    pub(super) fn slice(self, rows: Range<usize>) -> Self {
+        match self {
+            Self::Numbers(values) => Self::Numbers(&values[rows]),
+            Self::Integers(values) => Self::Integers(&values[rows]),
+            Self::Instants { counts, unit, zoned } => {
+                Self::Instants { counts: &counts[rows], unit, zoned }
+            }
+            Self::Texts(texts) => Self::Texts(&texts[rows]),
+            Self::Categories { codes, labels } => Self::Categories { codes: &codes[rows], labels },
+            Self::Unread(_) => self,
+        }
+    }
+
+    /// A row's text, unless it is missing or the column is not text.
+    #[inline]
+    pub(super) fn text(&self, row: usize) -> Option<&'a str> {
+        match *self {
+            Self::Texts(texts) => texts[row],
+            Self::Categories { codes, labels } => labels.get(codes[row] as usize).copied(),
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_numeric(&self) -> bool {
+        matches!(self, Self::Numbers(_) | Self::Integers(_))
+    }
+
+    pub(super) fn holds(&self) -> &'a str {
+        match *self {
+            Self::Numbers(_) | Self::Integers(_) => "numbers",
+            Self::Instants { .. } => "dates",
+            Self::Texts(_) | Self::Categories { .. } => "text",
+            Self::Unread(holds) => holds,
+        }
+    }
+}
+
+/// Named columns of one length, borrowed.
+///
+/// ```
+/// use leastwise::{Column, Table};
+///
+/// let table = Table::new(2)
+///     .with("ticker", Column::Texts(&[Some("IBM"), None]))
+///     .with("ret", Column::Numbers(&[0.5, f64::NAN]));
+/// assert_eq!(table.slice(1..2).rows(), 1);
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Table<'a> {
+    rows: usize,
+    pub(super) columns: Vec<(&'a str, Column<'a>)>,
+}
+
+impl<'a> Table<'a> {
+    /// A table of so many rows, with no columns yet.
+    pub fn new(rows: usize) -> Self {
+        Self { rows, columns: Vec::new() }
+    }
+
+    /// Adds a column. Its length is checked when it is used.
+    pub fn with(mut self, name: &'a str, column: Column<'a>) -> Self {
+        self.columns.push((name, column));
+        self
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// Some of the rows.
+    ///
+    /// # Panics
+    /// If the range is outside a column.
+    pub fn slice(&self, rows: Range<usize>) -> Self {
+        let columns = self.columns.iter().map(|(name, column)| (*name, column.slice(rows.clone())));
+        Self { rows: rows.len(), columns: columns.collect() }
+    }
+
+    /// The column with this name.
+    ///
+    /// # Errors
+    /// If there is none or more than one, or it has the wrong length.
+    pub fn get(&self, name: &str) -> Result<Column<'a>, TableError> {
+        let mut found = self.columns.iter().filter(|column| column.0 == name);
+        match (found.next(), found.next()) {
+            (None, _) => Err(TableError::no_column(name, self.names())),
+            (_, Some(_)) => {
+                Err(TableError::Usage(format!("more than one column is named {name:?}")))
+            }
+            (Some((_, column)), None) => match column.len().filter(|&rows| rows != self.rows) {
+                None => Ok(*column),
+                Some(rows) => Err(TableError::Usage(format!(
+                    "the column {name:?} has {rows} rows, and the table {}",
+                    self.rows
+                ))),
+            },
+        }
+    }
+
+    pub(super) fn names(&self) -> impl Iterator<Item = &'a str> {
+        self.columns.iter().map(|column| column.0)
+    }
+
+    pub(super) fn numeric_names(&self) -> impl Iterator<Item = &'a str> {
+        self.columns.iter().filter(|column| column.1.is_numeric()).map(|column| column.0)
+    }
+}

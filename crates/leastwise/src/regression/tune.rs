@@ -1,0 +1,175 @@
+//! Choosing a half-life by one-step error.
+
+use super::keys::Members;
+use super::plan::Plan;
+use super::source::{Purpose, Source};
+use super::times::TimeKind;
+use super::{Length, Proceed, Regression, Spec, Table, TableError};
+use crate::Threads;
+
+/// The half-lives that are tried by default, in steps.
+const USUAL: [f64; 12] = [5.0, 10.0, 20.0, 50.0, 1e2, 2e2, 5e2, 1e3, 2e3, 5e3, 1e4, f64::INFINITY];
+/// The most results that are held at once.
+const HELD_VALUES: usize = 1 << 24;
+
+/// How well one half-life predicted.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Score {
+    /// Infinite for no forgetting.
+    pub half_life: Length,
+    /// The weighted root mean square of the one-step errors, or NaN if there were none. For several
+    /// targets it is the geometric mean of theirs, so that their units do not matter.
+    pub rmse: f64,
+    /// The errors counted: those that every half-life has.
+    pub rows: u64,
+}
+
+/// Runs a regression at several half-lives side by side, in one pass over the rows.
+///
+/// ```
+/// use leastwise::{Column, Spec, Table, Tuner};
+///
+/// let y: Vec<f64> = (0..400).map(|t| f64::from(t / 100)).collect();
+/// let mut tuner = Tuner::new(Spec::new(&["y"], &[]), &[1000.0.into(), 2.0.into()])?;
+/// tuner.feed(&Table::new(400).with("y", Column::Numbers(&y)))?;
+/// assert_eq!(tuner.scores()[0].half_life, 2.0.into());
+/// # Ok::<(), leastwise::TableError>(())
+/// ```
+#[derive(Debug)]
+pub struct Tuner {
+    spec: Spec,
+    /// Each with its targets' weighted sums of squared errors.
+    candidates: Vec<(Regression, Vec<f64>)>,
+    /// Each target's sum of weights.
+    weights: Vec<f64>,
+    rows: u64,
+    threads: Threads,
+}
+
+impl Tuner {
+    /// Tries `spec` with each half-life in place of its own. If there are none, it tries 5 to 10,000
+    /// steps and no forgetting. For a numeric time column, a step is then the power of ten nearest
+    /// the typical gap between a group's first times.
+    ///
+    /// # Errors
+    /// As [`Regression::new`].
+    pub fn new(spec: Spec, half_lives: &[Length]) -> Result<Self, TableError> {
+        let (weights, threads) = (vec![0.0; spec.y.len()], Threads::default());
+        let spec = Spec { forgetting: None, half_life: None, ..spec };
+        Plan::rehearse(&spec)?;
+        let mut tuner = Self { spec, candidates: Vec::new(), weights, rows: 0, threads };
+        half_lives.iter().try_for_each(|&half_life| tuner.enter(half_life)).map(|()| tuner)
+    }
+
+    /// Limits the threads that [`Tuner::feed`] uses.
+    pub fn set_threads(&mut self, threads: Threads) {
+        self.threads = threads;
+    }
+
+    /// The columns and the other settings, as in [`Regression::spec`].
+    pub fn spec(&self) -> &Spec {
+        self.candidates.first().map_or(&self.spec, |candidate| candidate.0.spec())
+    }
+
+    fn enter(&mut self, half_life: Length) -> Result<(), TableError> {
+        let mut model = Regression::new(Spec { half_life: Some(half_life), ..self.spec.clone() })?;
+        model.set_threads(Threads::ONE);
+        self.candidates.push((model, vec![0.0; self.weights.len()]));
+        Ok(())
+    }
+
+    /// Scores further rows.
+    ///
+    /// # Errors
+    /// As [`Regression::filter`]. Some of the rows before a bad one may have been scored.
+    pub fn feed(&mut self, table: &Table<'_>) -> Result<(), TableError> {
+        self.feed_while(table, &mut || true)
+    }
+
+    /// As [`Tuner::feed`], with `proceed` as in [`Regression::filter_into`].
+    ///
+    /// # Errors
+    /// As [`Tuner::feed`], or if `proceed` said no.
+    pub fn feed_while(
+        &mut self,
+        table: &Table<'_>,
+        proceed: Proceed<'_>,
+    ) -> Result<(), TableError> {
+        if self.candidates.is_empty() {
+            let step = typical_step(&Plan::for_table(&self.spec, table)?, table)?;
+            // Dividing keeps decimals such as 0.0002 as short as they are written.
+            let scaled =
+                |steps: f64| if step < 1.0 { steps / step.recip().round() } else { steps * step };
+            USUAL.into_iter().try_for_each(|steps| self.enter(scaled(steps).into()))?;
+        }
+        let plan = self.candidates[0].0.plan_for(table)?.into_owned();
+        let source = Source::new(&plan, table, Purpose::Learn)?;
+        let length = (HELD_VALUES / (2 * self.candidates.len() * self.weights.len())).max(1024);
+        for first in (0..table.rows().max(1)).step_by(length) {
+            if !proceed() {
+                return Err(TableError::Interrupted(first));
+            }
+            let piece = table.slice(first..table.rows().min(first + length));
+            let threads = self.threads.worth(20.0 * (piece.rows() * self.candidates.len()) as f64);
+            let models = self.candidates.iter_mut().map(|candidate| &mut candidate.0).collect();
+            let results = threads.map(models, |model| model.filter(&piece, &[])).into_iter();
+            let results: Vec<_> =
+                results.collect::<Result<_, _>>().map_err(|e| e.after_rows(first))?;
+            for target in 0..self.weights.len() {
+                let errors = || results.iter().map(|results| &results.columns[2 * target + 1]);
+                let mut weights = match &source.weight {
+                    Some(weight) => weight.values[first..][..piece.rows()].to_vec(),
+                    None => vec![1.0; piece.rows()],
+                };
+                for errors in errors() {
+                    let rows = weights.iter_mut().zip(errors);
+                    rows.for_each(|(weight, error)| {
+                        *weight = if error.is_nan() { 0.0 } else { weight.max(0.0) }
+                    });
+                }
+                for (errors, (_, squares)) in errors().zip(&mut self.candidates) {
+                    let rows = weights.iter().zip(errors).filter(|row| *row.0 > 0.0);
+                    squares[target] +=
+                        rows.map(|(weight, error)| weight * error * error).sum::<f64>();
+                }
+                self.weights[target] += weights.iter().sum::<f64>();
+                self.rows += weights.iter().filter(|&&weight| weight > 0.0).count() as u64;
+            }
+        }
+        Ok(())
+    }
+
+    /// Every half-life's score, best first.
+    pub fn scores(&self) -> Vec<Score> {
+        let score = |(model, squares): &(Regression, Vec<f64>)| {
+            let scored = || squares.iter().zip(&self.weights).filter(|target| *target.1 > 0.0);
+            let power = 0.5 / scored().count() as f64;
+            let rmse = scored()
+                .map(|(squares, weight)| (squares / weight).powf(power))
+                .reduce(|a, b| a * b);
+            Some(Score {
+                half_life: model.spec.half_life?,
+                rmse: rmse.unwrap_or(f64::NAN),
+                rows: self.rows,
+            })
+        };
+        let mut scores: Vec<Score> = self.candidates.iter().filter_map(score).collect();
+        scores.sort_by(|a, b| a.rmse.total_cmp(&b.rmse));
+        scores
+    }
+}
+
+fn typical_step(plan: &Plan, table: &Table<'_>) -> Result<f64, TableError> {
+    let source = Source::new(plan, table, Purpose::Learn)?;
+    let (Some(times), Some(TimeKind::Number)) = (&source.times, plan.time) else { return Ok(1.0) };
+    let members = Members::of(&source.keys, source.rows)?;
+    let mut latest = vec![None; members.firsts.len()];
+    let gaps = (0..source.rows).filter_map(|row| {
+        let earlier = latest[members.at(row)].replace(times.at(row))?;
+        Some(times.at(row).since(earlier)).filter(|gap| gap.is_normal() && *gap > 0.0)
+    });
+    let mut gaps: Vec<f64> = gaps.take(101).collect();
+    gaps.sort_by(f64::total_cmp);
+    Ok(gaps.get(gaps.len() / 2).map_or(1.0, |gap| 10f64.powf(gap.log10().round())))
+}

@@ -1,0 +1,98 @@
+"""Polars frames."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from .._arrays import Array
+from ._column import NANOSECONDS, NULL_CODE, NULL_INTEGER, Column, Holds, as_integers, categories, flat
+
+NAME = "polars"
+
+
+def columns(frame: pl.DataFrame, exact: Collection[str]) -> list[tuple[str, pl.Series]]:
+    return [(column.name, column) for column in frame.get_columns()]
+
+
+def dtype(column: pl.Series) -> Any:
+    return column.dtype
+
+
+def holds(column: pl.Series) -> Holds:
+    kind = column.dtype
+    if kind.is_integer():
+        return Holds.INTEGERS
+    if kind.is_numeric() or kind == pl.Null:
+        return Holds.REALS
+    if isinstance(kind, pl.String | pl.Categorical | pl.Enum):
+        return Holds.TEXT
+    if isinstance(kind, pl.Date | pl.Datetime | pl.Duration):
+        return Holds.DATES
+    return Holds.FLAGS if kind == pl.Boolean else Holds.OTHER
+
+
+def numbers(column: pl.Series) -> Array:
+    return flat((column if column.dtype == pl.Float64 else column.cast(pl.Float64)).to_numpy(), np.float64)
+
+
+def exact(column: pl.Series, holds: Holds) -> Column:
+    if holds is Holds.REALS:
+        return numbers(column)
+    if holds in (Holds.INTEGERS, Holds.DATES):
+        counts = column.to_physical().cast(pl.Int64, strict=False)
+        # Integers beyond 64 bits go as text.
+        if counts.null_count() == column.null_count():
+            values = flat(_filled(counts, NULL_INTEGER), np.int64)
+            unit = NANOSECONDS[getattr(column.dtype, "time_unit", "D")]
+            zoned = bool(getattr(column.dtype, "time_zone", None))
+            return values if holds is Holds.INTEGERS else (values, unit, zoned)
+    if not _has_few_categories(column):
+        column = column.cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
+    codes = _filled(column.to_physical().cast(pl.UInt32), NULL_CODE)
+    return categories(codes, _labels(column).fill_null("").to_list())
+
+
+def _has_few_categories(column: pl.Series) -> bool:
+    """Categories may be shared with other columns, and far outnumber this one's rows."""
+    return isinstance(column.dtype, pl.Categorical | pl.Enum) and len(_labels(column)) <= len(column)
+
+
+def _labels(column: pl.Series) -> pl.Series:
+    kind = column.dtype
+    return kind.categories.to_series() if isinstance(kind, pl.Categorical) else kind.categories  # type: ignore[attr-defined]
+
+
+def _filled(column: pl.Series, null: int) -> Array:
+    return (column.fill_null(null) if column.null_count() else column).to_numpy()
+
+
+def append(frame: pl.DataFrame, results: list[tuple[str, Array]]) -> pl.DataFrame:
+    return frame.hstack([pl.Series(name, values, nan_to_null=True) for name, values in results])
+
+
+def keys(texts: Sequence[str | None], dtype: Any, numeric: bool) -> pl.Series:
+    column = pl.Series(texts, dtype=pl.String)
+    try:
+        if dtype == pl.Boolean:
+            return column == "true"
+        if dtype == pl.Datetime:
+            times = np.array([text and text.rstrip("Z") for text in texts], f"M8[{dtype.time_unit}]")
+            return pl.Series(times).cast(dtype)
+        if dtype == pl.Date:
+            return column.str.to_date()
+        if dtype is not None:
+            return column.cast(dtype)
+    except (pl.exceptions.PolarsError, ValueError):
+        pass  # Earlier frames had keys that the latest one's type cannot hold.
+    integers = as_integers(texts) if numeric else None
+    return column if integers is None else pl.Series(integers)
+
+
+def assemble(columns: dict[str, tuple[Any, Array | None]]) -> pl.DataFrame:
+    def column(name: str, values: Any, picks: Array | None) -> pl.Series:
+        series = pl.Series(name, values, nan_to_null=True)
+        return series if picks is None else series.gather(picks)
+
+    return pl.DataFrame([column(name, *parts) for name, parts in columns.items()])

@@ -1,0 +1,364 @@
+"""Regression on frames."""
+
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from os import PathLike
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _frames, _spec
+from ._arrays import Array
+from ._common import NotFittedError, Text, count, stat_names, thread_count, whole
+from ._native import Groups
+from ._spec import Lags, Length, Names
+
+_Frame = TypeVar("_Frame")
+_Result = TypeVar("_Result")
+_Self = TypeVar("_Self", bound="Regression")
+
+
+class Regression:
+    """A recursive least squares model for each group of a Polars, pandas or Arrow frame.
+
+    Each model is what `RLS` would learn from its group's rows. Groups may interleave in any way,
+    and results come back as the same kind of frame, in the same order. Each target is fitted on the
+    rows that have it. A bad value raises `ValueError` with its row and column, and leaves the model
+    as it was.
+
+    A *length* is a number of steps, or of units of a numeric time column. With dates or datetimes
+    it may also be a duration, such as ``"90s"``, ``"60d"`` or a ``timedelta``.
+
+    Parameters
+    ----------
+    y : str or list of str
+        The targets.
+    x : str or list of str, optional
+        The features. By default, every numeric or boolean column that has no other role.
+    by : str or list of str, optional
+        The columns whose values name a row's group. Null is a value like any other.
+    time : str, optional
+        A column of numbers, dates, datetimes or ISO 8601 text, which never goes back within a
+        group. Rows of a group that share a time are one step, even across calls.
+    weight : str, optional
+    lags : dict, optional
+        ``{"y": 2, "u": [0, 3]}`` adds the features ``y_lag1``, ``y_lag2``, ``u_lag0`` and
+        ``u_lag3``, within each group. Lags need one row a step.
+    delay : length, optional
+        A row at time t informs predictions from t + delay on. One step is no delay.
+    min_rows : int, default 0
+        Withhold predictions until the group has learned this many rows of the target.
+    half_life, window : length, optional
+    forgetting, ridge, prior, lasting_ridge, intercept, guard, threads
+        As for `RLS`. Where `ridge` or `prior` has a value for each feature, lags come after `x`.
+    batch_size : int, default 1
+        The rows of a group in a step, where there is no time column.
+
+    Examples
+    --------
+    >>> import polars as pl, leastwise as lw
+    >>> frame = pl.DataFrame({"id": list("ababab"), "x": [0, 0, 1, 1, 2, 2], "y": [1, 5, 3, 4, 6, 3]})
+    >>> model = lw.Regression(y="y", x="x", by="id")
+    >>> model.filter(frame)["y_pred"].to_list()
+    [None, None, None, None, 5.0, 3.0]
+    >>> model
+    <Regression(y=['y'], x=['x'], by=['id']): 2 groups>
+    """
+
+    def __init__(
+        self,
+        y: Names,
+        x: Names | None = None,
+        *,
+        by: Names | None = None,
+        time: str | None = None,
+        weight: str | None = None,
+        lags: Lags | None = None,
+        delay: Length | None = None,
+        min_rows: int = 0,
+        forgetting: float | None = None,
+        half_life: Length | None = None,
+        window: Length | None = None,
+        ridge: ArrayLike = 0.0,
+        prior: ArrayLike | None = None,
+        lasting_ridge: bool = False,
+        intercept: bool = True,
+        guard: bool = True,
+        batch_size: int = 1,
+        threads: int | None = None,
+    ) -> None:
+        self._start(Groups(_spec.plain(locals())), threads)
+
+    def filter(
+        self,
+        frame: _Frame,
+        stats: str | Iterable[str] = (),
+        *,
+        level: float = 0.95,
+        continue_step: bool = False,
+    ) -> _Frame:
+        """Predict each row from its group's earlier steps, then learn it. Carries on from before.
+
+        Parameters
+        ----------
+        stats, level
+            As for `RLS.filter`. Most statistics include the row's own target: ``"coef_before"``,
+            ``"pred_std"`` and ``"interval"`` do not, and are the ones to trade on. With a delay,
+            all describe the fit that made the prediction.
+        continue_step : bool, default False
+            Let a loaded model take further rows at its own last time.
+
+        Returns
+        -------
+        frame
+            The input, followed by ``<y>_pred``, ``<y>_error``, ``<y>_coef_<x>`` and so on.
+        """
+        names = stat_names(stats)
+        results = self._learn(
+            frame, lambda groups, table: groups.results(table, names, level, True), continue_step
+        )
+        return _frames.library_of(frame).append(frame, results)  # type: ignore[no-any-return]
+
+    def fit(self: _Self, frame: Any) -> _Self:
+        """Forget all earlier rows and learn these."""
+        fresh = self._fresh()
+        try:
+            fresh.partial_fit(frame)
+        except KeyboardInterrupt:
+            vars(self).update(vars(fresh))
+            raise
+        vars(self).update(vars(fresh))
+        return self
+
+    def partial_fit(self: _Self, frame: Any, *, continue_step: bool = False) -> _Self:
+        """Learn the rows after those so far. `continue_step` is as for `filter`."""
+        self._learn(frame, Groups.partial_fit, continue_step)
+        return self
+
+    def predict(self, frame: _Frame, stats: str | Iterable[str] = (), *, level: float = 0.95) -> _Frame:
+        """Append ``<y>_pred``, and any statistics, from the fits as they stand. Learns nothing.
+
+        A group that the model has never seen gets null. Lags go on from the rows learned and
+        through the frame, which needs its targets only for that; if its times are not later than
+        the group's last, they start afresh. With a delay, a row is predicted from what has matured
+        by its time or, without times, by the next step.
+        """
+        library = _frames.library_of(frame)
+        table, _ = self._read(library, frame)
+        results = self._groups.results(table, stat_names(stats), level, False)
+        return library.append(frame, results)  # type: ignore[no-any-return]
+
+    def coefficients(self, library: str | None = None) -> Any:
+        """A frame with a row for each group, target and term.
+
+        Its columns are those of `by`, then ``target``, ``term``, ``coef``, ``stderr``, ``t`` and
+        ``p``. An undetermined coefficient is null. Rows that a delay keeps waiting are not counted.
+
+        Parameters
+        ----------
+        library : {"polars", "pandas", "pyarrow"}, optional
+            By default that of the latest frame learned, or else the first that is installed.
+        """
+        spec = self._groups.describe()
+        terms = ["intercept"] * spec["intercept"] + self._groups.features()
+        values = zip(("coef", "stderr", "t", "p"), self._groups.coefficients(), strict=True)
+        return self._by_group(library, {"target": spec["y"], "term": terms}, values)
+
+    def fits(self, library: str | None = None) -> Any:
+        """A frame with a row for each group and target.
+
+        Its columns are those of `by`, then ``target``, ``rows``, ``sigma``, ``r2``,
+        ``guard_actions`` and ``held``, which names the terms that the guard is holding.
+        """
+        types = {"rows": np.int64, "sigma": float, "r2": float, "guard_actions": np.int64}
+        rows = self._groups.fits()
+        values: list[tuple[str, Any]] = [
+            (name, np.array([row[index] for row in rows], kind))
+            for index, (name, kind) in enumerate(types.items())
+        ]
+        values.append(("held", [row[-1] for row in rows]))
+        return self._by_group(library, {"target": self._groups.describe()["y"]}, values)
+
+    def summary(self, groups: int = 20) -> str:
+        """The tables of coefficients of the first so many groups."""
+        rest = len(self._groups) - whole("groups", groups, 0)
+        more = f"\n... and {count(rest, 'more group')}; see coefficients()\n" if rest > 0 else ""
+        return Text(self._groups.summary(groups) + more)
+
+    def forecast(self, steps: int, library: str | None = None) -> Any:
+        """Predict each group's next steps, where every feature is a lag of a target.
+
+        Returns
+        -------
+        frame
+            The columns of `by`, ``step`` from 1, and ``<y>_pred``.
+
+        Examples
+        --------
+        >>> import polars as pl, leastwise as lw
+        >>> model = lw.Regression(y="y", x=[], lags={"y": 1}).fit(pl.DataFrame({"y": [1, 3, 7, 15]}))
+        >>> model.forecast(2)["y_pred"].round(6).to_list()
+        [31.0, 63.0]
+        """
+        values = self._groups.forecast(whole("steps", steps, 0))
+        return self._by_group(library, {"step": np.arange(1, steps + 1)}, values)
+
+    def merge(self: _Self, later: "Regression") -> _Self:
+        """Add the rows of `later`, group by group, as `RLS.merge` does. Not with lags or a delay."""
+        if not isinstance(later, Regression):
+            raise TypeError(f"only a Regression can be merged, not a {type(later).__name__}")
+        if later is self:
+            raise ValueError("a model cannot be merged with itself")
+        self._groups.merge(later._groups)
+        if self._library is None:
+            self._library, self._dtypes = later._library, later._dtypes
+        return self
+
+    def remove(self: _Self, frame: Any) -> _Self:
+        """Take learned rows out of their groups' fits, as `RLS.remove` does."""
+        self._groups.remove(self._read(_frames.library_of(frame), frame)[0])
+        return self
+
+    def reset(self: _Self) -> _Self:
+        """Forget every row. The settings stay."""
+        vars(self).update(vars(self._fresh()))
+        return self
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Save the model atomically, with its lags and waiting rows."""
+        self._groups.save(path)
+
+    @property
+    def x(self) -> list[str]:
+        """The features, lags included."""
+        if self._groups.describe()["x"] is None:
+            raise NotFittedError("the features come from the first frame, and there has been none")
+        return self._groups.features()
+
+    @property
+    def n_groups(self) -> int:
+        """The number of groups."""
+        return len(self._groups)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The keyword arguments that would make a new model like this one."""
+        spec = self._groups.describe()
+        return spec | {"lags": dict(spec["lags"]), "threads": self._threads}
+
+    def __repr__(self) -> str:
+        spec, shown = self._groups.describe(), self.settings
+        given = (f"{name}={shown[name]!r}" for name in spec if spec[name] != _spec.DEFAULTS[name])
+        call = f"{type(self).__name__}({', '.join(given)})"
+        return f"<{call}: {count(self.n_groups, 'group')}>" if self.n_groups else call
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_groups": (self._groups.to_bytes(), self._groups.is_sealed())}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        contents, is_sealed = state["_groups"]
+        vars(self).update(state, _groups=Groups.from_bytes(contents))
+        self._groups.set_threads(thread_count(self._threads))
+        if not is_sealed:
+            self._groups.continue_step()
+
+    @classmethod
+    def _from_file(cls, contents: bytes) -> "Regression":
+        return cls.__new__(cls)._start(Groups.from_bytes(contents), None)
+
+    def _start(self: _Self, groups: Groups, threads: int | None) -> _Self:
+        groups.set_threads(thread_count(threads))
+        self._groups, self._threads = groups, threads
+        self._library: str | None = None
+        self._dtypes: dict[str, Any] = {}
+        return self
+
+    def _fresh(self) -> "Regression":
+        return Regression.__new__(Regression)._start(self._groups.fresh(), self._threads)
+
+    def _read(self, library: _frames.Library, frame: Any) -> tuple[_frames.Table, dict[str, Any]]:
+        spec = self._groups.describe() if self.n_groups else self._groups.fresh().describe()
+        numbers = {*spec["y"], *(spec["x"] or ()), *dict(spec["lags"]), spec["weight"]}
+        exact = {*spec["by"], spec["time"]} - {None}
+        return _frames.read(library, frame, None if spec["x"] is None else numbers, exact)
+
+    def _learn(
+        self, frame: Any, run: Callable[[Groups, _frames.Table], _Result], continue_step: bool
+    ) -> _Result:
+        library, groups = _frames.library_of(frame), self._groups
+        (table, dtypes), chooses = self._read(library, frame), groups.describe()["x"] is None
+        if continue_step:
+            groups.continue_step()
+        result = run(groups, table)
+        self._library, self._dtypes = library.NAME, dtypes
+        if chooses:
+            _say_features(groups.describe()["x"])
+        return result
+
+    def _by_group(
+        self,
+        name: str | None,
+        axes: dict[str, Sequence[str] | Array],
+        values: Iterable[tuple[str, Any]],
+    ) -> Any:
+        """A frame with a row for each group and each combination of the axes' labels."""
+        name = name or self._library
+        library = _frames.library_named(name) if name else _frames.default_library()
+        dtypes = self._dtypes if library.NAME == self._library else {}
+        sizes = self.n_groups, *map(len, axes.values())
+        group, *picks = np.indices(sizes).reshape(len(sizes), -1)
+        keys = zip(self._groups.describe()["by"], self._groups.keys(), strict=True)
+        columns = [
+            *((by, (library.keys(texts, dtypes.get(by), numeric), group)) for by, (numeric, texts) in keys),
+            *zip(axes, zip(axes.values(), picks, strict=True), strict=True),
+            *((label, (column, None)) for label, column in values),
+        ]
+        if len(dict(columns)) < len(columns):
+            raise ValueError(f"a by column has a result's name: {[label for label, _ in columns]}")
+        return library.assemble(dict(columns))
+
+
+def tune(frame: Any, model: Regression, half_lives: Iterable[Length] | None = None) -> Any:
+    """Score half-lives by their one-step errors, in one pass and on the same rows for each.
+
+    Parameters
+    ----------
+    model : Regression
+        Gives the columns and the other settings, and does not change. Its `min_rows` keeps each
+        group's wild first errors out of the scores.
+    half_lives : iterable of lengths, optional
+        By default 5 to 10,000 steps, and no forgetting. For a numeric time column, a step is the
+        power of ten nearest the typical gap between times.
+
+    Returns
+    -------
+    frame
+        ``half_life``, ``rmse`` and ``rows``, best first. ``half_life`` is text if any is a duration.
+        For several targets, ``rmse`` is the geometric mean of theirs.
+
+    Examples
+    --------
+    >>> import numpy as np, polars as pl, leastwise as lw
+    >>> level = np.random.default_rng(0).normal(size=(2, 5000))
+    >>> frame = pl.DataFrame({"y": 0.03 * level[0].cumsum() + level[1]})
+    >>> lw.tune(frame, lw.Regression(y="y", x=[]))["half_life"][0]
+    20.0
+    """
+    if not isinstance(model, Regression):
+        raise TypeError(f"tune takes a frame and a Regression, not a {type(model).__name__}")
+    library, fresh = _frames.library_of(frame), model._fresh()
+    lengths = [_spec.length("half_lives", each) for each in (() if half_lives is None else half_lives)]
+    table, _ = fresh._read(library, frame)
+    features, scores = fresh._groups.tune(table, lengths, thread_count(model._threads))
+    if fresh._groups.describe()["x"] is None:
+        _say_features(features or [])
+    tried, errors, rows = zip(*scores, strict=True)
+    if any(isinstance(each, str) for each in tried):
+        tried = tuple(each if isinstance(each, str) else f"{each:.15g}" for each in tried)
+    columns = {"half_life": list(tried), "rmse": np.array(errors), "rows": np.array(rows)}
+    return library.assemble({name: (values, None) for name, values in columns.items()})
+
+
+def _say_features(features: list[str]) -> None:
+    logging.getLogger("leastwise").warning("No x was given, so x=%r.", features)
