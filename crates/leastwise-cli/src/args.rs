@@ -1,9 +1,13 @@
 //! The commands and their flags.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand};
-use leastwise::Stat;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use leastwise::{Length, MAX_COLUMNS, Stat, Threads};
+
+use crate::input::Decimal;
+use crate::input::cells::SPACES;
 
 /// Recursive least squares: the exact weighted fit after every row, with forgetting.
 #[derive(Parser)]
@@ -12,9 +16,10 @@ use leastwise::Stat;
     version,
     after_help = "\
 Examples:
-  leastwise filter prices.csv -y ret -x mkt,size --half-life 60 --stats coef
+  leastwise filter prices.csv -y ret -x mkt --by ticker --time date --half-life 60d --stats coef
   leastwise fit prices.csv -y ret -x mkt,size --save model.lw
   leastwise predict model.lw today.csv
+  sensor | leastwise filter - -y flow --half-life 500 --save model.lw --checkpoint 60s
 
 Results go to standard output, and everything else to standard error. Null is an empty cell.
 The exit status is 0, 1 for bad data, or 2 for bad usage."
@@ -22,24 +27,58 @@ The exit status is 0, 1 for bad data, or 2 for bad usage."
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
+    /// The most threads to use [default: all cores]
+    #[arg(long, global = true, value_name = "COUNT", value_parser = clap::value_parser!(u16).range(1..))]
+    threads: Option<u16>,
+}
+
+impl Cli {
+    pub fn threads(&self) -> Threads {
+        Threads::new(self.threads.unwrap_or(0).into())
+    }
 }
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Predict each row from the rows before it, then learn it
+    #[command(after_help = "\
+Examples:
+  leastwise filter prices.csv -y ret -x mkt --by ticker --time date --half-life 60d -o out.parquet
+  leastwise filter plant.csv -y y -x '' --lags y:2,u:0-3 --report plant.html -o out.csv
+  leastwise filter today.csv --resume model.lw --save model.lw --stats coef_before")]
     Filter {
         #[command(flatten)]
         learning: Learning,
         #[command(flatten)]
-        results: Results,
+        results: ResultFlags,
     },
     /// Learn the rows, and print the final coefficients
+    #[command(after_help = "\
+Examples:
+  leastwise fit 2023.csv.gz 2024.csv.gz -y ret -x mkt,size --by ticker --json
+  leastwise fit sunspots.csv -y count --time year --lags count:2 --save model.lw")]
     Fit {
         #[command(flatten)]
         learning: Learning,
-        /// Print a JSON list, with an entry for each target and term
+        /// Print a JSON list, with an entry for each group, target and term
         #[arg(long)]
         json: bool,
+    },
+    /// Score half-lives by their one-step errors, and name the best
+    #[command(after_help = "\
+Example:
+  leastwise tune prices.csv -y ret -x mkt --by ticker --time date --half-lives 20d,60d,250d,inf")]
+    Tune {
+        #[command(flatten)]
+        table: TableFlags,
+        /// The half-lives to try [default: 5 to 10,000 steps, and inf]
+        #[arg(long, value_delimiter = ',', value_name = "LENGTHS", conflicts_with_all = ["half_life", "forgetting"])]
+        half_lives: Vec<Length>,
+        /// Print a JSON list, not CSV
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        settings: SettingFlags,
     },
     /// Test whether the coefficients stayed the same, by CUSUM and CUSUM of squares
     ///
@@ -58,14 +97,24 @@ pub enum Command {
     Predict {
         model: PathBuf,
         #[command(flatten)]
-        table: Table,
+        table: TableFlags,
         #[command(flatten)]
-        results: Results,
+        results: ResultFlags,
+    },
+    /// Predict the next steps of a saved autoregression
+    Forecast {
+        model: PathBuf,
+        /// How many steps ahead
+        #[arg(long)]
+        steps: usize,
+        /// Write to this file, not to standard output
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
     },
     /// Print a saved model's coefficients
     Show {
         model: PathBuf,
-        /// Print a JSON list, with an entry for each target and term
+        /// Print a JSON list, with an entry for each group, target and term
         #[arg(long)]
         json: bool,
     },
@@ -81,63 +130,142 @@ pub enum Command {
     Remove {
         model: PathBuf,
         #[command(flatten)]
-        table: Table,
+        table: TableFlags,
         /// Where to save the result
         #[arg(short, long, value_name = "MODEL")]
         output: PathBuf,
     },
+    /// Print a script that completes commands and flags in a shell
+    #[command(after_help = "Example:\n  source <(leastwise completions bash)")]
+    Completions { shell: clap_complete::Shell },
 }
 
-/// A CSV file and the parts that its columns play.
+/// The files, and the parts that their columns play.
 #[derive(Args)]
-pub struct Table {
-    /// A CSV file with a header, or - for standard input
-    pub file: PathBuf,
+pub struct TableFlags {
+    /// CSV, gzipped CSV or Parquet files, in order, or - for standard input
+    #[arg(required = true, value_name = "FILE")]
+    pub files: Vec<PathBuf>,
     /// The columns to predict [default: a saved model's]
     #[arg(short, value_delimiter = ',', value_name = "COLUMNS")]
     pub y: Vec<String>,
-    /// The columns to predict from [default: a saved model's, or every other numeric column]
+    /// The columns to predict from, or '' for none [default: a saved model's, or every other
+    /// numeric column]
     #[arg(short, value_delimiter = ',', value_name = "COLUMNS")]
-    pub x: Vec<String>,
+    pub x: Option<Vec<String>>,
+    /// Fit a model for each value of these columns
+    #[arg(long, value_delimiter = ',', value_name = "COLUMNS")]
+    pub by: Vec<String>,
+    /// The column of numbers, dates or datetimes. A group's rows that share a time are one step
+    #[arg(long, value_name = "COLUMN")]
+    pub time: Option<String>,
     /// The column of row weights
     #[arg(long, value_name = "COLUMN")]
     pub weight: Option<String>,
+    #[command(flatten)]
+    pub reading: Reading,
+}
+
+/// What settles a file that could be read in more than one way.
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Reading")]
+pub struct Reading {
     /// A further marker of a missing value, beside an empty cell, NA, N/A, #N/A, NaN and null
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub missing: Vec<String>,
+    /// What is between cells: one character, tab or spaces [default: worked out]
+    #[arg(long, value_parser = separator)]
+    pub separator: Option<u8>,
+    /// The decimal mark [default: worked out]
+    #[arg(long, value_enum)]
+    pub decimal: Option<Decimal>,
+    /// The line that the header is on [default: worked out]
+    #[arg(long, value_name = "LINE", value_parser = clap::value_parser!(u64).range(1..))]
+    pub header_line: Option<u64>,
+    /// There is no header, and the columns are called 1, 2, 3, …
+    #[arg(long, conflicts_with = "header_line")]
+    pub no_header: bool,
+    /// There is no header, and the columns are called this
+    #[arg(long, value_delimiter = ',', value_name = "NAMES", conflicts_with = "header_line")]
+    pub columns: Vec<String>,
+    /// Each row starts with a name that has no heading, as R writes it
+    #[arg(long)]
+    pub row_names: bool,
+    /// 01/02/2024 is in February
+    #[arg(long, conflicts_with = "month_first")]
+    pub day_first: bool,
+    /// 01/02/2024 is in January
+    #[arg(long)]
+    pub month_first: bool,
+    /// How times are written, as for strptime (%s for Unix seconds), or number
+    #[arg(long, value_name = "FORMAT")]
+    pub date_format: Option<String>,
+    /// What to do with rows that are labelled Total [default: ask, if they add up]
+    #[arg(long, value_enum)]
+    pub totals: Option<Totals>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Totals {
+    Skip,
+    Keep,
 }
 
 #[derive(Args)]
 pub struct Learning {
-    #[command(flatten)]
-    pub table: Table,
-    /// Save the model here at the end
+    /// Save the model here at the end, and on Ctrl-C or SIGTERM
     #[arg(long, value_name = "MODEL")]
     pub save: Option<PathBuf>,
+    /// Also save it this often, such as 60s
+    #[arg(long, value_name = "DURATION", requires = "save", value_parser = interval)]
+    pub checkpoint: Option<Duration>,
     /// Carry on from this saved model, with its columns and settings
     #[arg(long, value_name = "MODEL")]
     pub resume: Option<PathBuf>,
+    /// Let the saved model take further rows at its own last time
+    #[arg(long, requires = "resume")]
+    pub continue_step: bool,
+    /// Write a self-contained page of charts
+    #[arg(long, value_name = "FILE.html")]
+    pub report: Option<PathBuf>,
+    /// Chart these groups, not the first ones. Keys of several columns have ", " between them
+    #[arg(long, value_name = "KEY", requires = "report")]
+    pub report_group: Vec<String>,
+    #[command(flatten)]
+    pub table: TableFlags,
     #[command(flatten)]
     pub settings: SettingFlags,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Model")]
 pub struct SettingFlags {
     /// The weight that old rows keep over one step, above 0 and at most 1 [default: 1]
     #[arg(long, conflicts_with = "half_life", allow_negative_numbers = true)]
     pub forgetting: Option<f64>,
-    /// The steps over which a row's weight halves
-    #[arg(long, value_name = "STEPS", allow_negative_numbers = true)]
-    pub half_life: Option<f64>,
-    /// Count only the last so many steps
-    #[arg(long, value_name = "STEPS")]
-    pub window: Option<u64>,
-    /// The ridge penalty: one value, or one for each of -x. It fades like a row [default: 0]
+    /// The length over which a row's weight halves
+    ///
+    /// A length is a number of steps, or of units of a numeric --time. With dates it may also be a
+    /// duration such as 90s or 60d.
+    #[arg(long, value_name = "LENGTH", allow_negative_numbers = true)]
+    pub half_life: Option<Length>,
+    /// Count only the rows within this length of the latest
+    #[arg(long, value_name = "LENGTH")]
+    pub window: Option<Length>,
+    /// Further features: y:2 is lags 1 and 2 of y; u:0-3 is a range, and u:0+3+4 a list
+    #[arg(long, value_delimiter = ',', value_name = "COLUMN:LAGS", value_parser = lags)]
+    pub lags: Vec<(String, Vec<usize>)>,
+    /// How long after its row a target becomes known. One step is no delay
+    #[arg(long, value_name = "LENGTH")]
+    pub delay: Option<Length>,
+    /// Withhold a group's predictions until it has learned this many rows [default: 0]
+    #[arg(long, value_name = "ROWS")]
+    pub min_rows: Option<u64>,
+    /// The ridge penalty: one value, or one for each feature. It fades like a row [default: 0]
     #[arg(long, value_delimiter = ',', allow_negative_numbers = true)]
     pub ridge: Vec<f64>,
-    /// The coefficients that the ridge pulls towards: one value, or for each of -x one for each of
-    /// -y
+    /// The coefficients that the ridge pulls towards: one value, or for each feature one for each
+    /// of -y
     #[arg(long, value_delimiter = ',', allow_hyphen_values = true)]
     pub prior: Vec<f64>,
     /// Never fade the ridge
@@ -156,7 +284,7 @@ pub struct SettingFlags {
 
 #[derive(Args)]
 #[command(next_help_heading = "Results")]
-pub struct Results {
+pub struct ResultFlags {
     /// Further columns for each row
     ///
     /// Most include the row's own target. coef_before, pred_std and interval come from the fit that
@@ -166,16 +294,57 @@ pub struct Results {
     /// The level of --stats interval
     #[arg(long, default_value_t = 0.95)]
     pub level: f64,
+    #[command(flatten)]
+    pub output: OutputFlags,
+}
+
+#[derive(Args)]
+pub struct OutputFlags {
     /// Leave the input's columns out
     #[arg(long)]
     pub drop_input: bool,
-    /// Write to this file, not to standard output
-    #[arg(short, long, value_name = "FILE")]
-    pub output: Option<PathBuf>,
+    /// Write to this CSV or .parquet file, not to standard output
+    #[arg(short, long = "output", value_name = "FILE")]
+    pub path: Option<PathBuf>,
 }
 
-impl Results {
+impl ResultFlags {
     pub fn stats(&self) -> Vec<Stat> {
-        self.stats.iter().filter_map(|name| Stat::named(name, self.level)).collect()
+        let first =
+            self.stats.iter().enumerate().filter(|(i, name)| !self.stats[..*i].contains(name));
+        first.filter_map(|(_, name)| Stat::named(name, self.level)).collect()
     }
+}
+
+fn separator(text: &str) -> Result<u8, &'static str> {
+    match text.as_bytes() {
+        b"tab" | b"\\t" => Ok(b'\t'),
+        b"space" | b"spaces" => Ok(SPACES),
+        &[byte] if !b"\"\r\n".contains(&byte) => Ok(byte),
+        _ => Err("give one character, tab or spaces"),
+    }
+}
+
+fn interval(text: &str) -> Result<Duration, String> {
+    let seconds = match text.parse::<Length>().map_err(|error| error.to_string())? {
+        Length::Number(seconds) => seconds,
+        Length::Nanoseconds(count) => count / 1e9,
+    };
+    Duration::try_from_secs_f64(seconds).map_err(|error| error.to_string())
+}
+
+fn lags(text: &str) -> Result<(String, Vec<usize>), String> {
+    let range = |part: &str| {
+        let (first, last) = part.split_once('-').unwrap_or((part, part));
+        let (first, last): (usize, usize) = (first.parse().ok()?, last.parse().ok()?);
+        (last.checked_sub(first)? < MAX_COLUMNS).then_some(first..=last)
+    };
+    let read = |(name, lags): (&str, &str)| {
+        let lags = if lags.contains(['-', '+']) { lags.to_owned() } else { format!("1-{lags}") };
+        let ranges: Option<Vec<_>> = lags.split('+').map(range).collect();
+        Some((name.to_owned(), ranges?.into_iter().flatten().collect()))
+    };
+    text.rsplit_once(':').and_then(read).ok_or_else(|| {
+        format!("give a column and a count (y:2), a range (u:0-3) or a list (u:0+3+4) of at most {MAX_COLUMNS} lags")
+    })
 }

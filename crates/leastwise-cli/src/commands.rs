@@ -2,18 +2,22 @@
 
 use std::path::{Path, PathBuf};
 
-use leastwise::{AnyRls, Cusum, Names, Real, Rls, Scalar, Stat, Trace};
+use clap::CommandFactory;
+use leastwise::{AnyRls, Length, Regression, Rls, Role, Scalar, Table, Threads, Tuner};
+use serde_json::json;
 
-use crate::args::{Command, Results, Table};
-use crate::columns::Roles;
+use crate::args::{Cli, Command, ResultFlags, SettingFlags, TableFlags};
 use crate::failure::{Failure, note};
-use crate::input::{self, CHUNK_ROWS, Input};
-use crate::learning::{Run, open_model_file, start};
-use crate::output::{self, Column, Destination, Sheet};
-use crate::stream::{self, Piece};
-use crate::{model, report};
+use crate::input::{Input, Request};
+use crate::learning::{Run, written};
+use crate::listing::{self, Listing};
+use crate::model::{self, Saved};
+use crate::output::{self, Destination, Printed, check_apart};
+use crate::pipeline::{self, Consumer, Each};
+use crate::signals::Stop;
+use crate::{cusum, describe};
 
-/// Evaluates `$body` with the model of whichever type.
+/// Evaluates `$body` with the model of whichever number type.
 macro_rules! with_any {
     ($any:expr, $model:ident => $body:expr) => {
         match $any {
@@ -25,212 +29,174 @@ macro_rules! with_any {
     };
 }
 
-/// The same, for a command that reads rows.
-macro_rules! with_real {
-    ($any:expr, $model:ident => $body:expr) => {
-        match $any {
-            AnyRls::F32($model) => $body,
-            AnyRls::F64($model) => $body,
-            _ => {
-                Err(Failure::usage("the saved model is complex, and a CSV file holds real numbers"))
-            }
-        }
-    };
-}
-
-pub fn run(command: Command) -> Result<(), Failure> {
+pub fn run(command: Command, threads: Threads) -> Result<(), Failure> {
     match command {
         Command::Filter { learning, results } => {
-            let (model, input) = start(&learning)?;
-            with_real!(model, model => filter(Run::new(model, input, &learning)?, &results))
+            let (run, input) = Run::start(&learning, results.output.path.as_deref(), threads)?;
+            run.filter(input, &results.stats(), &results.output)
         }
         Command::Fit { learning, json } => {
-            let (model, input) = start(&learning)?;
-            with_real!(model, model => fit(Run::new(model, input, &learning)?, json))
+            let (run, input) = Run::start(&learning, None, threads)?;
+            run.fit(input, json)
+        }
+        Command::Tune { table, half_lives, json, settings } => {
+            tune((&table, &settings), &half_lives, json, threads)
         }
         Command::Cusum { learning, level, output } => {
-            Cusum::new([0.0; 0], level).map_err(Failure::usage)?;
-            let (model, input) = start(&learning)?;
-            let output = output.as_deref();
-            with_real!(model, model => cusum(Run::new(model, input, &learning)?, level, output))
+            cusum::run(&learning, level, output.as_deref(), threads)
         }
-        Command::Predict { model: path, table, results } => {
-            with_real!(model::load(&path)?, model => predict(model, &path, &table, &results))
-        }
-        Command::Show { model, json } => {
-            with_any!(model::load(&model)?, model => report::coefficients(&model, json))
-        }
+        Command::Predict { model, table, results } => predict(&model, &table, &results, threads),
+        Command::Forecast { model, steps, output } => forecast(&model, steps, output.as_deref()),
+        Command::Show { model, json } => match model::load(&model)? {
+            Saved::Table(model) => describe::regression(&model, json),
+            Saved::Arrays(any) => with_any!(*any, model => describe::rls(&model, json)),
+        },
         Command::Merge { models, output } => {
-            with_any!(model::load(&models[0])?, model => merge(model, &models[1..], &output))
+            let mut file = Destination::file(&output)?;
+            file.send(&match model::load(&models[0])? {
+                Saved::Table(model) => merge_tables(*model, &models[1..])?,
+                Saved::Arrays(any) => with_any!(*any, model => merge_arrays(model, &models[1..])?),
+            })?;
+            file.commit()
         }
-        Command::Remove { model, table, output } => {
-            with_real!(model::load(&model)?, model => remove(model, &table, &output))
+        Command::Remove { model, table, output } => remove(&model, &table, &output, threads),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "leastwise", &mut script);
+            Destination::open(None)?.send(&script)
         }
     }
 }
 
-/// `values`, a list over rows and outputs, with NaN in the rows that have no prediction.
-fn nulled<T: Real>(values: &[T], trace: &Trace<T>) -> Vec<T> {
-    let rows = values.chunks((values.len() / trace.len().max(1)).max(1)).zip(trace.determined());
-    rows.flat_map(|(values, &determined)| {
-        values.iter().map(move |&value| if determined { value } else { T::narrow(f64::NAN) })
-    })
-    .collect()
-}
-
-fn filter<T: Real>(mut run: Run<'_, T>, results: &Results) -> Result<(), Failure> {
-    let stats = results.stats();
-    let columns = output::columns(run.model.names(), run.model.shape(), &["pred", "error"], &stats);
-    // Wide results come in fewer rows at a time, so that memory stays small.
-    let most = ((1 << 18) / columns.len()).clamp(1, CHUNK_ROWS);
-    let destination = run.destination(results.output.as_deref())?;
-    run.input.prints_rows = destination.is_terminal();
-    let mut sheet = Sheet::new(destination, (!results.drop_input).then_some(&run.input), columns)?;
-    let learned = run.learn(most, |model, rows, piece| {
-        let trace = model.filter_with(rows, &stats)?;
-        let plain = [trace.prediction(), trace.error()].map(|values| nulled(values, &trace));
-        let lists: Vec<&[T]> = plain
-            .iter()
-            .map(Vec::as_slice)
-            .chain(stats.iter().filter_map(|&stat| trace.stat(stat)))
-            .collect();
-        Ok(sheet.write(trace.len(), piece.records, &lists)?)
-    })?;
-    learned.finish(Some(sheet)).map(|model| report::cautions(&model))
-}
-
-fn fit<T: Real>(run: Run<'_, T>, json: bool) -> Result<(), Failure> {
-    let learned =
-        run.learn(CHUNK_ROWS, |model, rows, _| Ok(model.partial_fit(rows).map(|_| ())?))?;
-    report::coefficients(&learned.finish(None)?, json)
-}
-
-fn cusum<T: Real>(run: Run<'_, T>, level: f64, output: Option<&Path>) -> Result<(), Failure> {
-    const PARTS: [&str; 6] = [
-        "recursive_residual",
-        "cusum",
-        "cusum_bound",
-        "cusum_squares",
-        "cusum_squares_low",
-        "cusum_squares_high",
-    ];
-    let (destination, targets) = (run.destination(output)?, run.model.names().targets.clone());
-    let (mut residuals, mut lines) = (Vec::new(), Vec::new());
-    let learned = run.learn(CHUNK_ROWS, |model, rows, piece| {
-        let trace = model.filter_with(rows, &[Stat::RecursiveResidual])?;
-        residuals.extend(
-            trace
-                .stat(Stat::RecursiveResidual)
-                .into_iter()
-                .flatten()
-                .map(|residual| residual.widen()),
-        );
-        lines.extend(piece.records.iter().map(input::line));
-        Ok(())
-    })?;
-    let mut lists = Vec::new();
-    for (output, target) in targets.iter().enumerate() {
-        let residuals: Vec<f64> =
-            residuals.iter().skip(output).step_by(targets.len()).copied().collect();
-        let test = Cusum::new(residuals.iter().copied(), level).map_err(Failure::usage)?;
-        for (name, crossing) in [
-            ("CUSUM", test.first_crossing()),
-            ("CUSUM of squares", test.first_crossing_of_squares()),
-        ] {
-            let verdict = crossing.map_or("stays within its bounds".to_owned(), |row| {
-                format!("leaves its bounds at line {}", lines[row])
-            });
-            note(format_args!("{target}: {name} {verdict}."));
-        }
-        lists.extend([
-            residuals,
-            test.cusum,
-            test.bound,
-            test.squares,
-            test.squares_low,
-            test.squares_high,
-        ]);
-    }
-    let names = targets.iter().flat_map(|target| PARTS.map(|part| format!("{target}_{part}")));
-    let mut sheet = Sheet::new(
-        destination,
-        None,
-        names.enumerate().map(|(list, name)| Column { name, list, offset: 0 }).collect(),
-    )?;
-    for first in (0..lines.len()).step_by(CHUNK_ROWS) {
-        let rows = first..lines.len().min(first + CHUNK_ROWS);
-        sheet.write(
-            rows.len(),
-            &[],
-            &lists.iter().map(|list| &list[rows.clone()]).collect::<Vec<_>>(),
-        )?;
-    }
-    learned.finish(Some(sheet)).map(|model| report::cautions(&model))
-}
-
-fn predict<T: Real>(
-    mut model: Rls<T>,
-    path: &Path,
-    table: &Table,
-    results: &Results,
+/// Gives every row to a consumer whose work would be of no use if it were cut short.
+pub fn consume<C: Consumer>(
+    input: Input,
+    request: Request,
+    threads: Threads,
+    consumer: &mut C,
 ) -> Result<(), Failure> {
-    let stats = results.stats();
-    if !stats.iter().all(|stat| matches!(stat, Stat::PredStd | Stat::Interval(_))) {
-        return Err(Failure::usage(
-            "predict has only the statistics pred_std and interval; show prints the model's",
-        ));
-    }
-    model::adopt_names(&mut model, table, false)?;
-    let (mut input, columns) =
-        (Input::open(table)?, output::columns(model.names(), model.shape(), &["pred"], &stats));
-    let roles = Roles::new(
-        &input,
-        &Names { features: model.names().features.clone(), ..Names::default() },
-    )?;
-    let destination =
-        Destination::open(results.output.as_deref(), &[Some(&table.file), Some(path)])?;
-    input.prints_rows = destination.is_terminal();
-    let mut sheet = Sheet::new(destination, (!results.drop_input).then_some(&input), columns)?;
-    stream::feed(input, &roles, CHUNK_ROWS, |piece: Piece<'_, T>| {
-        let trace = model.predict(piece.x)?;
-        let mut lists = vec![nulled(trace.prediction(), &trace)];
-        for stat in &stats {
-            lists.push(if let Stat::Interval(level) = *stat {
-                let (low, high) = model.predict_interval(piece.x, level)?;
-                low.into_iter().zip(high).flat_map(<[T; 2]>::from).collect()
-            } else {
-                model.predict_std(piece.x)?.into_iter().map(T::narrow).collect()
-            });
-        }
-        Ok(sheet.write(
-            trace.len(),
-            piece.records,
-            &lists.iter().map(Vec::as_slice).collect::<Vec<_>>(),
-        )?)
-    })?;
-    sheet.commit()
+    let (bar, stop) = (input.show_progress(), request.stop.clone());
+    let mut progress = pipeline::drain((input.read(request)?.1, threads, &stop), consumer);
+    bar.finish_and_clear();
+    progress.check("No file was changed.")
 }
 
-fn merge<T: Scalar>(mut model: Rls<T>, later: &[PathBuf], output: &Path) -> Result<(), Failure> {
+fn tune(
+    flags: (&TableFlags, &SettingFlags),
+    half_lives: &[Length],
+    as_json: bool,
+    threads: Threads,
+) -> Result<(), Failure> {
+    let (spec, input) = model::plan(flags)?;
+    let mut tuner = Tuner::new(spec.clone(), half_lives).map_err(Failure::usage)?;
+    tuner.set_threads(threads);
+    let mut request = Request::for_spec(&spec, Stop::default());
+    let is_bare = |length: &Length| matches!(length, Length::Number(number) if number.is_finite());
+    request.lengths.0 |= half_lives.iter().any(|length| matches!(length, Length::Nanoseconds(_)));
+    request.lengths.1 |= half_lives.is_empty() || half_lives.iter().any(is_bare);
+    consume(input, request, threads, &mut Each(|table: &Table<'_>| tuner.feed(table)))?;
+    let scores = tuner.scores();
+    let Some(best) = scores.first().filter(|best| best.rows > 0) else {
+        return Err(Failure::in_file(
+            &flags.0.files[0],
+            "no row could be predicted, so there is nothing to score",
+        ));
+    };
+    note(format_args!("Best: --half-life {}", best.half_life));
+    if as_json {
+        return describe::print_json(scores.iter().map(|score| {
+            let half_life = match score.half_life {
+                Length::Number(number) if number.is_finite() => json!(number),
+                other => json!(other.to_string()),
+            };
+            json!({"half_life": half_life, "rmse": score.rmse, "rows": score.rows})
+        }));
+    }
+    let lines =
+        scores.iter().map(|score| format!("{},{:?},{}\n", score.half_life, score.rmse, score.rows));
+    describe::print(["half_life,rmse,rows\n".to_owned()].into_iter().chain(lines))
+}
+
+fn predict(
+    path: &PathBuf,
+    table: &TableFlags,
+    results: &ResultFlags,
+    threads: Threads,
+) -> Result<(), Failure> {
+    check_apart(&[results.output.path.as_deref()], table.files.iter().chain([path]))?;
+    let model = model::load(path)?.agreeing((table, &SettingFlags::default()), false, threads)?;
+    let (spec, stats, is_single) = (model.spec(), results.stats(), model.is_single());
+    let names = listing::result_names(spec, &stats, false)?;
+    let mut request = listing::request(spec, names.len(), &Stop::default());
+    // Targets and times matter only to lags and delays, and weights only to some statistics.
+    let is_needed = |name: &str| {
+        spec.roles().any(|role| role.0 == name && matches!(role.1, Role::Feature | Role::Key))
+    };
+    let follows_rows = !spec.lags.is_empty() || spec.delay.is_some();
+    request.optional = spec
+        .y
+        .iter()
+        .chain(&spec.weight)
+        .chain(&spec.time)
+        .filter(|name| spec.y.contains(name) || !is_needed(name))
+        .cloned()
+        .collect();
+    request.columns.retain(|(name, _)| {
+        is_needed(name)
+            || (follows_rows && spec.time.as_ref() == Some(name))
+            || (!stats.is_empty() && spec.weight.as_ref() == Some(name))
+    });
+    let input = Input::open(
+        &table.files,
+        &table.reading,
+        request.columns.iter().map(|column| column.0.clone()).collect(),
+    )?;
+    let listing = Listing::open(input, request, &listing::numeric(&names), &results.output)?;
+    let mut consumer = Each(model.predictor(&stats));
+    listing.run_alone(threads, &mut consumer, |results| listing::printed(results, is_single))
+}
+
+fn forecast(path: &PathBuf, steps: usize, output: Option<&Path>) -> Result<(), Failure> {
+    check_apart(&[output], [path])?;
+    let model = Regression::load(path).map_err(|error| Failure::in_file(path, error))?;
+    let results = model.forecast(steps).map_err(Failure::usage)?;
+    let keys = model.spec().by.iter().enumerate().map(|(index, name)| {
+        let parts = model.keys().map(|key| key.parts().nth(index).flatten().map(String::from));
+        (
+            name.clone(),
+            Printed::Texts(parts.flat_map(|part| std::iter::repeat_n(part, steps)).collect()),
+        )
+    });
+    let step = Printed::Counts(model.keys().flat_map(|_| 1..=steps as i64).collect());
+    let values = results.names.into_iter().zip(results.columns.into_iter().map(Printed::Numbers));
+    let columns = keys.chain([("step".to_owned(), step)]).chain(values).collect();
+    output::write_all(Destination::open(output)?, columns)?.finish()?.commit()
+}
+
+fn merge_tables(mut model: Regression, later: &[PathBuf]) -> Result<Vec<u8>, Failure> {
+    for path in later {
+        let other = Regression::load(path).map_err(|error| Failure::in_file(path, error))?;
+        model.merge(&other).map_err(|error| Failure::in_file(path, error))?;
+    }
+    describe::cautions(model.spec(), &model.totals());
+    Ok(model.to_bytes())
+}
+
+fn merge_arrays<T: Scalar>(mut model: Rls<T>, later: &[PathBuf]) -> Result<Vec<u8>, Failure> {
     for path in later {
         let other = Rls::load(path).map_err(|error| Failure::in_file(path, error))?;
         model.merge(&other).map_err(|error| Failure::in_file(path, error))?;
     }
-    save(&model, open_model_file(output, "".as_ref())?)
+    Ok(model.to_bytes())
 }
 
-fn remove<T: Real>(mut model: Rls<T>, table: &Table, output: &Path) -> Result<(), Failure> {
-    model::adopt_names(&mut model, table, true)?;
-    let (input, file) = (Input::open(table)?, open_model_file(output, &table.file)?);
-    let roles = Roles::new(&input, model.names())?;
-    stream::feed(input, &roles, CHUNK_ROWS, |piece| Ok(model.remove(piece.rows())?))?;
-    save(&model, file)
-}
-
-fn save<T: Scalar>(model: &Rls<T>, mut file: Destination) -> Result<(), Failure> {
-    file.write(&model.to_bytes())?;
-    file.commit()?;
-    note(format_args!("Rows in the saved model: {}.", model.n_rows()));
-    report::cautions(model);
-    Ok(())
+fn remove(path: &Path, table: &TableFlags, output: &Path, threads: Threads) -> Result<(), Failure> {
+    check_apart(&[Some(output)], &table.files)?;
+    let mut model =
+        model::load(path)?.agreeing((table, &SettingFlags::default()), true, threads)?;
+    let spec = leastwise::Spec { time: None, ..model.spec().clone() };
+    let (input, request) = (model::open(&spec, table)?, Request::for_spec(&spec, Stop::default()));
+    consume(input, request, threads, &mut Each(|table: &Table<'_>| model.remove(table)))?;
+    describe::cautions(&spec, &model.totals());
+    written(&*model, output)?.commit()
 }

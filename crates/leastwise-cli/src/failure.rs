@@ -5,6 +5,8 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
+use leastwise::{Error, TableError};
+
 pub enum Failure {
     /// The flags are wrong.
     Usage(String),
@@ -12,6 +14,8 @@ pub enum Failure {
     Data(String),
     /// Whoever was reading standard output has stopped.
     ClosedPipe,
+    /// This signal stopped the command before the end of its files. It has said what it kept.
+    Interrupted(u8),
 }
 
 impl Failure {
@@ -23,6 +27,16 @@ impl Failure {
         Self::Data(format!("{}: {cause}", path.as_ref().display()))
     }
 
+    pub fn of_table(path: impl AsRef<Path>, error: TableError) -> Self {
+        match error {
+            TableError::Usage(_)
+            | TableError::Refused(Error::Setting { .. } | Error::Incompatible(_)) => {
+                Self::usage(error)
+            }
+            _ => Self::in_file(path, error),
+        }
+    }
+
     pub fn writing(path: Option<&Path>, error: &io::Error) -> Self {
         match path {
             None if error.kind() == io::ErrorKind::BrokenPipe => Self::ClosedPipe,
@@ -30,11 +44,20 @@ impl Failure {
         }
     }
 
+    /// Ends a command that kept its first `rows`, if a signal stopped it there. A stream has no
+    /// other way to end, but a file that was cut short must not pass for done.
+    pub fn after(signal: Option<u8>, rows: u64, is_live: bool) -> Result<(), Self> {
+        let Some(signal) = signal else { return Ok(()) };
+        note(format_args!("Stopped early, with the first {rows} rows kept."));
+        if is_live { Ok(()) } else { Err(Self::Interrupted(signal)) }
+    }
+
     pub fn report(self) -> ExitCode {
         let (status, message) = match self {
             Self::Usage(message) => (2, message),
             Self::Data(message) => (1, message),
             Self::ClosedPipe => return ExitCode::SUCCESS,
+            Self::Interrupted(signal) => return ExitCode::from(128 + signal),
         };
         note(format_args!("error: {message}"));
         ExitCode::from(status)
@@ -44,14 +67,4 @@ impl Failure {
 /// Tells the user something. If standard error is closed, there is nobody to tell.
 pub fn note(message: impl Display) {
     let _ = writeln!(io::stderr(), "{message}");
-}
-
-/// Names in quotes, with commas between, and cut short if there are many.
-pub fn list(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    const MOST: usize = 20;
-    let names: Vec<String> = names.into_iter().map(|name| format!("{:?}", name.as_ref())).collect();
-    match names.len() {
-        0..=MOST => names.join(", "),
-        count => format!("{} and {} more", names[..MOST].join(", "), count - MOST),
-    }
 }

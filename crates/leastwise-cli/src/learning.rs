@@ -1,106 +1,257 @@
-//! What the commands that learn a file have in common: the model before, the rows, and the saving.
+//! What the commands that learn files have in common: the model before, the rows, and the saving.
 
 use std::path::Path;
+use std::time::Instant;
 
-use leastwise::{AnyRls, Real, Rls, Rows};
+use leastwise::{Backend, Regression, Results, Spec, Stat, Table, TableError, Threads, Totals};
 
-use crate::args::Learning;
-use crate::columns::{self, Roles};
+use crate::args::{Learning, OutputFlags};
+use crate::describe;
 use crate::failure::{Failure, note};
-use crate::input::Input;
-use crate::model;
-use crate::output::{Destination, Sheet};
-use crate::stream::{self, Piece, Stop};
+use crate::input::{Chunk, Input, Request};
+use crate::listing::{Listing, numeric, printed, request, result_names};
+use crate::model::{self, Model, Saved};
+use crate::output::{Destination, Sheet, check_apart};
+use crate::pipeline::{self, Consumer, Progress};
+use crate::report::Report;
+use crate::signals::Stop;
+use crate::tally::Tally;
 
-pub fn start(learning: &Learning) -> Result<(AnyRls, Input), Failure> {
-    let saved = learning.resume.as_deref().map(model::load).transpose()?;
-    let input = Input::open(&learning.table)?;
-    let model = match saved {
-        Some(saved) => saved,
-        None => AnyRls::F64(model::new(
-            &learning.settings,
-            columns::new_names(&learning.table, &input)?,
-        )?),
-    };
-    Ok((model, input))
+const SIGPIPE: u8 = 13;
+
+/// A model that is learning, and everything that follows its progress.
+pub struct Run<'a> {
+    pub model: Box<dyn Model>,
+    flags: &'a Learning,
+    threads: Threads,
+    stop: Stop,
+    is_live: bool,
+    /// Those for the results, and then any more that the report needs.
+    stats: Vec<Stat>,
+    /// Each target's result columns. With none, predictions are made only where they cost little.
+    shown: usize,
+    before: Totals,
+    tally: Tally,
+    report: Option<(Report, Destination)>,
+    /// When the model was last saved or the run began, whether it has learned since, and whether
+    /// there has been a checkpoint.
+    saving: (Instant, bool, bool),
 }
 
-/// A model that is about to learn a file.
-pub struct Run<'a, T: Real> {
-    pub model: Rls<T>,
-    pub input: Input,
-    roles: Roles,
-    learning: &'a Learning,
-    save: Option<Destination>,
-}
-
-/// A model that has learned a file.
-pub struct Learned<T: Real> {
-    model: Rls<T>,
-    save: Option<Destination>,
-}
-
-impl<'a, T: Real> Run<'a, T> {
-    pub fn new(mut model: Rls<T>, input: Input, learning: &'a Learning) -> Result<Self, Failure> {
-        if learning.resume.is_some() {
-            model::adopt_names(&mut model, &learning.table, true)?;
-            model::check_settings(&model, &learning.settings)?;
-        }
-        let roles = Roles::new(&input, model.names())?;
-        let save = learning
-            .save
-            .as_deref()
-            .map(|path| open_model_file(path, &learning.table.file))
-            .transpose()?;
-        Ok(Self { model, input, roles, learning, save })
-    }
-
-    pub fn destination(&self, path: Option<&Path>) -> Result<Destination, Failure> {
-        let Learning { table, save, resume, .. } = self.learning;
-        Destination::open(path, &[Some(&table.file), save.as_deref(), resume.as_deref()])
-    }
-
-    /// Has `take` teach the model each piece of at most `most` rows.
-    pub fn learn(
-        self,
-        most: usize,
-        mut take: impl FnMut(&mut Rls<T>, Rows<'_, T>, &Piece<'_, T>) -> Result<(), Stop>,
-    ) -> Result<Learned<T>, Failure> {
-        let Self { mut model, input, roles, learning, save } = self;
-        let (batch_size, mut skipped) =
-            (learning.settings.batch_size.map_or(model.batch_size(), |size| size as usize), 0);
-        let rows = stream::feed(input, &roles, most, |piece| {
-            take(&mut model, piece.rows().batch_size(batch_size), &piece)
-                .inspect(|()| skipped += piece.skipped())
+impl<'a> Run<'a> {
+    pub fn start(
+        flags: &'a Learning,
+        output: Option<&Path>,
+        threads: Threads,
+    ) -> Result<(Self, Input), Failure> {
+        let (save, report, given) =
+            (flags.save.as_deref(), flags.report.as_deref(), (&flags.table, &flags.settings));
+        check_apart(&[output, report, save], &flags.table.files)?;
+        check_apart(&[output, report], &flags.resume)?;
+        // A place that cannot be saved to must show before the work is done.
+        save.map(Destination::file).transpose()?;
+        let (model, input) = if let Some(path) = &flags.resume {
+            let mut saved = model::load(path)?;
+            if let (Saved::Table(model), true) = (&mut saved, flags.continue_step) {
+                model.continue_step();
+            }
+            let model = saved.agreeing(given, true, threads)?;
+            if model.spec().x.is_none() {
+                return Err(Failure::in_file(
+                    path,
+                    "the model has seen no data, so it has no features yet",
+                ));
+            }
+            let input = model::open(model.spec(), &flags.table)?;
+            (model, input)
+        } else {
+            let (spec, input) = model::plan(given)?;
+            let mut model = Regression::new(spec).map_err(Failure::usage)?;
+            model.set_threads(threads);
+            (Box::new(model) as Box<dyn Model>, input)
+        };
+        let report = report.map(|path| {
+            Ok((Report::new(model.spec(), &flags.report_group), Destination::file(path)?))
         });
-        let rows = match rows {
-            Err(Failure::ClosedPipe) if save.is_some() => Err(Failure::Data(
-                "standard output was closed early, so the model was not saved".into(),
-            )),
-            rows => rows,
-        }?;
-        note(format_args!(
-            "Rows: {} learned, {skipped} skipped. Kernels: {}.",
-            rows - skipped,
-            model.config().backend
-        ));
-        Ok(Learned { model, save })
+        let run = Self {
+            flags,
+            threads,
+            stop: Stop::default(),
+            is_live: input.is_live(),
+            stats: Vec::new(),
+            shown: 0,
+            before: model.totals(),
+            tally: Tally::new(model.spec()),
+            report: report.transpose()?,
+            saving: (Instant::now(), false, false),
+            model,
+        };
+        Ok((run, input))
+    }
+
+    /// Has each chunk give these statistics. Returns the result columns' names, and what to read.
+    pub fn ask(&mut self, stats: &[Stat]) -> Result<(Vec<String>, Request), Failure> {
+        let spec = self.model.spec();
+        let names = result_names(spec, stats, true)?;
+        let further = self
+            .report
+            .iter()
+            .flat_map(|(report, _)| report.stats())
+            .filter(|stat| !stats.contains(stat));
+        (self.stats, self.shown) =
+            (stats.iter().copied().chain(further).collect(), names.len() / spec.y.len());
+        let request = request(spec, result_names(spec, &self.stats, true)?.len(), &self.stop);
+        Ok((names, request))
+    }
+
+    /// Learns the input, and writes each row's results.
+    pub fn filter(
+        mut self,
+        input: Input,
+        stats: &[Stat],
+        output: &OutputFlags,
+    ) -> Result<(), Failure> {
+        let (names, request) = self.ask(stats)?;
+        let is_single = self.model.is_single();
+        let listing = Listing::open(input, request, &numeric(&names), output)?;
+        let (progress, sheet) =
+            listing.run(self.threads, &mut self, |results| printed(results, is_single));
+        self.finish(progress, Some(sheet)).map(drop)
+    }
+
+    /// Learns the input, and passes each chunk's results to `keep`.
+    pub fn learn(
+        &mut self,
+        input: Input,
+        request: Request,
+        keep: impl FnMut(&Chunk, Results) + Send,
+    ) -> Result<Progress, Failure> {
+        let (bar, stop, threads) = (input.show_progress(), self.stop.clone(), self.threads);
+        let (_, raws) = input.read(request)?;
+        stop.listen();
+        let progress = pipeline::drain((raws, threads, &stop), &mut Keeping(self, keep));
+        bar.finish_and_clear();
+        Ok(progress)
+    }
+
+    /// Learns the input for the sake of the final fit.
+    pub fn fit(mut self, input: Input, as_json: bool) -> Result<(), Failure> {
+        let (_, request) = self.ask(&[])?;
+        self.shown = 0;
+        let progress = self.learn(input, request, |_, _| ())?;
+        self.finish(progress, None)?.show(as_json)
+    }
+
+    /// Puts the results, the report and the model in place once all have been written, and sums up.
+    pub fn finish(
+        self,
+        mut progress: Progress,
+        sheet: Option<Sheet>,
+    ) -> Result<Box<dyn Model>, Failure> {
+        let Self { model, flags, tally, before, .. } = self;
+        let mut signal = self.stop.signal();
+        if matches!(progress.failure, Some(Failure::ClosedPipe))
+            && (flags.save.is_some() || self.report.is_some())
+        {
+            (progress.failure, signal) = (None, signal.or(Some(SIGPIPE)));
+        }
+        progress.check(if self.saving.2 {
+            "The model is as at its last checkpoint."
+        } else {
+            "No file was changed."
+        })?;
+
+        let mut files: Vec<Destination> =
+            sheet.map(Sheet::finish).into_iter().collect::<Result<_, _>>()?;
+        if let Some((report, mut file)) = self.report {
+            file.send(report.page(&*model, &flags.table.files, &tally).as_bytes())?;
+            files.push(file);
+        }
+        files.extend(flags.save.as_deref().map(|path| written(&*model, path)).transpose()?);
+        files.into_iter().try_for_each(Destination::commit)?;
+
+        let (spec, totals) = (model.spec(), model.totals());
+        tell_rows(spec, &progress, (&before, &totals));
+        tally.tell(spec);
+        describe::cautions(spec, &totals);
+        Failure::after(signal, progress.rows, self.is_live).map(|()| model)
     }
 }
 
-impl<T: Real> Learned<T> {
-    /// Puts the results and the model in place, once both have been written.
-    pub fn finish(mut self, sheet: Option<Sheet>) -> Result<Rls<T>, Failure> {
-        self.save.as_mut().map(|file| file.write(&self.model.to_bytes())).transpose()?;
-        sheet.map(Sheet::commit).transpose()?;
-        self.save.map(Destination::commit).transpose()?;
-        Ok(self.model)
+impl Consumer for Run<'_> {
+    type Made = Results;
+
+    fn take(&mut self, _: &Chunk, table: &Table<'_>) -> Result<Results, TableError> {
+        let spec = self.model.spec();
+        // Each prediction would cost O(k³) there, or a removal that the final fit does not need.
+        let is_costly = spec.lasting_ridge || spec.window.is_some();
+        if self.shown == 0 && self.stats.is_empty() && is_costly && spec.features().len() > 32 {
+            self.model.partial_fit(table)?;
+            self.saving.1 = true;
+            return Ok(Results::default());
+        }
+        let mut results = self.model.filter(table, &self.stats)?;
+        let (spec, groups) = (self.model.spec(), self.model.groups_of(table)?);
+        self.saving.1 = true;
+        self.tally.add(spec, table, &groups, &results);
+        self.report.iter_mut().for_each(|(report, _)| report.add(spec, table, &groups, &results));
+        let (each, mut index) = (results.columns.len() / spec.y.len(), 0..);
+        results.columns.retain(|_| index.next().is_some_and(|index| index % each < self.shown));
+        Ok(results)
+    }
+
+    fn pause(&mut self) -> Result<(), Failure> {
+        let (since, has_learned, _) = self.saving;
+        let is_due = has_learned
+            && self.flags.checkpoint.is_some_and(|interval| since.elapsed() >= interval);
+        if let Some(path) = self.flags.save.as_deref().filter(|_| is_due) {
+            written(&*self.model, path)?.commit()?;
+            self.saving = (Instant::now(), false, true);
+        }
+        Ok(())
     }
 }
 
-pub fn open_model_file(path: &Path, input: &Path) -> Result<Destination, Failure> {
-    if path.as_os_str() == "-" {
-        return Err(Failure::usage("a model is saved to a file, not to standard output"));
+/// A run whose results are kept and not printed.
+struct Keeping<'a, 'b, F>(&'a mut Run<'b>, F);
+
+impl<F: FnMut(&Chunk, Results) + Send> Consumer for Keeping<'_, '_, F> {
+    type Made = ();
+
+    fn take(&mut self, chunk: &Chunk, table: &Table<'_>) -> Result<(), TableError> {
+        self.0.take(chunk, table).map(|results| self.1(chunk, results))
     }
-    Destination::open(Some(path), &[Some(input)])
+
+    fn pause(&mut self) -> Result<(), Failure> {
+        self.0.pause()
+    }
+}
+
+/// The model's file, ready to commit.
+pub fn written(model: &dyn Model, path: &Path) -> Result<Destination, Failure> {
+    let mut file = Destination::file(path)?;
+    file.send(&model.to_bytes()).map(|()| file)
+}
+
+fn tell_rows(spec: &Spec, progress: &Progress, (before, after): (&Totals, &Totals)) {
+    let taken = (progress.rows + before.waiting).saturating_sub(after.waiting);
+    let mut learned: Vec<_> =
+        after.learned.iter().zip(&before.learned).map(|(a, b)| a.saturating_sub(*b)).collect();
+    let differs = learned.iter().any(|&count| count != learned[0]);
+    learned.truncate(if differs { 20 } else { 1 });
+    let counts = learned.iter().zip(&spec.y).map(|(learned, name)| {
+        let target = if differs { format!(" for {name:?}") } else { String::new() };
+        format!("{learned} learned, {} skipped{target}", taken.saturating_sub(*learned))
+    });
+    let others =
+        [(after.waiting, "waiting for their delay"), (progress.empty, "empty and ignored")];
+    let others = others
+        .into_iter()
+        .filter(|other| other.0 > 0)
+        .map(|(count, what)| format!("{count} {what}"));
+    note(format_args!(
+        "Rows: {}. Kernels: {}.",
+        counts.chain(others).collect::<Vec<_>>().join("; "),
+        Backend::best()
+    ));
 }

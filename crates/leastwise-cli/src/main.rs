@@ -1,21 +1,34 @@
 //! The `leastwise` command.
 
 mod args;
-mod columns;
+mod arrays;
 mod commands;
+mod cusum;
+mod describe;
 mod failure;
 mod input;
 mod learning;
+mod listing;
 mod model;
 mod output;
+mod pipeline;
 mod report;
-mod stream;
+mod signals;
+mod tally;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 
 fn main() -> ExitCode {
-    commands::run(args::Cli::parse().command)
+    // The Parquet reader can panic on a damaged file, and other threads would wait for ever.
+    std::panic::set_hook(Box::new(|panic| {
+        let cause = panic.to_string().replace("panicked at", "at").replace('\n', " ");
+        failure::note(format_args!("error: an input is damaged, or this is a bug ({cause})"));
+        std::process::exit(1);
+    }));
+    let cli = args::Cli::parse();
+    let threads = cli.threads();
+    commands::run(cli.command, threads)
         .map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
 }

@@ -1,0 +1,245 @@
+//! Giving tables to a saved [`Rls`], which Rust or Python made from arrays. It stays an `Rls`, so
+//! that its maker can open it again.
+
+use leastwise::{
+    Column, Error, Length, Matrix, Names, Place, Real, Results, Rls, Rows, Spec, Stat, Table,
+    TableError, Totals, Trace, Window,
+};
+
+use crate::args::TableFlags;
+use crate::describe;
+use crate::failure::Failure;
+use crate::model::{Group, Model, Predict};
+
+pub struct ArrayModel<T: Real> {
+    model: Rls<T>,
+    spec: Spec,
+    /// The rows learned here.
+    learned: u64,
+}
+
+impl<T: Real> ArrayModel<T> {
+    pub fn new(
+        mut model: Rls<T>,
+        flags: &TableFlags,
+        needs_targets: bool,
+    ) -> Result<Self, Failure> {
+        let choose =
+            |flag: &str, saved: &[String], given: &[String], needed: bool| match (saved, given) {
+                ([], []) if needed => Err(Failure::Usage(format!(
+                    "the saved model's columns have no names, so give {flag}"
+                ))),
+                ([], _) => Ok(given.to_vec()),
+                _ => Ok(saved.to_vec()),
+            };
+        let (saved, config, x) =
+            (model.names(), *model.config(), flags.x.as_deref().unwrap_or_default());
+        let names = Names {
+            features: choose("-x", &saved.features, x, config.shape.features > 0)?,
+            targets: choose("-y", &saved.targets, &flags.y, needs_targets)?,
+            weight: saved.weight.clone().or(flags.weight.clone()),
+            ..*saved
+        };
+        model.set_names(names.clone()).map_err(Failure::usage)?;
+        let spec = Spec {
+            time: flags.time.clone(),
+            batch_size: model.batch_size(),
+            forgetting: Some(config.decay.forgetting()),
+            window: config.window.map(|window| match window {
+                Window::Steps(steps) => Length::Number(steps as f64),
+                Window::Span(span) => Length::Number(span),
+            }),
+            ridge: model.ridge().to_vec(),
+            prior: model.prior().iter().map(|prior| prior.widen()).collect(),
+            lasting_ridge: config.lasting_ridge,
+            intercept: config.shape.intercept,
+            guard: config.guard,
+            weight: names.weight.clone(),
+            x: Some(names.features.clone()),
+            ..Spec::new(&names.outputs(config.shape), &[])
+        };
+        Ok(Self { model, spec, learned: 0 })
+    }
+
+    /// Runs `call` on the table's rows. Also returns how many of them can be learned.
+    fn with_rows<R>(
+        &mut self,
+        table: &Table<'_>,
+        call: impl FnOnce(&mut Rls<T>, Rows<'_, T>) -> Result<R, Error>,
+    ) -> Result<(R, u64), TableError> {
+        let (spec, count) = (&self.spec, table.rows());
+        let (x, y) =
+            (gather::<T>(table, &self.model.names().features)?, gather::<T>(table, &spec.y)?);
+        let (weights, times) =
+            (gather(table, spec.weight.as_slice())?, gather(table, spec.time.as_slice())?);
+        let (x, y) = (matrix(&x, count)?, matrix(&y, count)?);
+        let mut rows = Rows::new(x, y).batch_size(spec.batch_size);
+        rows = if spec.weight.is_some() { rows.weights(&weights) } else { rows };
+        rows = if spec.time.is_some() { rows.times(&times) } else { rows };
+        let result = call(&mut self.model, rows).map_err(|error| self.locate(error))?;
+        let has_weight = |row: usize| weights.get(row).is_none_or(|weight| weight.widen() > 0.0);
+        let is_whole = |row: usize| !x.row(row).chain(y.row(row)).any(T::is_missing);
+        Ok((result, (0..count).filter(|&row| has_weight(row) && is_whole(row)).count() as u64))
+    }
+
+    fn predict(&self, table: &Table<'_>, stats: &[Stat]) -> Result<Results, TableError> {
+        let x = gather::<T>(table, &self.model.names().features)?;
+        let x = matrix(&x, table.rows())?;
+        let trace = self.model.predict(x).map_err(|error| self.locate(error))?;
+        let lists = stats.iter().map(|stat| match *stat {
+            Stat::Interval(level) => {
+                let (low, high) = self.model.predict_interval(x, level)?;
+                Ok(low.into_iter().zip(high).flat_map(<[T; 2]>::from).collect())
+            }
+            Stat::PredStd => Ok(self.model.predict_std(x)?.into_iter().map(T::narrow).collect()),
+            _ => Err(Error::Incompatible("this model predicts with only pred_std and interval")),
+        });
+        let lists = lists.collect::<Result<Vec<Vec<T>>, Error>>()?;
+        self.results(&trace, stats, &lists.iter().map(Vec::as_slice).collect::<Vec<_>>())
+    }
+
+    fn locate(&self, error: Error) -> TableError {
+        let Error::Data { row, place, fault } = error else { return error.into() };
+        let column = match place {
+            Place::Feature(index) => self.model.names().features.get(index),
+            Place::Target(index) => self.spec.y.get(index),
+            Place::Weight => self.spec.weight.as_ref(),
+            Place::Time => self.spec.time.as_ref(),
+        };
+        TableError::Cell {
+            row,
+            column: column.cloned().unwrap_or_default(),
+            cause: fault.to_string(),
+        }
+    }
+
+    /// `lists` has the values of each statistic, row after row.
+    fn results(
+        &self,
+        trace: &Trace<T>,
+        stats: &[Stat],
+        lists: &[&[T]],
+    ) -> Result<Results, TableError> {
+        let (shape, has_errors, mut columns) =
+            (self.model.shape(), !trace.error().is_empty(), Vec::new());
+        let column = |list: &[T], position: usize, width: usize| -> Vec<f64> {
+            list.iter().skip(position).step_by(width).map(|value| value.widen()).collect()
+        };
+        for output in 0..shape.outputs {
+            for list in
+                [trace.prediction(), trace.error()].into_iter().take(1 + usize::from(has_errors))
+            {
+                let values =
+                    column(list, output, shape.outputs).into_iter().zip(trace.determined());
+                columns.push(
+                    values.map(|(value, &known)| if known { value } else { f64::NAN }).collect(),
+                );
+            }
+            for (stat, list) in stats.iter().zip(lists) {
+                stat.positions(shape, output, |position| {
+                    columns.push(column(list, position, stat.width(shape)))
+                });
+            }
+        }
+        Ok(Results {
+            names: Results::names_for((self.model.names(), shape), has_errors, stats)?,
+            columns,
+        })
+    }
+}
+
+impl<T: Real> Model for ArrayModel<T> {
+    fn spec(&self) -> &Spec {
+        &self.spec
+    }
+
+    fn filter(&mut self, table: &Table<'_>, stats: &[Stat]) -> Result<Results, TableError> {
+        let (trace, learned) =
+            self.with_rows(table, |model, rows| model.filter_with(rows, stats))?;
+        self.learned += learned;
+        self.results(
+            &trace,
+            stats,
+            &stats.iter().filter_map(|&stat| trace.stat(stat)).collect::<Vec<_>>(),
+        )
+    }
+
+    fn partial_fit(&mut self, table: &Table<'_>) -> Result<(), TableError> {
+        self.learned += self.with_rows(table, |model, rows| model.partial_fit(rows).map(drop))?.1;
+        Ok(())
+    }
+
+    fn predictor<'a>(&'a self, stats: &'a [Stat]) -> Predict<'a> {
+        Box::new(|table| self.predict(table, stats))
+    }
+
+    fn remove(&mut self, table: &Table<'_>) -> Result<(), TableError> {
+        self.with_rows(table, |model, rows| model.remove(rows)).map(drop)
+    }
+
+    fn groups_of(&self, table: &Table<'_>) -> Result<Vec<Option<usize>>, TableError> {
+        Ok(vec![Some(0); table.rows()])
+    }
+
+    fn groups(&self) -> Box<dyn Iterator<Item = Group> + '_> {
+        Box::new(std::iter::once((Vec::new(), self.model.summary().by_target().collect())))
+    }
+
+    fn totals(&self) -> Totals {
+        let terms = |features: Vec<bool>| {
+            self.spec
+                .intercept
+                .then_some(false)
+                .into_iter()
+                .chain(features)
+                .map(u64::from)
+                .collect()
+        };
+        Totals {
+            learned: vec![self.learned; self.spec.y.len()],
+            waiting: 0,
+            guard_actions: self.model.guard_actions(),
+            undetermined: terms(self.model.undetermined()),
+            held: terms(self.model.held()),
+        }
+    }
+
+    fn to_bytes(&self) -> Vec<u8> {
+        self.model.to_bytes()
+    }
+
+    fn show(&self, as_json: bool) -> Result<(), Failure> {
+        describe::rls(&self.model, as_json)
+    }
+
+    fn is_single(&self) -> bool {
+        size_of::<T>() == 4
+    }
+}
+
+/// The named columns, one after another.
+fn gather<T: Real>(table: &Table<'_>, names: &[String]) -> Result<Vec<T>, TableError> {
+    let mut values = Vec::new();
+    for name in names {
+        match table.get(name)? {
+            Column::Numbers(numbers) => {
+                values.extend(numbers.iter().map(|&number| T::narrow(number)))
+            }
+            Column::Integers(counts) => {
+                values.extend(counts.iter().map(|&count| {
+                    T::narrow(if count == i64::MIN { f64::NAN } else { count as f64 })
+                }))
+            }
+            _ => {
+                return Err(TableError::Usage(format!(
+                    "this model needs numbers in the column {name:?}"
+                )));
+            }
+        }
+    }
+    Ok(values)
+}
+
+fn matrix<T: Real>(columns: &[T], rows: usize) -> Result<Matrix<'_, T>, Error> {
+    Matrix::column_major(columns, rows, columns.len() / rows.max(1))
+}

@@ -1,0 +1,123 @@
+//! Reading text in blocks of whole records. From a pipe, a block is whatever has arrived.
+
+use std::io::{self, Read};
+
+use memchr::{memchr, memchr2_iter, memrchr2};
+
+use super::cells::{self, Broken};
+
+/// The longest record.
+const LONGEST: usize = 16 << 20;
+
+pub struct Blocks {
+    source: Box<dyn Read + Send>,
+    /// Whether a read can wait for more to be written.
+    is_live: bool,
+    /// What has been read and not yet handed out is `buffer[start..filled]`.
+    buffer: Vec<u8>,
+    start: usize,
+    filled: usize,
+    pub has_ended: bool,
+    /// The number of the line that begins at `start`.
+    pub line: u64,
+}
+
+/// The most that a block holds, unless one record is longer.
+#[derive(Clone, Copy)]
+pub struct Room {
+    pub bytes: usize,
+    pub rows: usize,
+}
+
+impl Blocks {
+    pub fn new(source: Box<dyn Read + Send>, is_live: bool) -> Self {
+        Self { source, is_live, buffer: Vec::new(), start: 0, filled: 0, has_ended: false, line: 1 }
+    }
+
+    pub fn unread(&self) -> &[u8] {
+        &self.buffer[self.start..self.filled]
+    }
+
+    /// The whole lines among the bytes read so far.
+    pub fn lines(&self) -> &[u8] {
+        let text = self.unread();
+        if self.has_ended {
+            text
+        } else {
+            &text[..memrchr2(b'\n', b'\r', text).map_or(0, |end| end + 1)]
+        }
+    }
+
+    /// Reads up to `bytes` more, and from a file exactly that unless it ends.
+    pub fn read(&mut self, bytes: usize) -> io::Result<()> {
+        if self.unread().len() > LONGEST {
+            let cause = match self.lines().is_empty() {
+                true => format!("it is longer than the limit of {} MiB", LONGEST >> 20),
+                false => {
+                    format!("a quote opens here and is not closed within {} MiB", LONGEST >> 20)
+                }
+            };
+            return Err(io::Error::other(cause));
+        }
+        self.buffer.copy_within(self.start..self.filled, 0);
+        (self.start, self.filled) = (0, self.filled - self.start);
+        let end = self.filled + bytes;
+        self.buffer.resize(end.max(self.buffer.len()), 0);
+        loop {
+            let count = match self.source.read(&mut self.buffer[self.filled..end]) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                count => count?,
+            };
+            (self.filled, self.has_ended) = (self.filled + count, count == 0);
+            if self.is_live || self.has_ended || self.filled == end {
+                return Ok(());
+            }
+        }
+    }
+
+    pub fn skip(&mut self, bytes: usize) {
+        self.line += cells::count_lines(&self.unread()[..bytes]);
+        self.start += bytes;
+    }
+
+    /// The next block and the number of its first line, or `None` at the end.
+    pub fn next(&mut self, separator: u8, room: Room) -> io::Result<Option<(Vec<u8>, u64)>> {
+        loop {
+            let length = self.whole_records(separator, room.rows);
+            if length > 0 {
+                let block = (self.unread()[..length].to_vec(), self.line);
+                self.skip(length);
+                return Ok(Some(block));
+            } else if self.has_ended {
+                return Ok(None);
+            }
+            self.read(room.bytes.max(self.unread().len()))?;
+        }
+    }
+
+    /// The length of the first records, of which there are at most `rows`. A last line without its
+    /// line break comes alone, so that it can be left out if its writer was interrupted.
+    fn whole_records(&self, separator: u8, rows: usize) -> usize {
+        let text = self.unread();
+        let lines = &text[..memrchr2(b'\n', b'\r', text).map_or(0, |end| end + 1)];
+        let mut end = lines.len();
+        if rows < lines.len() / 2 {
+            end = memchr2_iter(b'\n', b'\r', lines)
+                .nth(rows - 1)
+                .map_or(end, |end| cells::next_line(lines, end));
+        }
+        // Only a line with a quote can be the start of a longer record.
+        let (mut at, mut ranges) = (0, Vec::new());
+        while let Some(quote) = lines.get(at..end).and_then(|rest| memchr(b'"', rest)) {
+            at += memrchr2(b'\n', b'\r', &lines[at..at + quote]).map_or(0, |before| before + 1);
+            ranges.clear();
+            match cells::split(lines, at, separator, &mut ranges) {
+                Ok(record_end) => at = cells::next_line(lines, record_end),
+                Err(Broken::OpenQuote) => end = at,
+                Err(Broken::AfterQuote) => return lines.len(),
+            }
+            end = end.max(at);
+        }
+        if end == 0 && self.has_ended { text.len() } else { end }
+    }
+}

@@ -1,0 +1,274 @@
+//! Working out a text file's separator, and where its header and its rows are.
+
+use std::cmp::Reverse;
+
+use super::cells::{self, SPACES, bare, unquoted};
+use super::numbers::NumberFormat;
+use crate::args::Reading;
+
+/// Where several fit equally, the earlier is less likely to be there by chance.
+const SEPARATORS: [u8; 5] = [b'\t', b';', b'|', b',', SPACES];
+/// The records that are looked at.
+const SAMPLE: usize = 200;
+
+#[derive(Clone, Debug)]
+pub struct Dialect {
+    pub separator: u8,
+    /// A name for each cell of a row, which is empty where the header has none.
+    pub header: Vec<Vec<u8>>,
+    /// The header's line, if there is one.
+    pub header_line: Option<u64>,
+    /// Where the rows begin.
+    pub start: usize,
+    /// Whether a header and a row were both seen, or the columns are known without a header.
+    pub is_sure: bool,
+}
+
+impl Dialect {
+    pub fn names(&self) -> Vec<String> {
+        self.header.iter().map(|name| String::from_utf8_lossy(name).into_owned()).collect()
+    }
+}
+
+/// Whether a column's name is the one that was asked for, letter case aside.
+pub fn is_named(name: &str, wanted: &str) -> bool {
+    name.trim().to_lowercase() == wanted.trim().to_lowercase()
+}
+
+struct Record<'a> {
+    start: usize,
+    next: usize,
+    /// There are none if its quotes are broken.
+    cells: Vec<&'a [u8]>,
+    is_comment: bool,
+}
+
+/// The start of a file, cut at one separator.
+struct Trial<'a> {
+    separator: u8,
+    records: Vec<Record<'a>>,
+    numbers: &'a NumberFormat,
+}
+
+/// Which record is the header, and which is the first row.
+#[derive(Clone, Copy)]
+struct Layout {
+    header: Option<usize>,
+    first: usize,
+}
+
+/// `text` is whole lines, and `wanted` has the names of columns that the file should have.
+pub fn sniff(text: &[u8], wanted: &[String], flags: &Reading) -> Result<Dialect, String> {
+    let numbers = &NumberFormat::new(b',', None, &flags.missing);
+    let separators = flags.separator.as_ref().map_or(&SEPARATORS[..], std::slice::from_ref);
+    let above = flags.header_line.map_or(0, |line| line - 1);
+    let start = (0..above).try_fold(0, |at, _| {
+        (at < text.len()).then(|| cells::next_line(text, cells::line_end(text, at)))
+    });
+    let start = start.unwrap_or(text.len());
+    let trials = separators.iter().map(|&separator| Trial::new(text, start, separator, numbers));
+    let laid_out = trials.filter_map(|trial| Some((trial.lay_out(wanted, flags)?, trial)));
+    let (layout, trial) =
+        laid_out.min_by_key(|(layout, trial)| Reverse(trial.merit(*layout, wanted))).ok_or(
+            if start > 0 { "the input ends before the header line" } else { "the input is empty" },
+        )?;
+
+    let line = |record: &Record<'_>| 1 + cells::count_lines(&text[..record.start]);
+    let (row, separator) = (trial.records.get(layout.first), trial.separator);
+    let Some(header) = layout.header.map(|header| &trial.records[header]) else {
+        let width = row.map_or(flags.columns.len(), |row| row.cells.len());
+        let is_told = flags.no_header || !flags.columns.is_empty();
+        if let Some(row) = row.filter(|_| !is_told) {
+            if !are_positions(wanted, width) {
+                return Err(format!(
+                    "there seems to be no header, since line {} holds numbers. Name the columns with \
+                     --columns, or call them by their positions, from 1",
+                    line(row)
+                ));
+            } else if matches(row, wanted) == wanted.len() && counts_up(row.cells.iter().copied()) {
+                return Err(format!(
+                    "line {0} could be a header or a row. Pass --header-line {0} or --no-header",
+                    line(row)
+                ));
+            }
+        }
+        let header = match &flags.columns[..] {
+            [] => (1..=width).map(|position| position.to_string().into_bytes()).collect(),
+            names => names.iter().map(|name| name.clone().into_bytes()).collect(),
+        };
+        let start = row.map_or(text.len(), |row| row.start);
+        return Ok(Dialect { separator, header, header_line: None, start, is_sure: row.is_some() });
+    };
+    Ok(Dialect {
+        separator,
+        header: trial.names(layout, flags.row_names),
+        header_line: Some(line(header)),
+        start: header.next,
+        is_sure: row.is_some() && matches(header, wanted) > 0,
+    })
+}
+
+impl<'a> Trial<'a> {
+    fn new(text: &'a [u8], mut at: usize, separator: u8, numbers: &'a NumberFormat) -> Self {
+        let mut records = Vec::new();
+        while at < text.len() && records.len() < SAMPLE {
+            // NumPy writes its header as a comment.
+            let is_comment = is_comment(&text[at..]);
+            let (from, mut ranges) = (
+                at + text[at..].iter().take_while(|&&b| is_comment && b == b'#').count(),
+                Vec::new(),
+            );
+            let end =
+                cells::split(text, from, separator, &mut ranges).inspect_err(|_| ranges.clear());
+            let cells: Vec<_> = ranges.iter().map(|range| cells::cell(text, range)).collect();
+            let is_blank = end.is_ok() && cells.iter().all(|cell| bare(cell).is_empty());
+            let next = cells::next_line(text, end.unwrap_or_else(|_| cells::line_end(text, at)));
+            if !is_blank {
+                records.push(Record { start: at, next, cells, is_comment });
+            }
+            at = next;
+        }
+        Self { separator, records, numbers }
+    }
+
+    fn lay_out(&self, wanted: &[String], flags: &Reading) -> Option<Layout> {
+        let below =
+            |header: usize| Layout { header: Some(header), first: self.next_row(header + 1) };
+        self.records.first()?;
+        if flags.header_line.is_some() {
+            return Some(below(0));
+        }
+        // Titles come before the first row of numbers that is as wide as the row after it.
+        let data = (0..self.records.len()).find(|&index| {
+            let (record, next) = (&self.records[index], self.records.get(self.next_row(index + 1)));
+            !record.is_comment
+                && self.count_numbers(record) > 0
+                && next.is_none_or(|next| next.cells.len() == record.cells.len())
+        });
+        if flags.no_header || !flags.columns.is_empty() {
+            return Some(Layout { header: None, first: data.unwrap_or(self.next_row(0)) });
+        }
+        let width = data.map_or(0, |data| self.records[data].cells.len());
+        let named = (0..self.records.len()).filter(|&index| {
+            matches(&self.records[index], wanted) > 0
+                && !(data.is_some_and(|data| index >= data) && are_positions(wanted, width))
+        });
+        let best = named.min_by_key(|&index| {
+            let (record, is_above) = (&self.records[index], data.is_none_or(|data| index <= data));
+            let filled = record.cells.iter().filter(|cell| !bare(cell).is_empty()).count();
+            Reverse((
+                is_above,
+                matches(record, wanted),
+                self.fits(below(index)),
+                filled,
+                !record.is_comment,
+            ))
+        });
+        Some(match (best, data) {
+            (Some(header), _) => below(header),
+            (None, None) => below(self.next_row(0).min(self.records.len() - 1)),
+            (None, Some(first)) => {
+                let is_header = |&index: &usize| {
+                    let record = &self.records[index];
+                    let filled = record.cells.iter().filter(|cell| !bare(cell).is_empty()).count();
+                    (width - 1..=width + 1).contains(&record.cells.len())
+                        && filled >= width.min(2)
+                        && !(record.is_comment && are_positions(wanted, width))
+                };
+                Layout { header: (0..first).rfind(is_header), first }
+            }
+        })
+    }
+
+    fn next_row(&self, from: usize) -> usize {
+        from + self.records.iter().skip(from).take_while(|record| record.is_comment).count()
+    }
+
+    fn rows(&self, layout: Layout) -> impl Iterator<Item = &Record<'a>> {
+        self.records.iter().skip(layout.first).filter(|record| !record.is_comment)
+    }
+
+    fn count_numbers(&self, record: &Record<'_>) -> usize {
+        let cells = record.cells.iter().map(|cell| bare(cell)).filter(|cell| !cell.is_empty());
+        cells
+            .filter(|cell| NumberFormat::could_be_number(cell) || self.numbers.is_missing(cell))
+            .count()
+    }
+
+    /// The header's names, made as many as a row's cells where it is clear how.
+    fn names(&self, layout: Layout, has_row_names: bool) -> Vec<Vec<u8>> {
+        let cells = layout.header.map_or(&[][..], |header| &self.records[header].cells);
+        let mut names: Vec<Vec<u8>> =
+            cells.iter().map(|cell| unquoted(cell).into_owned()).collect();
+        let width = self.rows(layout).next().map_or(names.len(), |row| row.cells.len());
+        let rows = || self.rows(layout).filter(|row| row.cells.len() == width && width > 0);
+        let is_quoted = |row: &Record<'_>| row.cells[0].trim_ascii().starts_with(b"\"");
+        let is_numbered = || width > 2 && counts_up(rows().map(|row| row.cells[0]));
+        let known = names.len();
+        if has_row_names {
+            names.insert(0, Vec::new());
+        } else if width > known
+            && rows().all(|row| row.cells[known..].iter().all(|cell| bare(cell).is_empty()))
+        {
+            names.resize(width, Vec::new());
+        } else if width == known + 1 && (rows().all(is_quoted) || is_numbered()) {
+            // R gives its row names no heading.
+            names.insert(0, Vec::new());
+        } else if width < known && names[width..].iter().all(Vec::is_empty) {
+            names.truncate(width);
+        }
+        names
+    }
+
+    /// The percentage of rows that are as wide as the header.
+    fn fits(&self, layout: Layout) -> usize {
+        let first = || self.rows(layout).next().map_or(0, |row| row.cells.len());
+        let width = if layout.header.is_some() { self.names(layout, false).len() } else { first() };
+        let fitting = self.rows(layout).filter(|row| row.cells.len() == width).count();
+        (100 * fitting).checked_div(self.rows(layout).count()).unwrap_or(0)
+    }
+
+    fn merit(&self, layout: Layout, wanted: &[String]) -> (usize, usize, usize, bool) {
+        let found = layout.header.map_or(0, |header| matches(&self.records[header], wanted));
+        let rows = || self.rows(layout).take(20);
+        let cells: usize =
+            rows().map(|row| row.cells.iter().filter(|cell| !bare(cell).is_empty()).count()).sum();
+        let numbers: usize = rows().map(|row| self.count_numbers(row)).sum();
+        let is_cut = self
+            .records
+            .iter()
+            .skip(layout.header.unwrap_or(layout.first))
+            .take(1)
+            .any(|record| record.cells.len() > 1);
+        // Without names to go by, the cut that leaves most numbers whole is the right one.
+        let whole = if found > 0 { 0 } else { (100 * numbers).checked_div(cells).unwrap_or(0) };
+        (found, whole * self.fits(layout), self.fits(layout), is_cut)
+    }
+}
+
+/// Whether a line starts with `#`, and not as a spreadsheet's `#N/A` or `#DIV/0!` does.
+pub fn is_comment(line: &[u8]) -> bool {
+    const ERRORS: [&[u8]; 7] =
+        [b"#N/A", b"#DIV/0!", b"#VALUE!", b"#REF!", b"#NUM!", b"#NAME?", b"#NULL!"];
+    line.starts_with(b"#") && !ERRORS.iter().any(|error| line.starts_with(error))
+}
+
+fn matches(record: &Record<'_>, wanted: &[String]) -> usize {
+    let fold = |name: &str| name.trim().to_lowercase();
+    let names: std::collections::HashSet<String> =
+        record.cells.iter().map(|cell| fold(&String::from_utf8_lossy(&unquoted(cell)))).collect();
+    wanted.iter().filter(|name| names.contains(&fold(name))).count()
+}
+
+fn are_positions(wanted: &[String], width: usize) -> bool {
+    wanted.iter().all(|name| name.parse().is_ok_and(|position| (1..=width).contains(&position)))
+}
+
+/// Whether the cells are 0, 1, 2, … or 1, 2, 3, …
+fn counts_up<'a>(cells: impl Iterator<Item = &'a [u8]>) -> bool {
+    let mut offsets = cells.zip(0..).map(|(cell, index): (_, i64)| {
+        std::str::from_utf8(bare(cell)).ok()?.parse::<i64>().ok()?.checked_sub(index)
+    });
+    let first = offsets.next().flatten().filter(|first| (0..=1).contains(first));
+    first.is_some() && offsets.all(|offset| offset == first)
+}
