@@ -5,7 +5,7 @@
 array([21.])
 
 `RLS` is the model for arrays, and `Regression` for frames with groups and times.
-``leastwise.sklearn`` has scikit-learn estimators.
+``leastwise.sklearn`` has scikit-learn estimators, and ``leastwise.dask`` works on Dask frames.
 """
 
 import importlib
@@ -22,7 +22,7 @@ __all__ = ["RLS", "Cusum", "NotFittedError", "Regression", "Trace", "__version__
 
 
 def __getattr__(name: str) -> ModuleType:
-    # scikit-learn is optional and slow to import, so it waits until it is asked for.
-    if name == "sklearn":
-        return importlib.import_module(".sklearn", __name__)
+    # These are optional and slow to import, so they wait until they are asked for.
+    if name in ("dask", "sklearn"):
+        return importlib.import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

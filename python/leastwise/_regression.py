@@ -242,6 +242,16 @@ class Regression:
         return len(self._groups)
 
     @property
+    def threads(self) -> int | None:
+        """The most threads for long calls, or None for all cores."""
+        return self._threads
+
+    @threads.setter
+    def threads(self, threads: int | None) -> None:
+        self._groups.set_threads(thread_count(threads))
+        self._threads = threads
+
+    @property
     def settings(self) -> dict[str, Any]:
         """The keyword arguments that would make a new model like this one."""
         spec = self._groups.describe()
@@ -252,6 +262,11 @@ class Regression:
         given = (f"{name}={shown[name]!r}" for name in spec if spec[name] != _spec.DEFAULTS[name])
         call = f"{type(self).__name__}({', '.join(given)})"
         return f"<{call}: {count(self.n_groups, 'group')}>" if self.n_groups else call
+
+    def __copy__(self: _Self) -> _Self:
+        twin = type(self).__new__(type(self))
+        vars(twin).update(vars(self), _groups=self._groups.copy())
+        return twin
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_groups": (self._groups.to_bytes(), self._groups.is_sealed())}

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._arrays import Array, as_numbers
-from ._common import NotFittedError, Text, count, stat_names, whole
+from ._common import NotFittedError, Text, count, stat_names, thread_count, whole
 from ._native import Model
 from ._setup import Data, Layout, Rows, Settings
 from ._trace import Trace
@@ -51,6 +51,9 @@ class RLS(Model):
         Count only the last so many steps or, if rows have times, the last span of time.
     guard : bool, default True
         Stop forgetting what is known about an input while it lies idle. A window turns it off.
+    threads : int, optional
+        The most threads for long calls of `filter` and `fit`; by default all cores. Results are the
+        same up to rounding. It is not saved in model files.
 
     Examples
     --------
@@ -76,10 +79,11 @@ class RLS(Model):
         intercept: bool = True,
         window: float | None = None,
         guard: bool = True,
+        threads: int | None = None,
     ) -> None:
         ridge, prior = copy.deepcopy((ridge, prior))
         self._settings = Settings(
-            forgetting, half_life, ridge, prior, lasting_ridge, intercept, window, guard
+            forgetting, half_life, ridge, prior, lasting_ridge, intercept, window, guard, threads
         )
         self._settings.check()
         self._layout: Layout | None = None
@@ -367,6 +371,16 @@ class RLS(Model):
         self._settings = self._settings._replace(forgetting=None, half_life=half_life)
 
     @property
+    def threads(self) -> int | None:
+        """The most threads for long calls, or None for all cores."""
+        return self._settings.threads
+
+    @threads.setter
+    def threads(self, threads: int | None) -> None:
+        self._set_threads(thread_count(threads))
+        self._settings = self._settings._replace(threads=threads)
+
+    @property
     def settings(self) -> dict[str, Any]:
         """The keyword arguments that would make a new model like this one."""
         return copy.deepcopy(self._settings._asdict())
@@ -465,5 +479,6 @@ def _restore(cls: type[RLS], settings: dict[str, Any], contents: bytes | None) -
     model._settings, model._layout = Settings(**settings), None
     if contents is not None:
         model._from_bytes(contents)
+        model._set_threads(thread_count(model._settings.threads))
         model._layout = Layout.of(model)
     return model

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._arrays import Array, as_numbers, cast, labels, model_dtype, per_row
+from ._common import thread_count
 from ._native import Model
 
 Data = tuple[Array, Array, Array | None, Array | None]
@@ -98,6 +99,7 @@ class Settings(NamedTuple):
     intercept: bool = True
     window: float | None = None
     guard: bool = True
+    threads: int | None = None
 
     @classmethod
     def of(cls, model: Model, layout: Layout) -> "Settings":
@@ -147,6 +149,7 @@ class Settings(NamedTuple):
                 "window_span": window if timed else None,
             }
         )
+        model._set_threads(thread_count(self.threads))
         return model
 
     def check(self) -> None:

@@ -304,7 +304,7 @@ pub struct OutputFlags {
     #[arg(long)]
     pub drop_input: bool,
     /// Write to this CSV or .parquet file, not to standard output
-    #[arg(short, long = "output", value_name = "FILE")]
+    #[arg(short = 'o', long = "output", value_name = "FILE")]
     pub path: Option<PathBuf>,
 }
 

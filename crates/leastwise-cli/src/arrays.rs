@@ -3,7 +3,7 @@
 
 use leastwise::{
     Column, Error, Length, Matrix, Names, Place, Real, Results, Rls, Rows, Spec, Stat, Table,
-    TableError, Totals, Trace, Window,
+    TableError, Threads, Totals, Trace, Window,
 };
 
 use crate::args::TableFlags;
@@ -23,6 +23,7 @@ impl<T: Real> ArrayModel<T> {
         mut model: Rls<T>,
         flags: &TableFlags,
         needs_targets: bool,
+        threads: Threads,
     ) -> Result<Self, Failure> {
         let choose =
             |flag: &str, saved: &[String], given: &[String], needed: bool| match (saved, given) {
@@ -41,6 +42,7 @@ impl<T: Real> ArrayModel<T> {
             ..*saved
         };
         model.set_names(names.clone()).map_err(Failure::usage)?;
+        model.set_threads(threads);
         let spec = Spec {
             time: flags.time.clone(),
             batch_size: model.batch_size(),

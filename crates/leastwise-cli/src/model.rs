@@ -112,8 +112,12 @@ impl Saved {
                 model
             }
             Self::Arrays(any) => match *any {
-                AnyRls::F32(model) => Box::new(ArrayModel::new(model, flags.0, needs_targets)?),
-                AnyRls::F64(model) => Box::new(ArrayModel::new(model, flags.0, needs_targets)?),
+                AnyRls::F32(model) => {
+                    Box::new(ArrayModel::new(model, flags.0, needs_targets, threads)?)
+                }
+                AnyRls::F64(model) => {
+                    Box::new(ArrayModel::new(model, flags.0, needs_targets, threads)?)
+                }
                 _ => {
                     return Err(Failure::usage(
                         "the saved model is complex, and a table holds real numbers",

@@ -28,15 +28,6 @@ pub fn blank<T: Number>(py: Python<'_>, length: usize) -> PyResult<Bound<'_, PyA
     Ok(py.import("numpy")?.call_method1("empty", (length, numpy::dtype::<T>(py)))?.cast_into()?)
 }
 
-/// Sets the values of the rows that are not determined to NaN.
-#[inline]
-pub fn null_undetermined<T: Number>(values: &mut [T], determined: &[bool]) {
-    if !determined.iter().fold(true, |all, determined| all & determined) {
-        let rows = values.chunks_exact_mut(values.len() / determined.len()).zip(determined);
-        rows.filter(|(_, determined)| !**determined).for_each(|(row, _)| row.fill(T::null()));
-    }
-}
-
 /// X, y, the weights and the times, borrowed from NumPy.
 pub struct Data<'py, T: Number> {
     x: PyReadonlyArray2<'py, T>,

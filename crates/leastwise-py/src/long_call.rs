@@ -8,17 +8,17 @@ use numpy::prelude::*;
 use numpy::{PyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
-use crate::arrays::{Data, Number, blank, matrix, null_undetermined};
+use crate::arrays::{Data, Number, blank, matrix};
 use crate::table::interrupted;
 use crate::value_error;
 
-/// The multiply-adds in a piece: a few hundredths of a second's worth. Pieces are cut by work and
-/// not by the clock, so that results are the same on every run.
-const PIECE_WORK: usize = 1 << 30;
-/// Few enough that a piece's results stay in the cache.
-const PIECE_ROWS: usize = 1 << 13;
-/// Below this many multiply-adds, getting the GIL back could take longer than the call.
-const BRIEF: usize = 1 << 16;
+/// The estimated nanoseconds of a piece. Pieces are cut by work and not by the clock, so that
+/// results are the same on every run.
+const PIECE: f64 = 2e8;
+/// Below this many nanoseconds, getting the GIL back could take longer than the call.
+const BRIEF: f64 = 1e4;
+/// Few enough rows that their predictions stay in the cache.
+const PREDICTED_ROWS: usize = 1 << 13;
 const SIGNAL_CHECKS: Duration = Duration::from_millis(50);
 
 /// Runs Python's signal handlers now and then, from a call that has released the GIL.
@@ -44,14 +44,13 @@ enum Stop {
     Interrupted(PyErr, usize),
 }
 
-/// Runs `work` on each piece of the rows, each of which costs `cost` multiply-adds.
+/// Runs `work` on each piece of the rows, which are `length` long and take `cost` nanoseconds a row.
 fn in_pieces(
     py: Python<'_>,
-    rows: usize,
-    cost: usize,
+    (rows, length): (usize, usize),
+    cost: f64,
     mut work: impl FnMut(Range<usize>) -> Result<(), Error> + Send,
 ) -> Result<(), Stop> {
-    let length = piece_length(cost);
     let mut run = move || {
         let mut signals = Signals::new();
         for first in (0..rows.max(1)).step_by(length) {
@@ -61,30 +60,13 @@ fn in_pieces(
         }
         Ok(())
     };
-    if rows.saturating_mul(cost) < BRIEF { run() } else { py.detach(run) }
+    if rows as f64 * cost < BRIEF { run() } else { py.detach(run) }
 }
 
-fn piece_length(cost: usize) -> usize {
-    let length = (PIECE_WORK / cost).clamp(1, PIECE_ROWS);
+fn piece_length(cost: f64) -> usize {
+    let length = ((PIECE / cost) as usize).max(1);
     // Whole blocks, where there are any.
     if length > 256 { length - length % 256 } else { length }
-}
-
-/// Roughly the multiply-adds that learning a row takes, counting a row outside the blocks as
-/// several.
-fn learning_cost<T: Number>(model: &Rls<T>, stats: Option<&[Stat]>) -> usize {
-    let (config, terms) = (model.config(), model.shape().terms());
-    let inverts = |stat: &Stat| matches!(stat, Stat::Stderr | Stat::T | Stat::P | Stat::Covariance);
-    let repeats = match stats {
-        Some(stats)
-            if stats.iter().any(inverts) || (config.lasting_ridge && config.decay.forgets()) =>
-        {
-            8 * terms
-        }
-        Some(stats) if !stats.is_empty() || config.window.is_some() => 8,
-        _ => 1,
-    };
-    (16 + terms * (terms + config.shape.outputs)) * repeats
 }
 
 /// Has `work` teach the model each piece. Bad data leaves the model as it was, and Ctrl-C leaves it
@@ -93,13 +75,14 @@ fn learn<T: Number>(
     py: Python<'_>,
     model: &mut Rls<T>,
     (data, batch_size): (&Data<'_, T>, usize),
-    cost: usize,
+    cost: f64,
     mut work: impl FnMut(&mut Rls<T>, Rows<'_, T>, Range<usize>) -> Result<(), Error> + Send,
 ) -> PyResult<()> {
     let (rows, shape, total) = (data.rows()?.batch_size(batch_size), model.shape(), data.len());
     let before = (total > piece_length(cost)).then(|| model.clone());
-    match in_pieces(py, total, cost, |piece| work(model, rows.slice(shape, piece.clone())?, piece))
-    {
+    match in_pieces(py, (total, piece_length(cost)), cost, |piece| {
+        work(model, rows.slice(shape, piece.clone())?, piece)
+    }) {
         Ok(()) => Ok(()),
         Err(Stop::Refused(error)) => {
             if let Some(before) = before {
@@ -116,7 +99,7 @@ pub fn partial_fit<T: Number>(
     data: &Bound<'_, PyAny>,
     batch_size: usize,
 ) -> PyResult<()> {
-    let cost = learning_cost(model, None);
+    let cost = model.row_nanoseconds(None);
     learn(data.py(), model, (&Data::new(data)?, batch_size), cost, |model, rows, _| {
         model.partial_fit(rows).map(|_| ())
     })
@@ -139,22 +122,13 @@ pub fn filter<'py, T: Number>(
     let mut borrows: Vec<_> = arrays.iter().map(|array| array.readwrite()).collect();
     let mut lists =
         borrows.iter_mut().map(|array| array.as_slice_mut()).collect::<Result<Vec<_>, _>>()?;
-    let cost = learning_cost(model, Some(stats));
+    let cost = model.row_nanoseconds(Some(stats));
     learn(py, model, (&data, batch_size), cost, |model, rows, piece| {
-        let trace = model.filter_with(rows, stats)?;
-        let results = [trace.prediction(), trace.error()]
-            .into_iter()
-            .chain(stats.iter().filter_map(|&stat| trace.stat(stat)));
-        for (index, ((list, width), values)) in
-            lists.iter_mut().zip(&widths).zip(results).enumerate()
-        {
-            let part = &mut list[piece.start * width..piece.end * width];
-            part.copy_from_slice(values);
-            if index < 2 {
-                null_undetermined(part, trace.determined());
-            }
-        }
-        Ok(())
+        let parts = lists
+            .iter_mut()
+            .zip(&widths)
+            .map(|(list, width)| &mut list[piece.start * width..piece.end * width]);
+        model.filter_into(rows, stats, parts.collect())
     })?;
     Ok(arrays.iter().map(|array| array.as_any().clone()).collect())
 }
@@ -166,7 +140,7 @@ pub fn at_once<T: Number, R: Send>(
     call: impl FnOnce(&mut Rls<T>, Rows<'_, T>) -> Result<R, Error> + Send,
 ) -> PyResult<R> {
     let (py, data) = (data.py(), Data::new(data)?);
-    let (rows, work) = (data.rows()?, data.len().saturating_mul(learning_cost(model, Some(&[]))));
+    let (rows, work) = (data.rows()?, data.len() as f64 * model.row_nanoseconds(Some(&[])));
     if work < BRIEF { call(model, rows) } else { py.detach(|| call(model, rows)) }
         .map_err(value_error)
 }
@@ -174,7 +148,8 @@ pub fn at_once<T: Number, R: Send>(
 /// A step's errors, with NaN where there is no prediction.
 pub fn errors<T: Number>(step: &Trace<T>) -> Vec<T> {
     let mut errors = step.error().to_vec();
-    null_undetermined(&mut errors, step.determined());
+    Outputs { predictions: &mut errors, determined: &mut step.determined().to_vec() }
+        .null_undetermined();
     errors
 }
 
@@ -185,21 +160,22 @@ pub fn predict<'py, T: Number>(
     nulls: bool,
 ) -> PyResult<Bound<'py, PyArray1<T>>> {
     let (py, x, shape) = (x.py(), x.extract::<PyReadonlyArray2<'py, T>>()?, model.shape());
-    let (x, cost) = (matrix(&x)?, shape.terms() * shape.outputs);
+    let (x, cost) = (matrix(&x)?, (shape.terms() * shape.outputs) as f64 / 4.0);
     let array = blank::<T>(py, x.rows().saturating_mul(shape.outputs))?;
-    let (mut borrow, mut flags) = (array.readwrite(), vec![false; x.rows().min(PIECE_ROWS)]);
+    let (mut borrow, mut flags) = (array.readwrite(), vec![false; x.rows().min(PREDICTED_ROWS)]);
     let values = borrow.as_slice_mut()?;
-    let predicted = in_pieces(py, x.rows(), cost, |piece| {
-        let (predictions, determined) = (
-            &mut values[piece.start * shape.outputs..piece.end * shape.outputs],
-            &mut flags[..piece.len()],
-        );
-        model.predict_into(x.slice(piece), Outputs { predictions, determined })?;
-        if nulls {
-            null_undetermined(predictions, determined);
-        }
-        Ok(())
-    });
+    let predicted =
+        in_pieces(py, (x.rows(), piece_length(cost).min(PREDICTED_ROWS)), cost, |piece| {
+            let (predictions, determined) = (
+                &mut values[piece.start * shape.outputs..piece.end * shape.outputs],
+                &mut flags[..piece.len()],
+            );
+            model.predict_into(x.slice(piece), Outputs { predictions, determined })?;
+            if nulls {
+                Outputs { predictions, determined }.null_undetermined();
+            }
+            Ok(())
+        });
     match predicted {
         Ok(()) => Ok(array.clone()),
         Err(Stop::Refused(error)) => Err(value_error(error)),

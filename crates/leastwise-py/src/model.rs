@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use leastwise::{AnyRls, Complex, Decay};
+use leastwise::{AnyRls, Complex, Decay, Threads};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -100,6 +100,12 @@ impl Model {
     /// Takes over `other`'s model, and leaves it none.
     fn _take(&mut self, mut other: PyRefMut<'_, Self>) {
         self.0 = other.0.take();
+    }
+
+    fn _set_threads(&mut self, count: usize) {
+        if let Some(any) = &mut self.0 {
+            with_any!(any, model => model.set_threads(Threads::new(count)));
+        }
     }
 
     fn _describe<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {

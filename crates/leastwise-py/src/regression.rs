@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use leastwise::{Regression, Threads, Tuner};
+use leastwise::{Regression, Stretch, Threads, Tuner};
 use numpy::prelude::*;
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
@@ -15,6 +15,10 @@ use crate::{file_error, settings, value_error};
 
 type Array<'py> = Bound<'py, PyArray1<f64>>;
 type Columns<'py> = Vec<(String, Array<'py>)>;
+
+fn stretch(bytes: &[u8]) -> PyResult<Stretch> {
+    Stretch::from_bytes(bytes).map_err(value_error)
+}
 
 #[pyclass(module = "leastwise._native")]
 pub struct Groups(pub Regression);
@@ -106,6 +110,33 @@ impl Groups {
 
     fn merge(&mut self, py: Python<'_>, later: &Self) -> PyResult<()> {
         py.detach(|| self.0.merge(&later.0)).map_err(value_error)
+    }
+
+    fn has_stretches(&self) -> bool {
+        self.0.has_stretches()
+    }
+
+    /// What the rows add to a model with these settings, as bytes.
+    fn stretch(&self, py: Python<'_>, frame: Frame<'_>) -> PyResult<Vec<u8>> {
+        let learn =
+            |table: &leastwise::Table<'_>| self.0.stretch(table).map(|stretch| stretch.to_bytes());
+        frame.with_table(|table| py.detach(|| learn(table)).map_err(value_error))
+    }
+
+    #[staticmethod]
+    fn join(py: Python<'_>, earlier: &[u8], later: &[u8]) -> PyResult<Vec<u8>> {
+        py.detach(|| {
+            let mut joined = stretch(earlier)?;
+            joined.join(&stretch(later)?).map(|()| joined.to_bytes()).map_err(value_error)
+        })
+    }
+
+    fn follow(&mut self, py: Python<'_>, later: &[u8]) -> PyResult<()> {
+        py.detach(|| self.0.follow(&stretch(later)?).map_err(value_error))
+    }
+
+    fn copy(&self) -> Self {
+        Self(self.0.clone())
     }
 
     fn remove(&mut self, py: Python<'_>, frame: Frame<'_>) -> PyResult<()> {

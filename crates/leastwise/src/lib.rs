@@ -38,7 +38,7 @@ pub use crate::names::Names;
 pub use crate::pending_file::PendingFile;
 pub use crate::regression::{
     Column, GroupSummary, Key, Length, MAX_LAG, Predictor, Proceed, Regression, Results, Role,
-    Score, Spec, Table, TableError, Totals, Tuner, parse_instant, quoted,
+    Score, Spec, Stretch, Table, TableError, Totals, Tuner, parse_instant, quoted,
 };
 pub use crate::rls::{AnyRls, MAX_WINDOW_VALUES, Rls};
 pub use crate::rows::{Rows, Values};

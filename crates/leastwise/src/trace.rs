@@ -1,6 +1,6 @@
 //! What a model reports about each row.
 
-use leastwise_core::{Matrix, Outputs, Scalar};
+use leastwise_core::{Error, Matrix, Outputs, Scalar, Shape};
 
 use crate::Stat;
 
@@ -20,6 +20,24 @@ impl<T: Scalar> Trace<T> {
     pub(crate) fn zeros(rows: usize, outputs: usize) -> Self {
         let prediction = vec![T::zero(); rows * outputs];
         Self { prediction, error: Vec::new(), determined: vec![false; rows], stats: Vec::new() }
+    }
+
+    pub(crate) fn for_filter(rows: usize, shape: Shape, stats: &[Stat]) -> Result<Self, Error> {
+        let list = |width: usize| {
+            bytemuck::allocation::try_zeroed_vec(rows.saturating_mul(width)).map_err(|()| {
+                Error::Incompatible(
+                    "there is not enough memory for these results; filter fewer rows a call",
+                )
+            })
+        };
+        let stats = stats.iter().map(|&stat| Ok((stat, list(stat.width(shape))?)));
+        let (prediction, error) = (list(shape.outputs)?, list(shape.outputs)?);
+        Ok(Self {
+            prediction,
+            error,
+            determined: vec![false; rows],
+            stats: stats.collect::<Result<_, _>>()?,
+        })
     }
 
     /// The number of rows.
@@ -68,19 +86,21 @@ impl<T: Scalar> Trace<T> {
 
     #[inline]
     pub(crate) fn fill_errors(&mut self, y: Matrix<'_, T>) {
-        self.error.clear();
-        if let Some(targets) = y.as_slice() {
-            self.error.extend(
-                targets
-                    .iter()
-                    .zip(&self.prediction)
-                    .map(|(&target, &prediction)| target - prediction),
-            );
-        } else {
-            let targets = (0..y.rows()).flat_map(|row| y.row(row));
-            self.error.extend(
-                targets.zip(&self.prediction).map(|(target, &prediction)| target - prediction),
-            );
-        }
+        self.error.resize(self.prediction.len(), T::zero());
+        write_errors(y, &self.prediction, &mut self.error);
+    }
+}
+
+/// Sets `errors` to the targets less the predictions.
+#[inline]
+pub(crate) fn write_errors<T: Scalar>(y: Matrix<'_, T>, predictions: &[T], errors: &mut [T]) {
+    let places = errors.iter_mut().zip(predictions);
+    if let Some(targets) = y.as_slice() {
+        places
+            .zip(targets)
+            .for_each(|((error, &prediction), &target)| *error = target - prediction);
+    } else {
+        let targets = (0..y.rows()).flat_map(|row| y.row(row));
+        places.zip(targets).for_each(|((error, &prediction), target)| *error = target - prediction);
     }
 }

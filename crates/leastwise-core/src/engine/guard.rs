@@ -14,6 +14,7 @@ use num_traits::{Float, Zero};
 use super::learn::Learner;
 use super::rank::solve;
 use super::scratch::Solver;
+use super::tally::Tally;
 use crate::factor::{Factor, FactorMut};
 use crate::kernel::Row;
 use crate::storage::{Chunk, Lines, chunks_for, take, take_mut};
@@ -65,6 +66,11 @@ impl Schedule {
     #[inline(always)]
     pub fn count(&mut self, rows: u64) {
         self.rows_left = self.rows_left.saturating_sub(rows);
+    }
+
+    /// Begins a period with every pivot at its peak.
+    pub fn renew(&mut self, unit: f64) {
+        *self = Self { last_unit: unit, growth: LONGEST, actions: self.actions, ..Self::START };
     }
 
     pub fn scale(&mut self, factor: f64) {
@@ -136,6 +142,15 @@ impl<'a> Guard<'a> {
         self.objections.fill(Objection { doubt: 1.0, ..Objection::zeroed() });
     }
 
+    /// As [`Guard::reset`], with each pivot as it stands for its peak.
+    pub fn renew<T: Scalar>(&mut self, factor: &Factor<'_, T>, tally: &Tally) {
+        self.reset(factor);
+        for watch in self.watches.iter_mut() {
+            let (peak, ridge_at_peak) = (watch.last / tally.unit, tally.ridge / tally.unit);
+            *watch = Watch { peak, last: peak, reviewed: peak, ridge_at_peak, ..*watch };
+        }
+    }
+
     /// Adds a block's movement.
     pub fn observe<T: Scalar>(&mut self, energies: &[T::Real], gradients: &[T]) {
         for (watch, energy) in self.watches.iter_mut().zip(energies) {
@@ -165,6 +180,10 @@ fn widen<T: Scalar>(value: T) -> Complex<f64> {
 }
 
 impl Watch {
+    pub fn is_calm(&self, pivot: f64) -> bool {
+        self.held == 0.0 && 4.0 * pivot >= self.peak && 4.0 * self.peak >= pivot
+    }
+
     /// Begins a check, after a period over which weights faded to `fade`.
     fn note_peak(&mut self, pivot: f64, fade: f64, epsilon: f64, ridge_share: f64) {
         // What the pivot would settle at if every period were like this one.

@@ -49,6 +49,18 @@ impl<T: Scalar> Outputs<'_, T> {
         Outputs { predictions, determined: &mut self.determined[rows] }
     }
 
+    /// Sets the predictions of the rows that are not determined to NaN.
+    #[inline]
+    pub fn null_undetermined(&mut self) {
+        if !self.determined.iter().fold(true, |all, determined| all & determined) {
+            let rows =
+                self.predictions.chunks_exact_mut(self.predictions.len() / self.determined.len());
+            rows.zip(&*self.determined)
+                .filter(|row| !row.1)
+                .for_each(|(row, _)| row.fill(T::from_f64(f64::NAN)));
+        }
+    }
+
     /// Records that row `index` has no prediction.
     pub(super) fn withhold(&mut self, index: usize, outputs: usize) {
         self.predictions[index * outputs..][..outputs].fill(T::zero());

@@ -10,6 +10,7 @@ mod rank;
 mod read;
 mod scratch;
 mod state;
+mod stretch;
 mod tally;
 mod traced;
 

@@ -113,7 +113,7 @@ impl Call<'_> {
         let show = |time| self.plan.time.unwrap_or(TimeKind::Number).show(time);
         let mut key = Vec::new();
         self.members.encode(&self.source.keys, self.members.at(row), &mut key);
-        let group = if key.is_empty() { String::new() } else { format!(" in group {}", Key(&key)) };
+        let group = Key(&key).place();
         let (from, to) = (show(previous), show(time));
         let cause = match time.rounded {
             value if value.is_nan() => Fault::Missing.to_string(),

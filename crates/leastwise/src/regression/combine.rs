@@ -3,11 +3,12 @@
 use leastwise_core::Error;
 
 use super::check::Call;
-use super::fits::Desk;
 use super::pass::Pass;
+use super::plan::Plan;
 use super::source::{Purpose, Source};
 use super::store::{Packer, Slot};
 use super::{Regression, Spec, Table, TableError};
+use crate::rls::scratch;
 
 impl Regression {
     /// Adds the rows of `later`, as if this model had gone on to learn them. Each group is merged
@@ -28,17 +29,29 @@ impl Regression {
         let Some(theirs) = later.plan.as_ref().filter(|_| !later.slots.is_empty()) else {
             return Ok(());
         };
-        let plan = match self.plan.as_ref().filter(|_| !self.slots.is_empty()) {
-            Some(plan) => plan.clone(),
-            None => theirs.with_spec(&self.spec)?,
-        };
+        self.join(self.plan_like(theirs)?, theirs, later)
+    }
+
+    /// This model's plan or, before it has rows, the one that it would make of `other`'s table.
+    pub(super) fn plan_like(&self, other: &Plan) -> Result<Plan, TableError> {
+        let settled = self.plan.as_ref().filter(|_| !self.slots.is_empty());
+        settled.cloned().map_or_else(|| other.with_spec(&self.spec), Ok)
+    }
+
+    /// Adds the groups of `later`, whose plan is `theirs`, and goes on with `plan`.
+    pub(super) fn join(
+        &mut self,
+        plan: Plan,
+        theirs: &Plan,
+        later: &Self,
+    ) -> Result<(), TableError> {
         if !plan.matches(theirs) {
             return Err(Error::Incompatible(
                 "only models with the same columns, in the same order, and the same settings can be merged",
             )
             .into());
         }
-        let (mut desk, mut packers) = (Desk::new(&plan, &[])?, <[Packer; 2]>::default());
+        let (mut scratch, mut packers) = (scratch::<f64>(plan.shape()), <[Packer; 2]>::default());
         let (mut merged, mut groups) = (Vec::new(), self.slots.len());
         for (key, other) in &later.slots {
             let mut slot = self.slots.get(key).cloned().unwrap_or_else(|| {
@@ -47,7 +60,7 @@ impl Regression {
             });
             let (fits, last) = (other.read(&plan, &mut packers[0]).fits.clone(), slot.last);
             let sealed = if other.last >= last { other.sealed } else { slot.sealed };
-            slot.change(&plan, &mut packers[1], |group| group.fits.merge(fits, &mut desk))?;
+            slot.change(&plan, &mut packers[1], |group| group.fits.merge(fits, &mut scratch))?;
             slot.sealed = sealed;
             merged.push((key.clone(), slot));
         }
@@ -78,7 +91,7 @@ impl Regression {
         let mut copies: Vec<Slot> =
             known.iter().flatten().map(|&index| self.slots[index].clone()).collect();
         let pass = Pass { plan, source, members, stats: &[], threads };
-        pass.run(&mut copies, Vec::new(), &mut || true, |slot, turn| {
+        pass.run((&mut copies, 0..source.rows), Vec::new(), &mut || true, |slot, turn| {
             let sealed = slot.sealed;
             let removed =
                 slot.change(plan, turn.packer, |group| group.remove(turn.worker, &turn.picks));

@@ -1,13 +1,13 @@
 //! The models of one group. Its targets share one until a row has only some of them.
 
-use leastwise_core::{Batch, Chunk, Error, Matrix, StateVisitor};
+use leastwise_core::{Batch, Chunk, Error, Matrix, Shape, StateVisitor};
 
 use super::TableError;
 use super::plan::Plan;
 use super::results::{Readings, Sink};
 use super::stage::Run;
 use crate::Stat;
-use crate::rls::{Model, Stepping, Wanted, Workspace};
+use crate::rls::{Learned, Model, Stepping, Wanted, Workspace, scratch};
 
 /// Working memory, which every group of one thread shares.
 pub(super) struct Desk {
@@ -22,10 +22,6 @@ impl Desk {
         let (space, readings) =
             (Workspace::new::<f64>(plan.shape()), Readings::new(plan.shape(), stats)?);
         Ok(Self { space, readings, targets: Vec::new() })
-    }
-
-    pub fn scratch(&mut self) -> &mut [Chunk] {
-        &mut self.space.chunks
     }
 }
 
@@ -91,7 +87,7 @@ impl Part {
                 Wanted { out: Some(out), recorder },
                 &mut desk.space,
             );
-            sink.write(&desk.readings, (shape, &self.targets, run.y.columns()), withheld);
+            sink.write(&mut desk.readings, (shape, &self.targets, run.y.columns()), withheld);
         } else {
             self.model.run(&batch, run.stepping, Wanted::NOTHING, &mut desk.space);
         }
@@ -133,12 +129,16 @@ fn learnable(batch: &Batch<'_, f64>, rows: std::ops::Range<usize>) -> u64 {
 pub(super) struct Fits {
     /// In the order of their first targets.
     pub parts: Vec<Part>,
+    min_rows: u64,
 }
 
 impl Fits {
     pub fn new(plan: &Plan) -> Self {
         let (targets, model) = ((0..plan.shape().outputs).collect(), plan.model());
-        Self { parts: vec![Part { targets, model, learned: 0, learned_before: 0 }] }
+        Self {
+            parts: vec![Part { targets, model, learned: 0, learned_before: 0 }],
+            min_rows: plan.spec.min_rows,
+        }
     }
 
     /// The model whose window holds the most rows.
@@ -231,7 +231,7 @@ impl Fits {
                 (0..run.len()).for_each(|_| recorder.after(engine, false, scratch));
             }
             let withheld = if part.learned < plan.spec.min_rows { run.len() } else { 0 };
-            sink.write(&desk.readings, (shape, &part.targets, plan.shape().outputs), withheld);
+            sink.write(&mut desk.readings, (shape, &part.targets, plan.shape().outputs), withheld);
         }
         Ok(())
     }
@@ -246,13 +246,13 @@ impl Fits {
     }
 
     /// Adds the rows of `later`. After an error, some parts may have done so.
-    pub fn merge(&mut self, mut later: Self, desk: &mut Desk) -> Result<(), Error> {
+    pub fn merge(&mut self, mut later: Self, scratch: &mut [Chunk]) -> Result<(), Error> {
         let (ours, theirs) = (self.leaders(), later.leaders());
         self.refine(|target| theirs[target])?;
         later.refine(|target| ours[target])?;
         for (part, later) in self.parts.iter_mut().zip(&later.parts) {
             let steps = part.model.clock.steps;
-            part.model.merge(&later.model, desk.scratch())?;
+            part.model.merge(&later.model, scratch)?;
             if part.model.clock.steps > steps {
                 part.learned_before = part.learned + later.learned_before;
             }
@@ -299,5 +299,36 @@ impl Fits {
                 && (clock.steps == 0 || clock.timed == plan.time.is_some());
             if is_valid { Ok(()) } else { Err("clock") }
         })
+    }
+}
+
+impl Learned for Fits {
+    type Number = f64;
+
+    fn models(&self) -> impl Iterator<Item = &Model<f64>> {
+        self.parts.iter().map(|part| &part.model)
+    }
+
+    fn models_mut(&mut self) -> impl Iterator<Item = &mut Model<f64>> {
+        self.parts.iter_mut().map(|part| &mut part.model)
+    }
+
+    fn follow(&mut self, stretch: &Self) -> Result<(), Error> {
+        let shape = Shape { outputs: self.leaders().len(), ..self.fullest().engine.config().shape };
+        self.merge(stretch.clone(), &mut scratch::<f64>(shape))
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        let counts = |fits: &Self| {
+            fits.parts.iter().map(|part| part.learned.min(self.min_rows)).collect::<Vec<_>>()
+        };
+        self.leaders() == other.leaders() && counts(self) == counts(other)
+    }
+
+    fn recount(&mut self) {
+        for part in &mut self.parts {
+            part.learned = part.model.engine.totals().rows;
+            part.learned_before = part.learned_before.min(part.learned);
+        }
     }
 }

@@ -33,6 +33,19 @@ impl<'a> Worker<'a> {
         Ok(Self { plan, source, desk: Desk::new(plan, stats)?, stage: Stage::default() })
     }
 
+    /// Has fits learn rows of a plan that has neither lags nor a delay.
+    pub fn teach(
+        &mut self,
+        fits: &mut Fits,
+        picks: &Picks<'_>,
+        mut sink: Sink<'_, '_>,
+    ) -> Result<(), Error> {
+        let plan = self.plan;
+        self.in_runs(picks, &mut History::default(), |run, desk, first| {
+            fits.learn(plan, run, desk, sink.skip(first))
+        })
+    }
+
     /// Calls `take` with each run of the rows, and the index of its first.
     #[inline]
     fn in_runs(

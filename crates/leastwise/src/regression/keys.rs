@@ -26,6 +26,11 @@ impl<'a> Key<'a> {
         parts.map(|part| std::str::from_utf8(&part[..part.len() - 1]).ok())
     }
 
+    /// Words to add to a message, if there are groups.
+    pub(super) fn place(self) -> String {
+        if self.0.is_empty() { String::new() } else { format!(" in group {self}") }
+    }
+
     pub(super) fn is_valid(self, columns: usize) -> bool {
         let parts = self.0.split_inclusive(|&byte| byte == END);
         self.parts().count() == columns

@@ -3,12 +3,13 @@
 use leastwise_core::Error;
 
 use super::check::Call;
-use super::pass::{Pass, Proceed};
+use super::pass::{PIECE_NANOSECONDS, Pass, Proceed};
 use super::plan::Plan;
 use super::source::{Purpose, Source};
-use super::store::{self, Slot};
+use super::store::{self, Packer, Slot};
 use super::{Regression, Table, TableError};
-use crate::Stat;
+use crate::rls::{Output, Stream, Time, Timeline};
+use crate::{Stat, Threads};
 
 impl Regression {
     pub(super) fn learn(
@@ -50,9 +51,14 @@ impl Regression {
         let places: Vec<usize> = known.iter().enumerate().map(&mut place).collect();
         let mut slots = store::lend(&mut self.slots, &places);
         let pass = Pass { plan, source, members, stats, threads };
-        let learned = pass.run(&mut slots, out, proceed, |slot, turn| {
-            slot.change(plan, turn.packer, |group| group.learn(turn.worker, &turn.picks, turn.sink))
-        });
+        let learned = match &mut slots[..] {
+            [slot] if !plan.carries_rows() => learn_stream(pass, slot, out, proceed),
+            slots => pass.run((slots, 0..source.rows), out, proceed, |slot, turn| {
+                slot.change(plan, turn.packer, |group| {
+                    group.learn(turn.worker, &turn.picks, turn.sink)
+                })
+            }),
+        };
         match learned {
             Ok(()) => Ok(()),
             Err(error @ TableError::Interrupted(_)) => {
@@ -65,5 +71,46 @@ impl Regression {
                 check(self, true).and(Err(error))
             }
         }
+    }
+}
+
+/// Teaches the only group of a call its rows, in stretches if they are many.
+fn learn_stream(
+    pass: Pass<'_>,
+    slot: &mut Slot,
+    mut out: Vec<&mut [f64]>,
+    proceed: Proceed<'_>,
+) -> Result<(), TableError> {
+    let (rows, has_results, mut packer) = (pass.source.rows, !out.is_empty(), Packer::default());
+    let length =
+        (PIECE_NANOSECONDS / pass.row_nanoseconds(has_results)) as usize * pass.threads.count() + 1;
+    let alone = Pass { threads: Threads::ONE, ..pass };
+    for first in (0..rows).step_by(length) {
+        if first > 0 && !proceed() {
+            return Err(TableError::Interrupted(first));
+        }
+        let piece = first..rows.min(first + length);
+        let (out, stats) = (out.cut(piece.len(), rows - first), has_results.then_some(pass.stats));
+        let stream = Stream { line: &pass, rows: piece, stats, threads: pass.threads };
+        slot.change(pass.plan, &mut packer, |group| {
+            stream.run(&mut group.fits, out, |fits, rows, out| {
+                let out = out.into_iter().flatten().map(|column| &mut **column).collect();
+                alone.run((&mut [fits], rows), out, &mut || true, |fits, turn| {
+                    turn.worker.teach(fits, &turn.picks, turn.sink)
+                })
+            })
+        })?;
+    }
+    Ok(())
+}
+
+impl Timeline for Pass<'_> {
+    fn batch_size(&self) -> Option<usize> {
+        self.source.times.is_none().then_some(self.plan.spec.batch_size)
+    }
+
+    #[inline]
+    fn time(&self, row: usize) -> Time {
+        self.source.times.as_ref().map_or(Time::MISSING, |times| times.at(row))
     }
 }

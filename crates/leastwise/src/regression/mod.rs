@@ -20,6 +20,7 @@ mod source;
 mod spec;
 mod stage;
 mod store;
+mod stretch;
 mod table;
 mod times;
 mod tune;
@@ -40,6 +41,7 @@ pub use self::predict::Predictor;
 pub use self::results::Results;
 pub use self::spec::{MAX_LAG, Role, Spec};
 use self::store::Slots;
+pub use self::stretch::Stretch;
 pub use self::table::{Column, Table};
 pub use self::times::parse_instant;
 pub use self::tune::{Score, Tuner};
@@ -79,7 +81,7 @@ impl Regression {
     /// # Errors
     /// If a setting is out of range, or two conflict.
     pub fn new(spec: Spec) -> Result<Self, TableError> {
-        Plan::rehearse(&spec)?;
+        Plan::likely(&spec)?;
         Ok(Self { spec, plan: None, slots: Slots::default(), threads: Threads::default() })
     }
 

@@ -21,11 +21,12 @@ const ROWS_A_GROUP: usize = 504;
 /// The most values of a piece's results that are kept in the order of the groups.
 const SORTED_VALUES: usize = 1 << 22;
 /// The time between chances to stop, unless that would leave a piece under a row for each group.
-const PIECE_NANOSECONDS: f64 = 2e8;
+pub(super) const PIECE_NANOSECONDS: f64 = 2e8;
 
 /// Asked between pieces whether to go on.
 pub type Proceed<'a> = &'a mut (dyn FnMut() -> bool + Send);
 
+#[derive(Clone, Copy)]
 pub(super) struct Pass<'a> {
     pub plan: &'a Plan,
     pub source: &'a Source<'a>,
@@ -71,21 +72,21 @@ impl Order {
 }
 
 impl<'a> Pass<'a> {
-    /// Gives each group's state its turns, and fills the result columns `out`.
+    /// Gives each group's state its turns, and fills the result columns `out` for `rows`.
     pub fn run<S: Send>(
         &self,
-        states: &mut [S],
+        (states, rows): (&mut [S], Range<usize>),
         out: Vec<&mut [f64]>,
         proceed: Proceed<'_>,
         take: impl Fn(&mut S, Turn<'_, 'a, '_>) -> Result<(), Error> + Sync,
     ) -> Result<(), TableError> {
-        let (rows, groups, cost) = (self.source.rows, states.len(), self.row_nanoseconds(&out));
+        let (groups, cost) = (states.len(), self.row_nanoseconds(!out.is_empty()));
         let (mut out, mut errors) = self.set_errors_apart(out);
         let length = (groups * ROWS_A_GROUP)
             .max(if groups == 1 { 1 << 14 } else { 1 << 17 })
             .min((SORTED_VALUES / out.len().max(1)).min((PIECE_NANOSECONDS / cost) as usize))
             .max(4 * groups);
-        let threads = self.threads.worth(rows.min(length) as f64 * cost);
+        let threads = self.threads.worth(rows.len().min(length) as f64 * cost);
         let hand = |_| Ok((Worker::new(self.plan, self.source, self.stats)?, Packer::default()));
         let mut hands = (0..threads.count().min(groups).max(1))
             .map(hand)
@@ -93,13 +94,17 @@ impl<'a> Pass<'a> {
         let (mut orders, mut sorted) = (Vec::new(), Vec::new());
         orders.resize_with(hands.len(), Order::default);
 
-        let pieces: Vec<_> =
-            (0..rows).step_by(length.max(1)).map(|first| first..rows.min(first + length)).collect();
+        let pieces: Vec<_> = rows
+            .clone()
+            .step_by(length.max(1))
+            .map(|first| first..rows.end.min(first + length))
+            .collect();
         for (index, piece) in pieces.iter().enumerate() {
             if index > 0 && !proceed() {
                 return Err(TableError::Interrupted(piece.start));
             }
-            let mut out: Vec<_> = out.iter_mut().map(|column| &mut column[piece.clone()]).collect();
+            let place = piece.start - rows.start..piece.end - rows.start;
+            let mut out: Vec<_> = out.iter_mut().map(|column| &mut column[place.clone()]).collect();
             if let ([state], [(worker, packer)]) = (&mut *states, &mut hands[..]) {
                 let (picks, sink) =
                     (Picks::Range(piece.clone()), Sink { columns: &mut out, first: 0 });
@@ -118,7 +123,7 @@ impl<'a> Pass<'a> {
             for ((errors, y), predictions) in errors.iter_mut().zip(&self.source.y).zip(predictions)
             {
                 let pairs = y.values[piece.clone()].iter().zip(predictions.iter());
-                errors[piece.clone()]
+                errors[place.clone()]
                     .iter_mut()
                     .zip(pairs)
                     .for_each(|(error, (y, p))| *error = y - p);
@@ -141,8 +146,8 @@ impl<'a> Pass<'a> {
         parts
     }
 
-    fn row_nanoseconds(&self, out: &[&mut [f64]]) -> f64 {
-        let stats = (!out.is_empty()).then_some(self.stats);
+    pub fn row_nanoseconds(&self, has_results: bool) -> f64 {
+        let stats = has_results.then_some(self.stats);
         let waits = if self.plan.delay.is_some() { 8.0 } else { 1.0 };
         10.0 + waits * crate::rls::row_nanoseconds(&self.plan.config, stats)
     }

@@ -19,6 +19,8 @@ pub(super) struct Plan {
     pub delay: Option<Window>,
     /// The longest lag.
     pub depth: usize,
+    /// Whether its models leave the ridge out, to be merged into earlier ones.
+    pub is_stretch: bool,
     ridges: Vec<f64>,
     prior: Vec<f64>,
 }
@@ -45,8 +47,8 @@ impl Plan {
         Self::new(spec, self.time, self.numeric_keys.clone())
     }
 
-    /// Checks all that can be checked before there is a table, by planning for the likeliest one.
-    pub fn rehearse(spec: &Spec) -> Result<(), TableError> {
+    /// The plan for the likeliest table. It checks all that can be checked before there is one.
+    pub fn likely(spec: &Spec) -> Result<Self, TableError> {
         spec.check()?;
         let lengths = [spec.half_life, spec.window, spec.delay];
         let is_dated = lengths.iter().flatten().any(Length::is_duration);
@@ -57,7 +59,7 @@ impl Plan {
             likely.ridge = spec.ridge.iter().copied().reduce(f64::min).into_iter().collect();
             (likely.intercept, likely.prior) = (true, Vec::new());
         }
-        Self::new(likely, time, Vec::new()).map(drop)
+        Self::new(likely, time, Vec::new())
     }
 
     pub fn new(
@@ -109,6 +111,7 @@ impl Plan {
             numeric_keys,
             names,
             config,
+            is_stretch: false,
             ridges,
             prior,
         };
@@ -139,6 +142,9 @@ impl Plan {
         let is_dated = matches!(self.time, Some(TimeKind::Naive | TimeKind::Zoned));
         model.clock.ages_by_steps =
             is_dated && !self.spec.half_life.is_some_and(|length| length.is_duration());
+        if self.is_stretch {
+            model.start_stretch();
+        }
         model
     }
 
@@ -154,6 +160,11 @@ impl Plan {
             Some(_) => Stepping::ByExactTime(times),
             None => Stepping::Batches(self.spec.batch_size),
         }
+    }
+
+    /// Whether a group holds rows that its next ones depend on.
+    pub fn carries_rows(&self) -> bool {
+        self.config.window.is_some() || self.depth > 0 || self.delay.is_some()
     }
 
     /// Whether groups of the two can be joined.

@@ -64,27 +64,28 @@ impl Regression {
         let state = |index: &Option<usize>| (*index, index.and_then(|index| copies.remove(&index)));
         let mut states: Vec<_> = known.iter().map(state).collect();
         let pass = Pass { plan, source, members, stats, threads };
-        let predicted = pass.run(&mut states, out, proceed, |(index, copy), turn| {
-            let Turn { worker, packer, picks, mut sink } = turn;
-            let Some(slot) = index.map(|index| &self.slots[index]) else {
-                sink.write_nulls(0..picks.len());
-                return Ok(());
-            };
-            if plan.depth == 0 && plan.delay.is_none() {
-                return slot.read(plan, packer).predict(worker, &picks, sink);
-            }
-            let time = |index| source.times.as_ref().map(|times| times.at(picks.at(index)));
-            let restarts = copy.is_none() && time(0).is_some_and(|time| time <= slot.last);
-            let copy = copy.get_or_insert_with(|| slot.clone());
-            copy.change(plan, packer, |group| {
-                if restarts {
-                    group.history = History::default();
+        let predicted =
+            pass.run((&mut states, 0..source.rows), out, proceed, |(index, copy), turn| {
+                let Turn { worker, packer, picks, mut sink } = turn;
+                let Some(slot) = index.map(|index| &self.slots[index]) else {
+                    sink.write_nulls(0..picks.len());
+                    return Ok(());
+                };
+                if plan.depth == 0 && plan.delay.is_none() {
+                    return slot.read(plan, packer).predict(worker, &picks, sink);
                 }
-                group.predict_onwards(worker, &picks, sink)
-            })?;
-            copy.last = time(picks.len() - 1).unwrap_or(Time::NEVER);
-            Ok(())
-        });
+                let time = |index| source.times.as_ref().map(|times| times.at(picks.at(index)));
+                let restarts = copy.is_none() && time(0).is_some_and(|time| time <= slot.last);
+                let copy = copy.get_or_insert_with(|| slot.clone());
+                copy.change(plan, packer, |group| {
+                    if restarts {
+                        group.history = History::default();
+                    }
+                    group.predict_onwards(worker, &picks, sink)
+                })?;
+                copy.last = time(picks.len() - 1).unwrap_or(Time::NEVER);
+                Ok(())
+            });
         copies.extend(states.into_iter().filter_map(|(index, copy)| index.zip(copy)));
         predicted
     }

@@ -66,7 +66,7 @@ pub(super) struct Readings {
 
 impl Readings {
     pub fn new(shape: Shape, stats: &[Stat]) -> Result<Self, TableError> {
-        let recorder = Recorder::new(shape, stats, 0)?;
+        let recorder = Recorder::new(shape, stats)?;
         Ok(Self { predictions: Vec::new(), determined: Vec::new(), recorder })
     }
 
@@ -105,7 +105,7 @@ impl<'b> Sink<'_, 'b> {
     #[inline]
     pub fn write(
         &mut self,
-        readings: &Readings,
+        readings: &mut Readings,
         (shape, targets, all): (Shape, &[usize], usize),
         withheld: usize,
     ) {
@@ -115,10 +115,7 @@ impl<'b> Sink<'_, 'b> {
             let mut columns = columns.map(|column| &mut column[self.first..][..rows]);
             let predictions = columns.next().unwrap_or_default();
             pick(&readings.predictions, (output, shape.outputs), predictions);
-            if !readings.determined.iter().fold(true, |all, determined| all & determined) {
-                let rows = predictions.iter_mut().zip(&readings.determined);
-                rows.filter(|row| !row.1).for_each(|(value, _)| *value = f64::NAN);
-            }
+            Outputs { predictions, determined: &mut readings.determined }.null_undetermined();
             predictions[..withheld].fill(f64::NAN);
             for (stat, values) in readings.recorder.iter().flat_map(Recorder::lists) {
                 let is_prediction = matches!(stat, Stat::PredStd | Stat::Interval(_));

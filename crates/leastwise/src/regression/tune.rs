@@ -57,7 +57,7 @@ impl Tuner {
     pub fn new(spec: Spec, half_lives: &[Length]) -> Result<Self, TableError> {
         let (weights, threads) = (vec![0.0; spec.y.len()], Threads::default());
         let spec = Spec { forgetting: None, half_life: None, ..spec };
-        Plan::rehearse(&spec)?;
+        Plan::likely(&spec)?;
         let mut tuner = Self { spec, candidates: Vec::new(), weights, rows: 0, threads };
         half_lives.iter().try_for_each(|&half_life| tuner.enter(half_life)).map(|()| tuner)
     }

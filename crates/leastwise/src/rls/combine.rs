@@ -24,7 +24,10 @@ impl<T: Scalar> Rls<T> {
         let model = self.model.select_outputs(picks)?;
         let targets =
             picks.iter().filter_map(|&pick| self.names.targets.get(pick).cloned()).collect();
-        Ok(Self::around(model, Names { targets, ..self.names.clone() }))
+        Ok(Self {
+            threads: self.threads,
+            ..Self::around(model, Names { targets, ..self.names.clone() })
+        })
     }
 
     /// Takes rows that were learned out of the fit. Give them the weights that they had.
@@ -126,9 +129,16 @@ impl<T: Scalar> Model<T> {
         }
 
         let clock = ours.followed_by(&theirs);
+        // A stretch has no ridge, so a model that it begins must keep its own and fade it.
+        let begins =
+            ours.steps == 0 && theirs.steps > 0 && later.engine.totals().ridge_share == 0.0;
+        let from = if begins { theirs.first() } else { ours.stamp() };
         let mut merged = |earlier: &HeapEngine<T>, later: &HeapEngine<T>, until: Stamp| {
-            let (mut engine, growth) =
-                (earlier.clone(), decay.growth(clock.age(ours.stamp(), until)));
+            let mut engine = earlier.clone();
+            if begins {
+                engine.fade(1.0, scratch);
+            }
+            let growth = decay.growth(clock.age(from, until));
             engine.merge(later, growth, limit::<T>(), scratch).map(|()| engine)
         };
         let engine = merged(&self.engine, &later.engine, clock.stamp())?;
@@ -140,7 +150,7 @@ impl<T: Scalar> Model<T> {
             let known = if theirs_is_open { &later.opening } else { &later.engine };
             let previous = || Stamp { step: clock.steps - 1, time: clock.previous };
             self.opening =
-                merged(earlier, known, if theirs.steps > 1 { previous() } else { ours.stamp() })?;
+                merged(earlier, known, if theirs.steps > 1 { previous() } else { from })?;
         }
         (self.engine, self.clock) = (engine, clock);
         Ok(())

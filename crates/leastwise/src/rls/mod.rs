@@ -3,10 +3,13 @@
 mod clock;
 mod combine;
 mod inspect;
+mod long_call;
 mod model;
 mod saved;
 mod step_blocks;
+mod stretches;
 mod time;
+mod timeline;
 mod window;
 
 use std::fmt;
@@ -16,13 +19,15 @@ use leastwise_core::{
 };
 
 pub(crate) use self::clock::{Clock, Stepping};
+use self::long_call::Lists;
 pub(crate) use self::model::{Model, Wanted, Workspace, row_nanoseconds, scratch};
 pub use self::saved::AnyRls;
+pub(crate) use self::stretches::{Learned, Output, Stream, merges_exactly};
 pub(crate) use self::time::{Stamp, Time};
+pub(crate) use self::timeline::Timeline;
 pub use self::window::MAX_WINDOW_VALUES;
 pub(crate) use self::window::Queue;
-use crate::stats::Recorder;
-use crate::{Names, Rows, Stat, Trace, Values};
+use crate::{Names, Rows, Stat, Threads, Trace, Values};
 
 /// The largest batch that [`Rls::update`] has room for from the start.
 const UPDATE_ROOM: usize = 256;
@@ -53,6 +58,7 @@ pub struct Rls<T: Scalar> {
     space: Workspace,
     /// The result of the latest `update`.
     step: Trace<T>,
+    threads: Threads,
 }
 
 impl<T: Scalar> Rls<T> {
@@ -71,7 +77,7 @@ impl<T: Scalar> Rls<T> {
         }
         let mut step = Trace::zeros(UPDATE_ROOM, shape.outputs);
         step.error.reserve(step.prediction.len());
-        Self { model, names, space: Workspace::new::<T>(shape), step }
+        Self { model, names, space: Workspace::new::<T>(shape), step, threads: Threads::default() }
     }
 
     /// Learns a row or a batch as one step, and returns its predictions and errors from before it.
@@ -122,17 +128,35 @@ impl<T: Scalar> Rls<T> {
     /// # Errors
     /// As [`Rls::update`], or if a statistic does not apply.
     pub fn filter_with(&mut self, rows: Rows<'_, T>, stats: &[Stat]) -> Result<Trace<T>, Error> {
-        let (_, y) = rows.matrices(self.shape())?;
-        let mut recorder = Recorder::new(self.shape(), stats, y.rows())?;
-        let mut trace = Trace::zeros(y.rows(), y.columns());
-        self.carry_on(
-            &rows,
-            Wanted { out: Some(trace.outputs()), recorder: recorder.as_mut() },
-            false,
-        )?;
-        trace.fill_errors(y);
-        trace.stats = recorder.map(Recorder::finish).unwrap_or_default();
+        let (shape, count) = (self.shape(), rows.matrices(self.shape())?.0.rows());
+        let mut trace = Trace::for_filter(count, shape, stats)?;
+        let Trace { prediction, error, determined, stats: lists } = &mut trace;
+        let values =
+            [prediction, error].into_iter().chain(lists.iter_mut().map(|list| &mut list.1));
+        let values = values.map(Vec::as_mut_slice).collect();
+        self.carry_on(&rows, stats, Lists { values, determined: vec![determined] }, false)?;
         Ok(trace)
+    }
+
+    /// As [`Rls::filter_with`], with the results written to the caller's memory: the predictions,
+    /// the errors, and then each statistic. Here a prediction that is not determined is NaN.
+    ///
+    /// # Errors
+    /// As [`Rls::filter_with`], or if `out` has the wrong sizes.
+    pub fn filter_into(
+        &mut self,
+        rows: Rows<'_, T>,
+        stats: &[Stat],
+        out: Vec<&mut [T]>,
+    ) -> Result<(), Error> {
+        let (shape, count) = (self.shape(), rows.matrices(self.shape())?.0.rows());
+        Error::expect("lists of results", 2 + stats.len(), out.len())?;
+        let widths =
+            [shape.outputs; 2].into_iter().chain(stats.iter().map(|stat| stat.width(shape)));
+        widths.zip(&out).try_for_each(|(width, list)| {
+            Error::expect("results", count.saturating_mul(width), list.len())
+        })?;
+        self.carry_on(&rows, stats, Lists { values: out, determined: Vec::new() }, false)
     }
 
     /// Forgets all earlier rows, and learns these.
@@ -140,7 +164,8 @@ impl<T: Scalar> Rls<T> {
     /// # Errors
     /// As [`Rls::update`]. The earlier rows are then not forgotten.
     pub fn fit(&mut self, rows: Rows<'_, T>) -> Result<&mut Self, Error> {
-        self.carry_on(&rows, Wanted::NOTHING, true).map(|()| self)
+        self.carry_on(&rows, &[], Lists { values: Vec::new(), determined: Vec::new() }, true)
+            .map(|()| self)
     }
 
     /// Learns the rows in order, after those so far.
@@ -148,7 +173,8 @@ impl<T: Scalar> Rls<T> {
     /// # Errors
     /// As [`Rls::update`].
     pub fn partial_fit(&mut self, rows: Rows<'_, T>) -> Result<&mut Self, Error> {
-        self.carry_on(&rows, Wanted::NOTHING, false).map(|()| self)
+        self.carry_on(&rows, &[], Lists { values: Vec::new(), determined: Vec::new() }, false)
+            .map(|()| self)
     }
 
     /// Predicts rows from the fit as it stands, and learns nothing.
@@ -182,6 +208,11 @@ impl<T: Scalar> Rls<T> {
             predicted.map_err(|error| error.after_rows(piece.start))?;
         }
         Ok(())
+    }
+
+    /// Limits the threads that long calls of `filter` and `fit` use. This is not saved.
+    pub fn set_threads(&mut self, threads: Threads) {
+        self.threads = threads;
     }
 
     /// Forgets every row. The settings and names stay.
@@ -225,43 +256,6 @@ impl<T: Scalar> Rls<T> {
         Error::expect("flags", rows, out.determined.len())
     }
 
-    fn carry_on(
-        &mut self,
-        rows: &Rows<'_, T>,
-        wanted: Wanted<'_, T>,
-        afresh: bool,
-    ) -> Result<(), Error> {
-        let ((x, y), config) = (rows.matrices(self.shape())?, *self.config());
-        let stepping = Stepping::new(rows.times, rows.batch_size, false)?;
-        self.model.check_steps(stepping, x.rows(), afresh)?;
-        // Checking a long input as it is learned saves a pass over memory, but a bad value must
-        // then undo the rows before it. That pays only while a copy of the model is cheap beside
-        // the rows.
-        if x.rows() > 1024.max(4 * x.columns()) && self.model.is_steady(stepping, x.rows(), &wanted)
-        {
-            let before = self.model.clone();
-            if afresh {
-                self.model.reset();
-            }
-            let learned = self.model.run_steady(x.rows(), |engine, fades| {
-                engine.check_and_learn(
-                    (x, y),
-                    rows.weights,
-                    fades,
-                    wanted.out,
-                    &mut self.space.chunks,
-                )
-            });
-            return learned.inspect_err(|_| self.model = before);
-        }
-        let batch = Batch::new(&config, x, y, rows.weights)?;
-        if afresh {
-            self.model.reset();
-        }
-        self.model.run(&batch, stepping, wanted, &mut self.space);
-        Ok(())
-    }
-
     fn pieces(
         &self,
         rows: usize,
@@ -280,7 +274,7 @@ impl<T: Scalar> Rls<T> {
 
 impl<T: Scalar> Clone for Rls<T> {
     fn clone(&self) -> Self {
-        Self::around(self.model.clone(), self.names.clone())
+        Self { threads: self.threads, ..Self::around(self.model.clone(), self.names.clone()) }
     }
 }
 

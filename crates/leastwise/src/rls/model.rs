@@ -1,7 +1,11 @@
 //! Taking rows through an engine step by step.
 
+use std::convert::Infallible;
+use std::ops::Range;
+
 use leastwise_core::{
-    Batch, Chunk, Config, Engine, Error, Fades, Outputs, Scalar, Settings, Shape, scratch_chunks,
+    Batch, Chunk, Config, Engine, Error, Fades, Matrix, Outputs, Scalar, Settings, Shape,
+    scratch_chunks,
 };
 
 use super::clock::{Clock, Step, Stepping};
@@ -69,7 +73,7 @@ impl<T: Scalar> Wanted<'_, T> {
     pub const NOTHING: Self = Self { out: None, recorder: None };
 
     #[inline]
-    pub fn slice(&mut self, rows: std::ops::Range<usize>, outputs: usize) -> Wanted<'_, T> {
+    pub fn slice(&mut self, rows: Range<usize>, outputs: usize) -> Wanted<'_, T> {
         Wanted {
             out: self.out.as_mut().map(|out| out.slice(rows, outputs)),
             recorder: self.recorder.as_deref_mut(),
@@ -116,6 +120,12 @@ impl<T: Scalar> Model<T> {
         queue.check_steps(if afresh { 0 } else { queue.len() }, rows, steps)
     }
 
+    /// Forgets every row and the ridge, to fit a stretch that will be merged into an earlier fit.
+    pub fn start_stretch(&mut self) {
+        self.reset();
+        self.engine.restart_without_ridge();
+    }
+
     /// Learns rows whose times the clock has checked.
     #[inline]
     pub fn run(
@@ -125,11 +135,74 @@ impl<T: Scalar> Model<T> {
         wanted: Wanted<'_, T>,
         space: &mut Workspace,
     ) {
-        if batch.is_empty() {
-        } else if self.is_steady(stepping, batch.len(), &wanted) {
-            self.run_steady(batch.len(), |engine, fades| {
-                engine.learn(batch, fades, wanted.out, &mut space.chunks)
-            });
+        let Ok(()) = self.between_renewals(stepping, batch.len(), wanted, |model, rows, wanted| {
+            model.run_part(&batch.slice(rows.clone()), stepping.slice(rows), wanted, space);
+            Ok::<_, Infallible>(())
+        });
+    }
+
+    /// As [`Model::run`], for rows whose values are checked as they are learned. After an error,
+    /// the model may have taken rows before the bad one.
+    pub fn check_and_run(
+        &mut self,
+        (x, y): (Matrix<'_, T>, Matrix<'_, T>),
+        weights: Option<&[T::Real]>,
+        stepping: Stepping<'_>,
+        wanted: Wanted<'_, T>,
+        space: &mut Workspace,
+    ) -> Result<(), Error> {
+        self.between_renewals(stepping, x.rows(), wanted, |model, rows, wanted| {
+            let (x, y) = (x.slice(rows.clone()), y.slice(rows.clone()));
+            let weights = weights.map(|weights| &weights[rows.clone()]);
+            let learned = if model.is_steady(stepping, rows.len(), &wanted) {
+                let fades = model.skip_steady(rows.len());
+                model.engine.check_and_learn((x, y), weights, fades, wanted.out, &mut space.chunks)
+            } else {
+                let batch = Batch::new(model.engine.config(), x, y, weights);
+                batch.map(|batch| {
+                    model.run_part(&batch, stepping.slice(rows.clone()), wanted, space)
+                })
+            };
+            learned.map_err(|error| error.after_rows(rows.start))
+        })
+    }
+
+    /// Has `take` learn the rows, and renews the guard between them where that is due.
+    #[inline(always)]
+    fn between_renewals<E>(
+        &mut self,
+        stepping: Stepping<'_>,
+        rows: usize,
+        mut wanted: Wanted<'_, T>,
+        mut take: impl FnMut(&mut Self, Range<usize>, Wanted<'_, T>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (outputs, mut first, mut is_renewed) = (self.engine.config().shape.outputs, 0, false);
+        loop {
+            let renewal =
+                self.clock.next_renewal(self.engine.config(), &stepping, first..rows, is_renewed);
+            let end = renewal.unwrap_or(rows);
+            if end > first {
+                take(self, first..end, wanted.slice(first..end, outputs))?;
+            }
+            if renewal.is_none() {
+                return Ok(());
+            }
+            self.engine.renew_guard();
+            (first, is_renewed) = (end, true);
+        }
+    }
+
+    #[inline]
+    fn run_part(
+        &mut self,
+        batch: &Batch<'_, T>,
+        stepping: Stepping<'_>,
+        wanted: Wanted<'_, T>,
+        space: &mut Workspace,
+    ) {
+        if self.is_steady(stepping, batch.len(), &wanted) {
+            let fades = self.skip_steady(batch.len());
+            self.engine.learn(batch, fades, wanted.out, &mut space.chunks);
         } else if self.queue.is_some() || wanted.recorder.is_some() {
             self.run_stepwise(batch, stepping, wanted, space);
         } else {
@@ -139,23 +212,18 @@ impl<T: Scalar> Model<T> {
 
     /// Whether each row is a step one unit after the last, with nothing to do between rows.
     #[inline]
-    pub fn is_steady(&self, stepping: Stepping<'_>, rows: usize, wanted: &Wanted<'_, T>) -> bool {
+    fn is_steady(&self, stepping: Stepping<'_>, rows: usize, wanted: &Wanted<'_, T>) -> bool {
         let row_is_step =
             matches!((stepping, rows), (Stepping::Batches(1), _) | (Stepping::Whole, 1));
         row_is_step && self.queue.is_none() && wanted.recorder.is_none()
     }
 
-    /// Has `learn` take steady rows, all in one go.
+    /// Moves the clock past steady rows, and returns their fades.
     #[inline]
-    pub fn run_steady<R>(
-        &mut self,
-        rows: usize,
-        learn: impl FnOnce(&mut HeapEngine<T>, Fades<'_>) -> R,
-    ) -> R {
+    fn skip_steady(&mut self, rows: usize) -> Fades<'static> {
         self.clock.skip(rows as u64);
         self.clock.batch_size = 1;
-        let fades = Fades::Steady(self.engine.config().decay.growth(1.0));
-        learn(&mut self.engine, fades)
+        Fades::Steady(self.engine.config().decay.growth(1.0))
     }
 
     /// Gathers steps that need no frozen fit into runs, so that blocks can span them.

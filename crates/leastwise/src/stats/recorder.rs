@@ -22,7 +22,7 @@ struct Column<T> {
 }
 
 impl<T: Scalar> Recorder<T> {
-    pub fn new(shape: Shape, stats: &[Stat], rows: usize) -> Result<Option<Self>, Error> {
+    pub fn new(shape: Shape, stats: &[Stat]) -> Result<Option<Self>, Error> {
         let column = |&stat: &Stat| {
             let quantile = match stat {
                 Stat::Interval(_) if T::COMPLEX => {
@@ -33,13 +33,7 @@ impl<T: Scalar> Recorder<T> {
                 Stat::Interval(level) => Some(Quantile::new(level)?),
                 _ => None,
             };
-            let (mut values, count) = (Vec::new(), rows.saturating_mul(stat.width(shape)));
-            values.try_reserve_exact(count).map_err(|_| {
-                Error::Incompatible(
-                    "there is not enough memory for these statistics; filter fewer rows a call",
-                )
-            })?;
-            Ok(Column { stat, values, quantile })
+            Ok(Column { stat, values: Vec::new(), quantile })
         };
         let columns = stats.iter().map(column).collect::<Result<Vec<_>, _>>()?;
         Ok((!stats.is_empty()).then(|| Self {
@@ -178,10 +172,6 @@ impl<T: Scalar> Recorder<T> {
     /// What has been recorded.
     pub fn lists(&self) -> impl Iterator<Item = (Stat, &[T])> {
         self.columns.iter().map(|column| (column.stat, &column.values[..]))
-    }
-
-    pub fn finish(self) -> Vec<(Stat, Vec<T>)> {
-        self.columns.into_iter().map(|column| (column.stat, column.values)).collect()
     }
 }
 

@@ -1,0 +1,79 @@
+//! What lets a long stream be cut into stretches that are learned side by side.
+
+use num_traits::Float;
+
+use super::guard::Guard;
+use super::{Engine, split};
+use crate::storage::Chunk;
+use crate::{Real, Scalar};
+
+impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
+    /// Forgets every row, and the ridge too unless it is lasting. What is learned next can be merged
+    /// into an earlier fit without taking a second ridge out.
+    pub fn restart_without_ridge(&mut self) {
+        self.reset();
+        if !self.config.lasting_ridge {
+            let (mut factor, _, mut guard) = split::<T>(self.config.shape, self.memory.as_mut());
+            (0..self.config.shape.terms()).for_each(|i| factor.clear_row(i));
+            guard.reset(&factor.view());
+            self.progress.tally.ridge = 0.0;
+        }
+    }
+
+    /// Whether the guard has nothing to remember: every input is about as informative as ever.
+    pub fn is_calm(&self) -> bool {
+        let ((factor, _, guard), unit) = (self.parts(), self.progress.tally.unit);
+        let mut terms = Guard::watches(factor.shape, guard).iter().zip(factor.pivots);
+        !self.progress.schedule.watching
+            && terms.all(|(watch, pivot)| watch.is_calm({ pivot.value }.widen() / unit))
+    }
+
+    /// If the guard [is calm](Engine::is_calm), starts its records afresh from the fit. What it does
+    /// from then on depends on earlier rows only through that fit.
+    pub fn renew_guard(&mut self) {
+        if self.is_calm() {
+            let (factor, _, mut guard) = split::<T>(self.config.shape, self.memory.as_mut());
+            guard.renew(&factor.view(), &self.progress.tally);
+            self.progress.schedule.renew(self.progress.tally.unit);
+        }
+    }
+
+    /// Whether the two are the same fit, up to rounding that could not show in their predictions.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        let (ours, theirs, shape) = (self.factor(), other.factor(), self.config.shape);
+        let (a, b) = (self.progress.tally, other.progress.tally);
+        let (epsilon, scale) = (T::Real::epsilon().widen(), a.unit / b.unit);
+        let tolerance = Float::powf(epsilon, 2.0 / 3.0);
+        let is_near = |a: f64, b: f64, floor: f64| (a - b).abs() <= tolerance * a + floor;
+        let column_agrees = |j: usize| {
+            let left = |factor: &crate::factor::Factor<'_, T>| match j.checked_sub(shape.terms()) {
+                Some(output) => factor.squares[output].residual,
+                None => { factor.pivots[j].value }.widen(),
+            };
+            // What is left of a column sets the scale, unless that is nothing but rounding.
+            let (own, rounding) = (left(&ours), ours.explained(j) * Float::powi(64.0 * epsilon, 2));
+            let above = ours.pivots.iter().take(j).enumerate();
+            let apart = above
+                .map(|(i, pivot)| (ours.get(i, j) - theirs.get(i, j)).energy(pivot.value).widen());
+            apart.sum::<f64>() <= tolerance * tolerance * own + rounding
+                && is_near(
+                    own,
+                    left(&theirs) * scale,
+                    if j < shape.terms() { 0.0 } else { rounding },
+                )
+        };
+        let mut totals = ours.squares.iter().zip(theirs.squares);
+        (0..shape.terms() + shape.outputs).all(column_agrees)
+            && totals.all(|(ours, theirs)| is_near(ours.total, theirs.total * scale, 0.0))
+            && is_near(a.fades, b.fades * scale, 0.0)
+            && is_near(a.pending, b.pending, 0.0)
+    }
+
+    /// Corrects the counts of a fit that went on from `guess`, to what they would be from `truth`.
+    pub fn recount(&mut self, guess: &Self, truth: &Self) {
+        let (ours, guess, truth) = (&mut self.progress, &guess.progress, &truth.progress);
+        ours.tally.rows = ours.tally.rows - guess.tally.rows + truth.tally.rows;
+        ours.schedule.actions =
+            ours.schedule.actions - guess.schedule.actions + truth.schedule.actions;
+    }
+}

@@ -1,0 +1,238 @@
+//! Learning one long stream on several threads.
+//!
+//! Each stretch of rows is fitted on its own, without the ridge. Merging those fits in order gives
+//! the state at each cut, and every stretch then runs from there. Under forgetting, only the end of
+//! a stretch need be fitted, since the rest has faded away.
+//!
+//! That state is only a guess where the guard may have acted, or old rows were huge. So it is
+//! compared with the state that the stretch before really ends in, and if they differ the stretch
+//! is run again from the true one: slower, never different.
+
+use std::ops::Range;
+
+use leastwise_core::{Config, Error, Scalar};
+
+use super::clock::Clock;
+use super::model::{Model, row_nanoseconds};
+use super::timeline::Timeline;
+use crate::{Stat, Threads};
+
+/// Rows that are this many half-lives old weigh less than 10⁻²⁴.
+const MEMORY: f64 = 80.0;
+/// Starting a fit and merging it cost about as much as 16 rows a term.
+const FEWEST_ROWS_A_TERM: usize = 128;
+
+/// What has been learned from one stream: one model, or several with the same clock.
+pub(crate) trait Learned: Clone + Send + Sync {
+    type Number: Scalar;
+
+    fn models(&self) -> impl Iterator<Item = &Model<Self::Number>>;
+    fn models_mut(&mut self) -> impl Iterator<Item = &mut Model<Self::Number>>;
+    /// Adds the rows of a stretch that follows on.
+    fn follow(&mut self, stretch: &Self) -> Result<(), Error>;
+
+    /// Whether the two agree in all but their models.
+    fn is_like(&self, _other: &Self) -> bool {
+        true
+    }
+
+    /// Brings anything beside the models into line with their counts of rows.
+    fn recount(&mut self) {}
+
+    /// The same, ready to fit a stretch.
+    fn for_stretch(&self) -> Self {
+        let mut blank = self.clone();
+        blank.models_mut().for_each(Model::start_stretch);
+        blank.recount();
+        blank
+    }
+}
+
+impl<T: Scalar> Learned for Model<T> {
+    type Number = T;
+
+    fn models(&self) -> impl Iterator<Item = &Self> {
+        std::iter::once(self)
+    }
+
+    fn models_mut(&mut self) -> impl Iterator<Item = &mut Self> {
+        std::iter::once(self)
+    }
+
+    fn follow(&mut self, stretch: &Self) -> Result<(), Error> {
+        self.merge(stretch, &mut super::scratch::<T>(self.engine.config().shape))
+    }
+}
+
+/// Memory for the results of consecutive rows.
+pub(crate) trait Output: Send + Sized {
+    /// Cuts off the part for the first `rows` of its `total`.
+    fn cut(&mut self, rows: usize, total: usize) -> Self;
+}
+
+impl<T: Send> Output for Vec<&mut [T]> {
+    fn cut(&mut self, rows: usize, total: usize) -> Self {
+        let front =
+            |list: &mut _| <[T]>::split_off_mut(list, ..<[T]>::len(list) / total.max(1) * rows);
+        self.iter_mut().filter_map(front).collect()
+    }
+}
+
+/// Whether stretches merge to exactly what one pass would have learned.
+pub(crate) fn merges_exactly(config: &Config) -> bool {
+    config.window.is_none() && !(config.guard && config.decay.forgets())
+}
+
+/// Rows that follow on from a state.
+pub(crate) struct Stream<'a, L> {
+    pub line: &'a L,
+    pub rows: Range<usize>,
+    /// `None` if the rows give no results.
+    pub stats: Option<&'a [Stat]>,
+    pub threads: Threads,
+}
+
+impl<L: Timeline> Stream<'_, L> {
+    /// Has `take` give the state all the rows, in stretches if that is faster. The state is spoilt
+    /// by an error, which is the one that a single stretch would give.
+    pub fn run<S: Learned, O: Output, E: Send>(
+        &self,
+        state: &mut S,
+        mut out: O,
+        take: impl Fn(&mut S, Range<usize>, Option<&mut O>) -> Result<(), E> + Sync,
+    ) -> Result<(), E> {
+        let Some((config, clock)) =
+            state.models().next().map(|model| (*model.engine.config(), model.clock))
+        else {
+            return Ok(());
+        };
+        let count =
+            self.threads.parts(self.rows.len() as f64 * row_nanoseconds(&config, self.stats));
+        let count = count.min(self.rows.len() / (FEWEST_ROWS_A_TERM * config.shape.terms()));
+        let only_merges = self.stats.is_none() && merges_exactly(&config);
+        let cuts = if count > 1 && config.window.is_none() {
+            self.cuts(&config, clock, count, only_merges)
+        } else {
+            Vec::new()
+        };
+        if cuts.len() < 3 - usize::from(only_merges) {
+            return take(state, self.rows.clone(), Some(&mut out));
+        }
+        let starts = [self.rows.start].into_iter().chain(cuts.iter().map(|cut| cut.0));
+        let stretches: Vec<_> = starts.zip(&cuts).map(|(start, cut)| start..cut.0).collect();
+        let mut outs: Vec<O> =
+            stretches.iter().map(|rows| out.cut(rows.len(), self.rows.end - rows.start)).collect();
+
+        // The first stretch is run for real, while the others are fitted.
+        let age = if only_merges { f64::INFINITY } else { MEMORY * config.decay.half_life() };
+        let fitted = &stretches[1..stretches.len() - usize::from(!only_merges)];
+        let recent: Vec<_> = fitted
+            .iter()
+            .map(|rows| clock.recent(self.line, rows.clone(), age)..rows.end)
+            .collect();
+        let mut fits = vec![state.for_stretch(); recent.len()];
+        let others = fits.iter_mut().zip(&recent).map(|(fit, rows)| (fit, rows.clone(), None));
+        let jobs =
+            [(&mut *state, stretches[0].clone(), Some(&mut outs[0]))].into_iter().chain(others);
+        let mut results = self
+            .threads
+            .map(jobs.collect(), |(state, rows, out)| take(state, rows, out))
+            .into_iter();
+        results.next().unwrap_or(Ok(()))?;
+
+        let mut guesses = vec![state.clone()];
+        for (index, (mut fit, result)) in fits.into_iter().zip(results).enumerate() {
+            if recent[index] == fitted[index] {
+                let stretch = std::mem::replace(&mut fit, guesses[index].clone());
+                if result.is_err() || fit.follow(&stretch).is_err() {
+                    break;
+                }
+            } else {
+                fit.models_mut().for_each(|model| model.clock = cuts[index + 1].1);
+            }
+            guesses.push(fit);
+        }
+        let mut ends = Vec::new();
+        if only_merges {
+            *state = guesses.swap_remove(guesses.len() - 1);
+        } else {
+            let jobs = guesses.iter().zip(&stretches[1..]).zip(&mut outs[1..]).collect();
+            ends = self.threads.map(jobs, |((guess, rows), out)| {
+                let mut end = guess.clone();
+                take(&mut end, rows.clone(), Some(out)).ok().map(|()| end)
+            });
+        }
+        let merged = if only_merges { guesses.len() } else { 0 };
+        for (index, (rows, out)) in
+            stretches[1..].iter().zip(&mut outs[1..]).enumerate().skip(merged)
+        {
+            match ends.get_mut(index).and_then(Option::take) {
+                Some(end) if index == 0 => *state = end,
+                Some(mut end) if confirms(state, &guesses[index]) => {
+                    for (end, (guess, truth)) in
+                        end.models_mut().zip(guesses[index].models().zip(state.models()))
+                    {
+                        end.engine.recount(&guess.engine, &truth.engine);
+                        if end.clock.is_open() {
+                            end.opening.recount(&guess.engine, &truth.engine);
+                        }
+                    }
+                    end.recount();
+                    *state = end;
+                }
+                _ => take(state, rows.clone(), Some(out))?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Where each stretch ends, which is between two steps, and the clock there.
+    fn cuts(
+        &self,
+        config: &Config,
+        mut clock: Clock,
+        count: usize,
+        only_merges: bool,
+    ) -> Vec<(usize, Clock)> {
+        let Range { start, end } = self.rows;
+        // The first stretch should take as long as fitting one of the others.
+        let first = if only_merges {
+            (end - start) / count
+        } else {
+            let share = 0.8 * row_nanoseconds(config, None) / row_nanoseconds(config, self.stats);
+            let memory =
+                end - clock.recent(self.line, start..end, MEMORY * config.decay.half_life());
+            (share * (memory as f64).min((end - start) as f64 / (count as f64 + share))) as usize
+        };
+        let (others, mut cuts, mut row) = (count - usize::from(only_merges), Vec::new(), start);
+        for index in 0..others {
+            let wanted = start + first.max(1) + (end - start - first) * index / others;
+            if wanted <= row {
+                continue;
+            }
+            clock.pass(self.line, row..wanted);
+            row = match index > 0 && !merges_exactly(config) {
+                true => clock.next_renewal(config, self.line, wanted..end, false).unwrap_or(end),
+                false => clock.step_start(self.line, wanted..end, 0),
+            };
+            if row == end {
+                break;
+            }
+            clock.pass(self.line, wanted..row);
+            cuts.push((row, clock));
+        }
+        cuts.push((end, clock));
+        cuts
+    }
+}
+
+/// Whether going on from `guess` gives what going on from `truth` would.
+fn confirms<S: Learned>(truth: &S, guess: &S) -> bool {
+    truth.is_like(guess)
+        && truth.models().zip(guess.models()).all(
+            |(Model { engine: truth, .. }, Model { engine: guess, .. })| {
+                truth.agrees_with(guess)
+                    && (merges_exactly(truth.config()) || (truth.is_calm() && guess.is_calm()))
+            },
+        )
+}
