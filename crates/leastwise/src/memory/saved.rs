@@ -1,0 +1,210 @@
+//! The body of a model file that holds a [`Memory`] or a [`GazeMemory`].
+//!
+//! `docs/memory.md` describes it.
+
+use std::path::Path;
+
+use super::gaze::{FARTHEST, History, MAX_AXES, correction_settings};
+use super::gram::Gram;
+use super::pattern::{SQUARES, sum_of_squares};
+use super::search::Room;
+use super::{Flaw, GazeMemory, GazeRule, GazeSettings, Label, Memory, MemorySettings};
+use crate::Rls;
+use crate::model_file::{self, FileError, Kind, Reader, Writer};
+
+/// Far more adds than any memory can have had, and far from overflow.
+const LATEST_CLOCK: u64 = 1 << 62;
+
+/// The part of a body that is invalid.
+type Part = &'static str;
+
+fn require(holds: bool, part: Part) -> Result<(), Part> {
+    if holds { Ok(()) } else { Err(part) }
+}
+
+fn write_reals(writer: &mut Writer, values: &[f64]) {
+    values.iter().for_each(|value| writer.word(value.to_bits()));
+}
+
+fn read_real(reader: &mut Reader<'_>) -> f64 {
+    f64::from_bits(reader.word())
+}
+
+/// Gives a type the four methods of a saved model, from its `write` and `read`.
+macro_rules! saved {
+    ($type:ident, $kind:literal) => {
+        impl $type {
+            /// Saves it. Loading and carrying on equals never having stopped. The file is replaced
+            /// atomically, and every later release will open it.
+            ///
+            /// # Errors
+            /// If the file cannot be written. An earlier file at `path` is then untouched.
+            pub fn save(&self, path: impl AsRef<Path>) -> Result<(), FileError> {
+                model_file::write(path.as_ref(), &self.to_bytes())
+            }
+
+            /// Opens a model file.
+            ///
+            /// # Errors
+            /// If the file cannot be read, is damaged, is from a later release, or holds another
+            /// kind of model.
+            pub fn load(path: impl AsRef<Path>) -> Result<Self, FileError> {
+                Self::from_bytes(&model_file::read(path.as_ref())?)
+            }
+
+            /// The contents of the file that [`Self::save`] writes.
+            pub fn to_bytes(&self) -> Vec<u8> {
+                let mut writer = Writer::new($kind);
+                self.write(&mut writer);
+                writer.finish()
+            }
+
+            /// Opens the contents of a model file.
+            ///
+            /// # Errors
+            /// As [`Self::load`].
+            pub fn from_bytes(bytes: &[u8]) -> Result<Self, FileError> {
+                let reader = &mut Reader::new(bytes)?;
+                if reader.kind != $kind {
+                    return Err(reader.other_kind(Kind::$type));
+                }
+                let model = Self::read(reader).map_err(FileError::Invalid)?;
+                reader.finished().then_some(model).ok_or(FileError::Invalid("size"))
+            }
+        }
+    };
+}
+saved!(Memory, 6);
+saved!(GazeMemory, 7);
+
+impl Memory {
+    fn write(&self, writer: &mut Writer) {
+        let (settings, store) = (&self.settings, &self.store);
+        write_reals(writer, &[settings.ridge, settings.forgetting, settings.threshold]);
+        let counts = [settings.normalize.into(), store.clock, store.next_number];
+        counts.into_iter().for_each(|count| writer.word(count));
+
+        let mut texts = Vec::new();
+        writer.word(store.label_count() as u64);
+        for label in store.labels() {
+            let words = match label {
+                Label::Number(number) => [0, number.cast_unsigned()],
+                Label::Text(text) => {
+                    texts.push(text.to_string());
+                    [1, texts.len() as u64 - 1]
+                }
+            };
+            words.into_iter().for_each(|word| writer.word(word));
+        }
+        writer.texts(&texts);
+
+        writer.word(store.dimension as u64);
+        writer.word(store.len() as u64);
+        for (slot, label) in store.ranked() {
+            writer.word(label as u64);
+            writer.word(store.stamp(slot));
+            write_reals(writer, store.pattern(slot));
+        }
+        let is_valid = self.gram.clone().is_none_or(|mut gram| gram.visit(writer, store));
+        debug_assert!(is_valid, "a memory reached a state that cannot be loaded");
+    }
+
+    fn read(reader: &mut Reader<'_>) -> Result<Self, Part> {
+        let [ridge, forgetting, threshold] = [(); 3].map(|()| read_real(reader));
+        let [normalize, clock, next_number] = [(); 3].map(|()| reader.word());
+        let (normalize, defaults) = (normalize != 0, MemorySettings::default());
+        let settings = MemorySettings { ridge, normalize, forgetting, threshold, ..defaults };
+        let mut memory = Self::new(&settings).or(Err("settings"))?;
+        let (store, labels) = (&mut memory.store, read_labels(reader).ok_or("labels")?);
+
+        // The sizes must be backed by as much file before they decide any allocation.
+        let (dimension, count) = reader.length().zip(reader.length()).ok_or("size")?;
+        let words =
+            count.saturating_mul(dimension + 2).max(dimension.saturating_mul(dimension / 2));
+        require(words <= reader.words_left() && count <= super::MAX_PATTERNS, "size")?;
+        require(clock < LATEST_CLOCK, "clock")?;
+        let mut pattern = vec![0.0; dimension];
+        for _ in 0..count {
+            let label = usize::try_from(reader.word()).ok().and_then(|label| labels.get(label));
+            let stamp = reader.word();
+            require(store.clock < stamp && stamp <= clock, "clock")?;
+            pattern.fill_with(|| read_real(reader));
+            require(SQUARES.contains(&sum_of_squares(&pattern)), "pattern")?;
+            store.clock = stamp - 1;
+            store.push(pattern.iter().copied(), label.ok_or("labels")?);
+        }
+        require(store.labels().eq(&labels) && store.next_number <= next_number, "labels")?;
+        (store.dimension, store.clock, store.next_number) = (dimension, clock, next_number);
+
+        if dimension > 0 {
+            let mut gram = Gram::new(&settings, dimension).or(Err("size"))?;
+            require(gram.visit(reader, store), "fit")?;
+            (memory.gram, memory.room) = (Some(gram), Room::new(dimension));
+        }
+        Ok(memory)
+    }
+}
+
+fn read_labels(reader: &mut Reader<'_>) -> Option<Vec<Label>> {
+    let entries: Vec<_> = (0..reader.length()?).map(|_| [reader.word(), reader.word()]).collect();
+    let mut texts = (0..).zip(reader.texts()?);
+    let label = |entry: [u64; 2]| match entry {
+        [0, number] => Some(Label::Number(number.cast_signed())),
+        [1, index] => texts.next().filter(|text| text.0 == index).map(|text| text.1.into()),
+        _ => None,
+    };
+    entries.into_iter().map(label).collect()
+}
+
+impl GazeMemory {
+    fn write(&self, writer: &mut Writer) {
+        self.memory.write(writer);
+        writer.word((self.rule == GazeRule::Repeat).into());
+        write_reals(writer, &[self.exploration]);
+        writer.word(self.random.get_seed());
+        writer.word(self.axes().unwrap_or(0) as u64);
+        let Some(correction) = &self.correction else { return };
+        for history in self.memory.labels().filter_map(|place| self.histories.get(place)) {
+            writer.word((history.positions.len() / correction.shape().outputs) as u64);
+            writer.word(history.visit as u64);
+            write_reals(writer, &history.positions);
+        }
+        writer.bytes(&correction.to_bytes());
+    }
+
+    fn read(reader: &mut Reader<'_>) -> Result<Self, Part> {
+        let memory = Memory::read(reader)?;
+        let rule = if reader.word() == 0 { GazeRule::Learned } else { GazeRule::Repeat };
+        let (exploration, seed) = (read_real(reader), reader.word());
+        let settings = GazeSettings { memory: memory.settings, rule, exploration, seed };
+        let mut gaze = Self { memory, ..Self::new(&settings).or(Err("settings"))? };
+        let axes = reader.length().filter(|&axes| axes <= MAX_AXES).ok_or("size")?;
+        if axes == 0 {
+            return require(gaze.memory.is_empty(), "size").map(|()| gaze);
+        }
+        for place in gaze.memory.labels() {
+            gaze.histories.insert(place.clone(), read_history(reader, axes).ok_or("history")?);
+        }
+        gaze.correction = Some(read_correction(reader, axes).ok_or("correction")?);
+        Ok(gaze)
+    }
+}
+
+fn read_history(reader: &mut Reader<'_>, axes: usize) -> Option<History> {
+    let count = reader.length().filter(|count| count * axes <= reader.words_left())?;
+    let visit = reader.length().filter(|visit| (1..=count).contains(visit))?;
+    let (mut history, mut position) = (History::new(axes), vec![0.0; axes]);
+    for _ in 0..count {
+        position.fill_with(|| read_real(reader));
+        Flaw::check_values(&position, FARTHEST).ok()?;
+        history.push(&position);
+    }
+    history.visit = visit;
+    Some(history)
+}
+
+fn read_correction(reader: &mut Reader<'_>, axes: usize) -> Option<Rls<f64>> {
+    let (model, expected) = (Rls::from_bytes(reader.bytes()?).ok()?, correction_settings(axes));
+    let fits = model.shape() == expected.config().ok()?.shape && model.config().window.is_none();
+    fits.then_some(model)
+}
