@@ -3,8 +3,6 @@
 from functools import partial
 
 import numpy as np
-import polars as pl
-import polars_ds
 
 import leastwise as lw
 from baselines import Array, fit_qr, step, step_state
@@ -12,7 +10,7 @@ from timing import best_filter, forgetting, normal_rows, ns, race, rows_for, tim
 
 
 def like_the_baselines(k: int) -> lw.RLS:
-    return lw.RLS(forgetting=forgetting(k), ridge=1, intercept=False)
+    return lw.RLS(forgetting=forgetting(k), ridge=1, intercept=False, threads=1)
 
 
 def arrays(k: int, rounds: int) -> dict[str, str]:
@@ -61,23 +59,4 @@ def arrays(k: int, rounds: int) -> dict[str, str]:
         "`predict` (C, F)": ratios("product", "predict"),
         "`update`, ns": ns(t["update"]),
         "`update` ratio": f"{t['step'] / t['update']:.2f}×",
-    }
-
-
-def rolling(k: int, rounds: int) -> dict[str, str]:
-    X, y = normal_rows(k, 50_000)
-    frame = pl.DataFrame(X).with_columns(y=y)
-    regression = polars_ds.rolling_lin_reg(
-        *frame.columns[:-1], target="y", window_size=250, add_bias=True
-    )
-    t = race(
-        rounds,
-        ours=timed(lambda: lw.RLS(window=250).filter(X, y, stats=["coef"]), len(y)),
-        theirs=timed(lambda: frame.select(regression), len(y)),
-    )
-    return {
-        "k": str(k),
-        "Leastwise": ns(t["ours"]),
-        "polars-ds": ns(t["theirs"]),
-        "ratio": f"{t['theirs'] / t['ours']:.2f}×",
     }

@@ -1,8 +1,8 @@
 """Prints Leastwise's speed as ratios to the alternatives, measured side by side on one core."""
 
 import argparse
-import os
 import platform
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
@@ -10,10 +10,14 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import from_python
 import from_rust
-from timing import print_table
+import memories
+import scale
+import sweep
+import tables
+from timing import Row, pin, print_table
 
 SIZES = (4, 6, 8, 11, 16, 23, 32, 50, 64, 100, 128, 256, 500, 1024)
-TABLES = ("rust", "features", "python", "rolling")
+TABLES = "rust python sizes costs peers saving groups frames scaling command threads dask memory memory-features"
 
 
 def processor() -> str:
@@ -25,43 +29,59 @@ def processor() -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("timer", help="the path of the Rust timer")
+    parser.add_argument("programs", type=Path, help="the folder of the Rust timer and the command")
     parser.add_argument("--sizes", type=int, nargs="+", default=SIZES, metavar="K")
-    parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--backend", help="for the Rust tables: avx512, avx2, neon or portable")
+    parser.add_argument("--tables", nargs="+", choices=TABLES.split(), default=TABLES.split())
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--backend", help="for the Rust table: avx512, avx2, neon or portable")
     args = parser.parse_args()
-    if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    pin(1)
     threadpool_limits(1)
-    ours = from_rust.Leastwise(args.timer, args.backend)
+    ours = from_rust.Leastwise(args.programs / "timer", args.backend)
+    binary, rounds = args.programs / "leastwise", args.rounds
     kernels = sorted({str(library.get("architecture")) for library in threadpool_info()} - {"None"})
     print(f"{processor()}; Leastwise on {ours.backend}; BLAS on {', '.join(kernels)}")
-    tables = {
+
+    def each(row: Callable[..., Row], sizes: Iterable[object]) -> Iterable[Row]:
+        return (row(size, rounds) for size in sizes)
+
+    in_brackets = "in nanoseconds a row (the alternative's time over ours)"
+    known = {
         "rust": (
-            "From Rust, in nanoseconds a row:",
-            partial(from_rust.against_baselines, ours),
-            args.sizes,
-        ),
-        "features": (
-            "Time with each feature, over the time of a plain `filter`:",
-            partial(from_rust.against_plain, ours),
-            (4, 16, 64),
+            "From Rust, in nanoseconds a row",
+            each(partial(from_rust.against_baselines, ours), args.sizes),
         ),
         "python": (
-            "From Python, the alternative's time over ours:",
-            from_python.arrays,
-            args.sizes,
+            "From Python, the alternative's time over ours",
+            each(from_python.arrays, args.sizes),
         ),
-        "rolling": (
-            "A window of 250 with each row's coefficients, in nanoseconds a row:",
-            from_python.rolling,
-            (4, 8, 32),
+        "sizes": (f"Other sizes from Python, {in_brackets}", sweep.sizes(rounds)),
+        "costs": ("Time with each feature, over that of a plain `filter`", sweep.costs(rounds)),
+        "peers": (f"Beside packaged peers, {in_brackets}", sweep.peers(rounds)),
+        "saving": ("Saving and loading", sweep.saving(rounds)),
+        "groups": (
+            f"Groups in a Polars frame beside polars-online, {in_brackets}",
+            tables.groups(rounds),
+        ),
+        "frames": ("One group in a frame, over `RLS.filter`", tables.frames(rounds)),
+        "scaling": ("More groups, and more rows", tables.scaling(rounds)),
+        "command": (
+            "The command line, on 2 million rows of 9 columns",
+            tables.command_line(binary, rounds),
+        ),
+        "threads": ("Two threads over one", scale.threads(binary, rounds)),
+        "dask": ("Dask, on 50 million rows of Parquet", scale.cluster()),
+        "memory": (
+            f"The memory from Python, {in_brackets}",
+            each(memories.against_textbook, memories.SIZES),
+        ),
+        "memory-features": (
+            "The memory's other uses, in nanoseconds a call",
+            each(memories.features, memories.SIZES[:3]),
         ),
     }
     for name in args.tables:
-        title, row, sizes = tables[name]
-        print_table(title, (row(k, args.rounds) for k in sizes))
+        print_table(*known[name])
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use clap::{Parser, ValueEnum};
-use leastwise::{Backend, Complex, Matrix, Real, Rls, Rows, Scalar, Settings, Stat, Window};
+use leastwise::{Backend, Real, Rls, Rows, Settings, Threads};
 use rand::prelude::*;
 use rand_distr::StandardNormal;
 
@@ -15,45 +15,19 @@ enum Call {
     Filter,
     Fit,
     Update,
-    Predict,
 }
 
-/// By default the baselines' model: ridge 1 and no intercept.
+/// It is for the baselines' model: ridge 1 and no intercept.
 #[derive(Parser)]
 #[command(no_binary_name = true)]
 struct Job {
     call: Call,
     features: usize,
     rows: usize,
-    #[arg(long, default_value_t = 1)]
-    outputs: usize,
     #[arg(long, default_value_t = f64::INFINITY)]
     half_life: f64,
     #[arg(long)]
     f32: bool,
-    #[arg(long)]
-    complex: bool,
-    /// An intercept and no ridge.
-    #[arg(long)]
-    defaults: bool,
-    #[arg(long)]
-    no_guard: bool,
-    #[arg(long)]
-    column_major: bool,
-    /// The last feature is 0 after the first 1% of the rows.
-    #[arg(long)]
-    idle: bool,
-    #[arg(long)]
-    weights: bool,
-    /// The share of rows with a missing feature.
-    #[arg(long, default_value_t = 0.0)]
-    missing: f64,
-    #[arg(long)]
-    window: Option<u64>,
-    #[arg(long)]
-    coef: bool,
-    #[arg(long, default_value_t = 1)]
-    batch_size: usize,
     #[arg(long)]
     backend: Option<String>,
     /// How long to keep repeating, in seconds.
@@ -61,51 +35,25 @@ struct Job {
     seconds: f64,
 }
 
-fn time<T: Scalar>(job: &Job) -> Result<f64, Box<dyn Error>> {
+fn time<T: Real>(job: &Job) -> Result<f64, Box<dyn Error>> {
     let (k, n, mut rng) = (job.features, job.rows, StdRng::seed_from_u64(1));
-    let mut normal = || T::Real::narrow(rng.sample(StandardNormal));
-    let mut values =
-        |count: usize| (0..count).map(|_| T::from_parts(normal(), normal())).collect::<Vec<T>>();
-    let (mut x, y) = (values(n * k), values(n * job.outputs));
-    let weights: Vec<T::Real> = values(n).into_iter().map(T::modulus).collect();
-    let strides = if job.column_major { (1, n) } else { (k, 1) };
-    for row in 0..n {
-        if job.idle && row > n / 100 {
-            x[row * strides.0 + (k - 1) * strides.1] = T::zero();
-        }
-        if rng.random_bool(job.missing) {
-            x[row * strides.0] = T::from_f64(f64::NAN);
-        }
-    }
-    let matrix = Matrix::strided(&x, n, k, strides)?;
-    let rows = Rows::new(matrix, &y).batch_size(job.batch_size);
-    let rows = if job.weights { rows.weights(&weights) } else { rows };
-
+    let mut values = |count| (0..count).map(|_| T::narrow(rng.sample(StandardNormal))).collect();
+    let (x, y): (Vec<T>, Vec<T>) = (values(n * k), values(n));
     let backend = Backend::available()
         .find(|backend| job.backend.as_ref().is_none_or(|name| name == backend.name()));
-    let settings =
-        Settings::new(k).outputs(job.outputs).half_life(job.half_life).guard(!job.no_guard);
+    let settings = Settings::new(k).half_life(job.half_life).intercept(false).ridge(1.0);
     let settings = settings.backend(backend.ok_or("this processor lacks that back end")?);
-    let settings = if job.defaults { settings } else { settings.intercept(false).ridge(1.0) };
-    let settings = job.window.map_or(settings, |steps| settings.window(Window::Steps(steps)));
-    let stats: &[Stat] = if job.coef { &[Stat::Coef] } else { &[] };
-    let mut fitted = Rls::new(&settings)?;
-    if matches!(job.call, Call::Predict) {
-        fitted.fit(rows)?;
-    }
 
     let (began, mut best) = (Instant::now(), Duration::MAX);
     while began.elapsed().as_secs_f64() < job.seconds {
         let start = Instant::now();
         let mut model = Rls::new(&settings)?;
+        model.set_threads(Threads::ONE);
         match job.call {
-            Call::Filter => drop(black_box(model.filter_with(rows, stats)?)),
-            Call::Fit => drop(black_box(model.fit(rows)?.coef())),
-            Call::Predict => drop(black_box(fitted.predict(matrix)?)),
+            Call::Filter => drop(black_box(model.filter(Rows::new(&x, &y))?)),
+            Call::Fit => drop(black_box(model.fit(Rows::new(&x, &y))?.coef())),
             Call::Update => {
-                for (x, y) in
-                    x.chunks(k * job.batch_size).zip(y.chunks(job.outputs * job.batch_size))
-                {
+                for (x, y) in x.chunks(k).zip(y.chunks(1)) {
                     black_box(model.update(Rows::new(x, y))?);
                 }
             }
@@ -123,12 +71,7 @@ fn main() -> Result<(), Box<dyn Error>> {
             continue;
         }
         let job = Job::try_parse_from(line.split_whitespace())?;
-        let nanoseconds = match (job.f32, job.complex) {
-            (false, false) => time::<f64>(&job),
-            (true, false) => time::<f32>(&job),
-            (false, true) => time::<Complex<f64>>(&job),
-            (true, true) => time::<Complex<f32>>(&job),
-        };
+        let nanoseconds = if job.f32 { time::<f32>(&job) } else { time::<f64>(&job) };
         println!("{:.2}", nanoseconds?);
     }
     Ok(())

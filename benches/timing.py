@@ -1,7 +1,9 @@
 """Timing contenders side by side: they take turns over several rounds, and each keeps its best."""
 
+import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
@@ -9,7 +11,9 @@ import numpy as np
 from baselines import Array, filter_blocks, filter_loop
 
 SECONDS = 0.1
+CORES = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
 
+Row = dict[str, str]
 Contender = Callable[[], float]
 """Returns a time in nanoseconds a row."""
 
@@ -38,7 +42,7 @@ def race(rounds: int, **contenders: Contender) -> dict[str, float]:
     return {name: min(round_[name] for round_ in times) for name in contenders}
 
 
-def print_table(title: str, rows: Iterable[dict[str, str]]) -> None:
+def print_table(title: str, rows: Iterable[Row]) -> None:
     print(f"\n{title}\n")
     for index, row in enumerate(rows):
         if index == 0:
@@ -48,6 +52,26 @@ def print_table(title: str, rows: Iterable[dict[str, str]]) -> None:
 
 def ns(value: float) -> str:
     return f"{value:,.1f}" if value < 100 else f"{value:,.0f}"
+
+
+def ratio(numerator: float, denominator: float) -> str:
+    value = numerator / denominator
+    return f"{value:.2f}×" if value < 10 else f"{value:.1f}×" if value < 100 else f"{value:,.0f}×"
+
+
+def pin(cores: int) -> None:
+    """Holds this thread, and what it starts, to so many cores."""
+    if CORES:
+        os.sched_setaffinity(0, CORES[-cores:])
+
+
+@contextmanager
+def all_cores(cores: int = 2) -> Iterator[None]:
+    pin(cores)
+    try:
+        yield
+    finally:
+        pin(1)
 
 
 def normal_rows(k: int, rows: int) -> tuple[Array, Array]:

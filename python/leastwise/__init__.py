@@ -4,7 +4,8 @@
 >>> lw.RLS(half_life=50).fit([0, 1, 2, 3], [1, 3, 5, 7]).predict([10]).round(6)
 array([21.])
 
-`RLS` is the model for arrays, and `Regression` for frames with groups and times.
+`RLS` is the model for arrays, and `Regression` for frames with groups and times. `Memory`
+recognises places, and `GazeMemory` predicts saccades.
 ``leastwise.sklearn`` has scikit-learn estimators, and ``leastwise.dask`` works on Dask frames.
 """
 
@@ -12,13 +13,30 @@ import importlib
 from types import ModuleType
 
 from ._common import NotFittedError
+from ._gaze import GazeMemory, Prediction
 from ._load import load
-from ._native import __version__
+from ._memory import Match, Matches, Memory
+from ._native import Tracker, __version__
 from ._regression import Regression, tune
 from ._rls import RLS
 from ._trace import Cusum, Trace
 
-__all__ = ["RLS", "Cusum", "NotFittedError", "Regression", "Trace", "__version__", "load", "tune"]
+__all__ = [
+    "RLS",
+    "Cusum",
+    "GazeMemory",
+    "Match",
+    "Matches",
+    "Memory",
+    "NotFittedError",
+    "Prediction",
+    "Regression",
+    "Trace",
+    "Tracker",
+    "__version__",
+    "load",
+    "tune",
+]
 
 
 def __getattr__(name: str) -> ModuleType:

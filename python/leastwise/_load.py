@@ -1,13 +1,21 @@
 """Opening a model file of any kind."""
 
 import os
+from collections.abc import Callable
 from typing import Any
 
+from ._gaze import GazeMemory
+from ._memory import Memory
 from ._native import read_model
 from ._regression import Regression
 from ._rls import RLS
 
-_KINDS: dict[str, Any] = {"Rls": RLS, "Regression": Regression}
+_OPENERS: dict[str, Callable[[bytes], Any]] = {
+    "Rls": RLS._from_file,
+    "Regression": Regression._from_file,
+    "Memory": Memory._from_bytes,
+    "GazeMemory": GazeMemory._from_bytes,
+}
 
 
 def load(path: str | os.PathLike[str], *, continue_step: bool = False) -> Any:
@@ -37,7 +45,7 @@ def load(path: str | os.PathLike[str], *, continue_step: bool = False) -> Any:
     """
     kind, contents = read_model(path)
     try:
-        model = _KINDS[kind]._from_file(contents)
+        model = _OPENERS[kind](contents)
     except ValueError as error:
         raise ValueError(f"{os.fspath(path)}: {error}") from None
     if continue_step and isinstance(model, Regression):

@@ -136,7 +136,9 @@ class Regression:
         self._learn(frame, Groups.partial_fit, continue_step)
         return self
 
-    def predict(self, frame: _Frame, stats: str | Iterable[str] = (), *, level: float = 0.95) -> _Frame:
+    def predict(
+        self, frame: _Frame, stats: str | Iterable[str] = (), *, level: float = 0.95
+    ) -> _Frame:
         """Append ``<y>_pred``, and any statistics, from the fits as they stand. Learns nothing.
 
         A group that the model has never seen gets null. Lags go on from the rows learned and
@@ -325,7 +327,10 @@ class Regression:
         group, *picks = np.indices(sizes).reshape(len(sizes), -1)
         keys = zip(self._groups.describe()["by"], self._groups.keys(), strict=True)
         columns = [
-            *((by, (library.keys(texts, dtypes.get(by), numeric), group)) for by, (numeric, texts) in keys),
+            *(
+                (by, (library.keys(texts, dtypes.get(by), numeric), group))
+                for by, (numeric, texts) in keys
+            ),
             *zip(axes, zip(axes.values(), picks, strict=True), strict=True),
             *((label, (column, None)) for label, column in values),
         ]
@@ -363,7 +368,9 @@ def tune(frame: Any, model: Regression, half_lives: Iterable[Length] | None = No
     if not isinstance(model, Regression):
         raise TypeError(f"tune takes a frame and a Regression, not a {type(model).__name__}")
     library, fresh = _frames.library_of(frame), model._fresh()
-    lengths = [_spec.length("half_lives", each) for each in (() if half_lives is None else half_lives)]
+    lengths = [
+        _spec.length("half_lives", each) for each in (() if half_lives is None else half_lives)
+    ]
     table, _ = fresh._read(library, frame)
     features, scores = fresh._groups.tune(table, lengths, thread_count(model._threads))
     if fresh._groups.describe()["x"] is None:

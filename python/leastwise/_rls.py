@@ -149,7 +149,10 @@ class RLS(Model):
         >>> lw.RLS(intercept=False).fit([1, 2], [3, 5]).coef
         array([2.6])
         """
-        rows, size = Rows(X, y, weights, time, vector_is_row=False), whole("batch_size", batch_size, 1)
+        rows, size = (
+            Rows(X, y, weights, time, vector_is_row=False),
+            whole("batch_size", batch_size, 1),
+        )
         self._learn(rows, lambda model, data: model._partial_fit(data, size), afresh=True)
         return self
 
@@ -162,7 +165,10 @@ class RLS(Model):
         time: ArrayLike | None = None,
     ) -> _Self:
         """Learn the rows after those so far. The parameters are those of `filter`."""
-        rows, size = Rows(X, y, weights, time, vector_is_row=False), whole("batch_size", batch_size, 1)
+        rows, size = (
+            Rows(X, y, weights, time, vector_is_row=False),
+            whole("batch_size", batch_size, 1),
+        )
         self._learn(rows, lambda model, data: model._partial_fit(data, size))
         return self
 

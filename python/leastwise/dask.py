@@ -46,7 +46,9 @@ def fit(frame: DataFrame, model: Regression) -> Regression:
     if start._groups.has_stretches():
         last = _task(_follow)(first, _tree(first, partitions, range(len(partitions))).stretch)
     else:
-        *_, last = _handed_on(first, partitions)
+        last = first
+        for index, partition in enumerate(partitions):
+            last = _task(_advance)(last, partition, index)
     fitted: Regression = last.compute()
     return fitted
 
@@ -61,18 +63,18 @@ def filter(
     start, names = _settled(frame, copy.copy(_checked(frame, model))), stat_names(stats)
     meta = copy.copy(start).filter(frame._meta, names, level=level)
     partitions, first = frame.to_delayed(), _task(start, traverse=False)  # type: ignore[no-untyped-call]
-    # The states read the rows apart from the results, so that no partition has to be held between.
-    needed = _needed(frame, start)
     if start._groups.has_stretches():
-        states = list(_starts(first, _tree(first, needed, range(len(needed)))))
+        # The stretches read the rows apart from the results, so that none has to be held between.
+        states = _starts(first, _tree(first, _needed(frame, start), range(len(partitions))))
+        pairs = enumerate(zip(states, partitions, strict=True))
+        results = [_task(_filter)(*pair, index, names, level)[1] for index, pair in pairs]
     else:
-        states = list(_handed_on(first, needed[:-1]))
-    results = [
-        _task(_filter)(state, partition, index, names, level)
-        for index, (state, partition) in enumerate(zip(states, partitions, strict=True))
-    ]
-    result: DataFrame = _from_tasks(results, meta, frame.divisions, verify_meta=False)
-    return result
+        state, results = first, []
+        for index, partition in enumerate(partitions):
+            state, result = _task(_filter, nout=2)(state, partition, index, names, level)
+            results.append(result)
+    lazy: DataFrame = _from_tasks(results, meta, frame.divisions, verify_meta=False)
+    return lazy
 
 
 class _Node(NamedTuple):
@@ -97,13 +99,6 @@ def _starts(state: Any, node: _Node) -> Iterator[Any]:
         yield from _starts(_task(_follow)(state, node.halves[0].stretch), node.halves[1])
     else:
         yield state
-
-
-def _handed_on(state: Any, partitions: Sequence[Any]) -> Iterator[Any]:
-    """The state before the first partition, and after each."""
-    yield state
-    for index, partition in enumerate(partitions):
-        yield (state := _task(_advance)(state, partition, index))
 
 
 def _checked(frame: DataFrame, model: Regression) -> Regression:
@@ -157,6 +152,9 @@ def _advance(model: Regression, partition: Any, index: int) -> Regression:
         return copy.copy(model).partial_fit(partition)
 
 
-def _filter(model: Regression, partition: Any, index: int, stats: list[str], level: float) -> Any:
+def _filter(
+    model: Regression, partition: Any, index: int, stats: list[str], level: float
+) -> tuple[Regression, Any]:
+    model = copy.copy(model)
     with _naming(index):
-        return copy.copy(model).filter(partition, stats, level=level)
+        return model, model.filter(partition, stats, level=level)

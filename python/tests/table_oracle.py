@@ -13,10 +13,15 @@ def solve(X, y, weights, penalty):
     b = np.r_[y * np.sqrt(weights), np.zeros(len(penalty))]
     coef = np.linalg.lstsq(A, b, rcond=1e-12)[0]
     rank = np.linalg.matrix_rank(A, rtol=1e-12)
-    return coef, lambda x: rank == len(x) or np.linalg.matrix_rank(np.vstack([A, x]), rtol=1e-12) == rank
+    return (
+        coef,
+        lambda x: rank == len(x) or np.linalg.matrix_rank(np.vstack([A, x]), rtol=1e-12) == rank,
+    )
 
 
-def one_group(X, y, *, time=None, weight=None, half_life=None, window=None, delay=None, min_rows=0, ridge=0):
+def one_group(
+    X, y, *, time=None, weight=None, half_life=None, window=None, delay=None, min_rows=0, ridge=0
+):
     """Each row's prediction, and the final coefficients, with an intercept.
 
     A length is ("steps", n) or ("time", span).
@@ -31,7 +36,9 @@ def one_group(X, y, *, time=None, weight=None, half_life=None, window=None, dela
     def fit(known):
         latest = np.flatnonzero(known)[-1] if known.any() else 0
         age = {unit: clock[latest] - clock for unit, clock in clocks.items()}
-        fade = 0.5 ** (np.maximum(age[half_life[0]], 0) / half_life[1]) if half_life else np.ones(rows)
+        fade = (
+            0.5 ** (np.maximum(age[half_life[0]], 0) / half_life[1]) if half_life else np.ones(rows)
+        )
         used = known & usable & (age[window[0]] < window[1] if window else True)
         penalty = np.r_[0, np.full(X.shape[1] - 1, ridge * fade[0])]
         return solve(X[used], y[used], (weight * fade)[used], penalty)
@@ -43,7 +50,9 @@ def one_group(X, y, *, time=None, weight=None, half_life=None, window=None, dela
     predictions = np.full(rows, np.nan)
     for row in np.flatnonzero(~np.isnan(X).any(axis=1)):
         coef, determines = fit(known := known_at(row))
-        if (known & usable).sum() >= min_rows and ((ridge and X.shape[1] > 1) or determines(X[row])):
+        if (known & usable).sum() >= min_rows and (
+            (ridge and X.shape[1] > 1) or determines(X[row])
+        ):
             predictions[row] = X[row] @ coef
     waits = delay and delay != ("steps", 1)
     return predictions, fit(known_at(rows - 1) if waits else np.ones(rows, bool))[0]

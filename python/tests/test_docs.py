@@ -18,7 +18,10 @@ PAGES = [
 ]
 
 
-@pytest.mark.parametrize("name", ["", "._native", "._rls", "._trace", ".sklearn"])
+MODULES = "_gaze _load _memory _native _regression _rls _trace dask sklearn"
+
+
+@pytest.mark.parametrize("name", ["", *(f".{module}" for module in MODULES.split())])
 def test_docstrings(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     results = doctest.testmod(importlib.import_module(f"leastwise{name}"))

@@ -42,7 +42,12 @@ KEYS = {
 
 def column(frame, name):
     values = frame[name]
-    return np.asarray(values.to_numpy(zero_copy_only=False) if isinstance(values, pa.Array) else values.to_numpy(), float)
+    return np.asarray(
+        values.to_numpy(zero_copy_only=False)
+        if isinstance(values, pa.Array)
+        else values.to_numpy(),
+        float,
+    )
 
 
 def listed(values):
@@ -64,7 +69,11 @@ def test_every_frame_and_key_gives_the_same(frame, kind, key):
     given = KINDS[kind](frame.with_columns(id=KEYS[key].gather(frame["id"])))
     model = lw.Regression(y="y", x=["x", "flag"], by="id", half_life=9)
     result = model.filter(given)
-    assert type(result) is type(given) and type(model.coefficients()).__module__.split(".")[0] == type(given).__module__.split(".")[0]
+    assert (
+        type(result) is type(given)
+        and type(model.coefficients()).__module__.split(".")[0]
+        == type(given).__module__.split(".")[0]
+    )
     for group in range(3):
         part = frame[group::3]
         expected = lw.RLS(half_life=9).filter(part["x", "flag"], part["y"]).prediction
@@ -74,13 +83,22 @@ def test_every_frame_and_key_gives_the_same(frame, kind, key):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(
-    "dtype", [pl.Date, pl.Datetime("ms"), pl.Datetime("ns", "America/New_York"), pl.String, pl.Duration("us")]
+    "dtype",
+    [
+        pl.Date,
+        pl.Datetime("ms"),
+        pl.Datetime("ns", "America/New_York"),
+        pl.String,
+        pl.Duration("us"),
+    ],
 )
 def test_every_kind_of_time_gives_the_same(frame, kind, dtype):
     days = (2 * frame["day"] + 19_780).cast(pl.Date)
     days = days - days[0] if dtype == pl.Duration else days
     settings = {"y": "y", "x": "x", "by": "id", "time": "day"}
-    model = lw.Regression(**settings, half_life="8d", window=dt.timedelta(20), delay=np.timedelta64(96, "h"))
+    model = lw.Regression(
+        **settings, half_life="8d", window=dt.timedelta(20), delay=np.timedelta64(96, "h")
+    )
     result = model.filter(KINDS[kind](frame.with_columns(days.cast(dtype))))
     expected = lw.Regression(**settings, half_life=4, window=10, delay=2).filter(frame)
     assert_allclose(column(result, "y_pred"), column(expected, "y_pred"), 1e-10)
@@ -103,11 +121,23 @@ def test_pandas_keeps_its_index_and_lends_its_levels(frame):
 
 def test_several_keys_unseen_groups_and_a_change_of_library(frame):
     model = lw.Regression(y="y", x="x", by=["id", "flag"]).fit(frame)
-    assert model.coefficients().columns == ["id", "flag", "target", "term", "coef", "stderr", "t", "p"]
+    assert model.coefficients().columns == [
+        "id",
+        "flag",
+        "target",
+        "term",
+        "coef",
+        "stderr",
+        "t",
+        "p",
+    ]
     assert model.fits()["rows"].sum() == frame["y"].count() and model.n_groups == 6
     asked = pd.DataFrame({"id": [1.0, 9.0, np.nan], "flag": True, "x": 2.0})
     part = frame.filter("flag", id=1)
-    assert_allclose(model.predict(asked)["y_pred"], [*lw.RLS().fit(part["x"], part["y"]).predict([2]), np.nan, np.nan])
+    assert_allclose(
+        model.predict(asked)["y_pred"],
+        [*lw.RLS().fit(part["x"], part["y"]).predict([2]), np.nan, np.nan],
+    )
 
 
 def test_without_x_it_says_which_columns_it_uses(frame, caplog):
@@ -139,7 +169,10 @@ def test_flat_groups():
         ({"time": "day", "lags": {"y": 1}}, "lags need one row a step"),
         ({"lags": {"y": [0]}}, "lag 0 of a target"),
         ({"lags": {"y": 2}, "delay": 2}, "shorter than the delay"),
-        ({"by": "id", "time": "day", "lags": {"y": [2]}, "delay": 3}, "row 6.*shorter than the delay"),
+        (
+            {"by": "id", "time": "day", "lags": {"y": [2]}, "delay": 3},
+            "row 6.*shorter than the delay",
+        ),
         ({"x": None, "delay": 2}, "with a delay, give x"),
         ({"x": ["x", "y"]}, "given twice"),
         ({"weight": "x"}, 'column "x": a weight cannot be negative'),
@@ -186,7 +219,9 @@ def test_yesterdays_rows_are_not_counted_twice(frame, tmp_path):
 def test_removing_rows_equals_never_having_had_them(frame):
     removed = lw.Regression(y="y", x="x", by="id", time="day").fit(frame).remove(frame[10:20])
     rest = lw.Regression(y="y", x="x", by="id").fit(pl.concat([frame[:10], frame[20:]]))
-    assert_allclose(removed.coefficients()["coef", "stderr"], rest.coefficients()["coef", "stderr"], 1e-9)
+    assert_allclose(
+        removed.coefficients()["coef", "stderr"], rest.coefficients()["coef", "stderr"], 1e-9
+    )
 
 
 def test_tune_scores_every_half_life_on_the_same_rows(frame):
@@ -262,11 +297,16 @@ def test_buck_converter_arx(external):
 
 
 def test_beijing_with_missing_targets(external):
-    frame, x = pd.read_csv(external("streams/beijing_pm25_raw.csv")), ["DEWP", "TEMP", "PRES", "Iws", "Is", "Ir"]
+    frame, x = (
+        pd.read_csv(external("streams/beijing_pm25_raw.csv")),
+        ["DEWP", "TEMP", "PRES", "Iws", "Is", "Ir"],
+    )
     frame["when"] = pd.to_datetime(frame[["year", "month", "day", "hour"]])
     model = lw.Regression(y="pm2.5", x=x, time="when", half_life="365d").fit(frame)
     known = frame.dropna()
     roots = 0.5 ** ((len(frame) - known["No"].to_numpy()) / 8760 / 2)
-    expected = np.linalg.lstsq(np.c_[np.ones(len(known)), known[x]] * roots[:, None], known["pm2.5"] * roots)[0]
+    expected = np.linalg.lstsq(
+        np.c_[np.ones(len(known)), known[x]] * roots[:, None], known["pm2.5"] * roots
+    )[0]
     assert_allclose(model.coefficients()["coef"], expected, 1e-8)
     assert model.fits()["rows"][0] == len(known)

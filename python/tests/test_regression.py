@@ -110,7 +110,9 @@ def test_chunks_saves_and_copies_equal_one_pass(seed, tmp_path):
             pickle.loads(pickle.dumps(model)),
             copy.deepcopy(model),
         ][index % 3]
-    assert_allclose(values(pl.concat(parts)), values(case.model().filter(case.frame, stats)), 1e-8, 1e-9)
+    assert_allclose(
+        values(pl.concat(parts)), values(case.model().filter(case.frame, stats)), 1e-8, 1e-9
+    )
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -27,14 +27,16 @@ SETTINGS = {
     "batches": {"half_life": 30, "batch_size": 7},
     "long memory": {"half_life": 30_000, "guard": False, "ridge": 100, "time": "t"},
     "lasting": {"half_life": 1e5, "ridge": 5, "lasting_ridge": True, "guard": False},
-    "groups": {"by": "g", "half_life": 40, "time": "t"},
+    "groups": {"by": "g", "half_life": 2_800, "time": "t"},
     "window": {"by": "g", "window": 60, "lags": {"y": [2]}, "delay": 2},
 }
 
 
 def table(name, rows):
     stream, rng = scenarios.stream(name, rows=rows), np.random.default_rng(1)
-    frame = pd.DataFrame(stream.X, columns=["a", "b"]).assign(y=stream.y, t=rng.integers(0, 3, rows).cumsum())
+    frame = pd.DataFrame(stream.X, columns=["a", "b"]).assign(
+        y=stream.y, t=rng.integers(0, 3, rows).cumsum()
+    )
     gaps = np.where(rng.random(rows) < 0.02, np.nan, 0)
     return frame.assign(
         z=frame["y"] - frame["b"] + np.where(np.arange(rows) > 0.6 * rows, gaps, 0),
@@ -157,7 +159,9 @@ def test_dask_on_a_cluster(cluster, name, settings):
 @pytest.mark.parametrize("settings", ["long memory", "timed"])
 def test_partitions_out_of_time_order_are_refused(cluster, settings):
     frame = table("normal", 8_000)
-    parts = partitioned(pd.concat([frame[:2_000], frame[5_000:], frame[2_000:5_000]]), [2_000, 5_000])
+    parts = partitioned(
+        pd.concat([frame[:2_000], frame[5_000:], frame[2_000:5_000]]), [2_000, 5_000]
+    )
     with pytest.raises(ValueError, match="time order|goes backwards"):
         lw.dask.fit(parts, regression(settings))
     with pytest.raises(ValueError, match="time order|goes backwards"):

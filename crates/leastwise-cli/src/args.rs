@@ -135,6 +135,16 @@ Example:
         #[arg(short, long, value_name = "MODEL")]
         output: PathBuf,
     },
+    /// Store patterns, recognise places and predict saccades
+    #[command(
+        subcommand,
+        after_help = "\
+Examples:
+  leastwise memory add places.lw day.npy
+  leastwise memory query places.lw night.npy --follow --threshold 0
+  leastwise memory add digits.lw digits.csv --label digit"
+    )]
+    Memory(crate::memory::args::Command),
     /// Print a script that completes commands and flags in a shell
     #[command(after_help = "Example:\n  source <(leastwise completions bash)")]
     Completions { shell: clap_complete::Shell },

@@ -2,7 +2,7 @@
 //! that its maker can open it again.
 
 use leastwise::{
-    Column, Error, Length, Matrix, Names, Place, Real, Results, Rls, Rows, Spec, Stat, Table,
+    Column, Error, Key, Length, Matrix, Names, Place, Real, Results, Rls, Rows, Spec, Stat, Table,
     TableError, Threads, Totals, Trace, Window,
 };
 
@@ -185,6 +185,10 @@ impl<T: Real> Model for ArrayModel<T> {
 
     fn groups(&self) -> Box<dyn Iterator<Item = Group> + '_> {
         Box::new(std::iter::once((Vec::new(), self.model.summary().by_target().collect())))
+    }
+
+    fn keys(&self) -> Box<dyn Iterator<Item = Key<'_>> + '_> {
+        Box::new(std::iter::empty())
     }
 
     fn totals(&self) -> Totals {

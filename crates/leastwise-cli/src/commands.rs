@@ -13,9 +13,9 @@ use crate::learning::{Run, written};
 use crate::listing::{self, Listing};
 use crate::model::{self, Saved};
 use crate::output::{self, Destination, Printed, check_apart};
-use crate::pipeline::{self, Consumer, Each};
+use crate::pipeline::{Each, consume};
 use crate::signals::Stop;
-use crate::{cusum, describe};
+use crate::{cusum, describe, memory};
 
 /// Evaluates `$body` with the model of whichever number type.
 macro_rules! with_any {
@@ -60,25 +60,13 @@ pub fn run(command: Command, threads: Threads) -> Result<(), Failure> {
             file.commit()
         }
         Command::Remove { model, table, output } => remove(&model, &table, &output, threads),
+        Command::Memory(command) => memory::run(command, threads),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "leastwise", &mut script);
             Destination::open(None)?.send(&script)
         }
     }
-}
-
-/// Gives every row to a consumer whose work would be of no use if it were cut short.
-pub fn consume<C: Consumer>(
-    input: Input,
-    request: Request,
-    threads: Threads,
-    consumer: &mut C,
-) -> Result<(), Failure> {
-    let (bar, stop) = (input.show_progress(), request.stop.clone());
-    let mut progress = pipeline::drain((input.read(request)?.1, threads, &stop), consumer);
-    bar.finish_and_clear();
-    progress.check("No file was changed.")
 }
 
 fn tune(

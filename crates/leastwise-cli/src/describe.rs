@@ -1,9 +1,14 @@
 //! Describing a model to the user.
 
-use leastwise::{Real, Regression, Rls, Scalar, Spec, Summary, Totals, quoted};
+use std::collections::HashSet;
+use std::hash::{BuildHasher, RandomState};
+
+use leastwise::{Key, Real, Regression, Rls, Scalar, Spec, Summary, Totals, quoted};
 use serde_json::{Map, Value, json};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::failure::{Failure, note};
+use crate::model::Model;
 use crate::output::Destination;
 
 /// Prints the coefficients of every group.
@@ -105,5 +110,29 @@ pub fn cautions(spec: &Spec, totals: &Totals) {
         times => note(format_args!(
             "The guard acted on idle inputs ({times} times), and is holding {held}."
         )),
+    }
+}
+
+/// Says how many groups there are, and names two whose keys look alike, if any do.
+pub fn groups(model: &dyn Model) {
+    let (hasher, mut seen) = (RandomState::new(), HashSet::new());
+    let look = |key: &Key<'_>| {
+        let plain = key.parts().map(|part| {
+            let text = part?.trim_end_matches('.').nfkc().filter(|c| !c.is_whitespace());
+            Some(text.flat_map(char::to_lowercase).collect::<String>())
+        });
+        hasher.hash_one(plain.collect::<Vec<_>>())
+    };
+    if model.spec().by.is_empty() {
+        return;
+    }
+    note(format_args!("Groups: {}.", model.keys().count()));
+    if let Some(second) = model.keys().find(|key| !seen.insert(look(key)))
+        && let Some(first) = model.keys().find(|key| look(key) == look(&second))
+    {
+        note(format_args!(
+            "Warning: {first} and {second} are separate groups, but differ only in letter case, \
+             spaces or the encoding of their letters. If they are one, make them the same."
+        ));
     }
 }

@@ -17,8 +17,6 @@ use crate::report::Report;
 use crate::signals::Stop;
 use crate::tally::Tally;
 
-const SIGPIPE: u8 = 13;
-
 /// A model that is learning, and everything that follows its progress.
 pub struct Run<'a> {
     pub model: Box<dyn Model>,
@@ -126,12 +124,8 @@ impl<'a> Run<'a> {
         request: Request,
         keep: impl FnMut(&Chunk, Results) + Send,
     ) -> Result<Progress, Failure> {
-        let (bar, stop, threads) = (input.show_progress(), self.stop.clone(), self.threads);
-        let (_, raws) = input.read(request)?;
-        stop.listen();
-        let progress = pipeline::drain((raws, threads, &stop), &mut Keeping(self, keep));
-        bar.finish_and_clear();
-        Ok(progress)
+        self.stop.listen();
+        pipeline::drain(input, request, self.threads, &mut Keeping(self, keep))
     }
 
     /// Learns the input for the sake of the final fit.
@@ -149,12 +143,8 @@ impl<'a> Run<'a> {
         sheet: Option<Sheet>,
     ) -> Result<Box<dyn Model>, Failure> {
         let Self { model, flags, tally, before, .. } = self;
-        let mut signal = self.stop.signal();
-        if matches!(progress.failure, Some(Failure::ClosedPipe))
-            && (flags.save.is_some() || self.report.is_some())
-        {
-            (progress.failure, signal) = (None, signal.or(Some(SIGPIPE)));
-        }
+        let has_files = flags.save.is_some() || self.report.is_some();
+        let signal = if has_files { progress.stopped_by(&self.stop) } else { self.stop.signal() };
         progress.check(if self.saving.2 {
             "The model is as at its last checkpoint."
         } else {
@@ -173,6 +163,7 @@ impl<'a> Run<'a> {
         let (spec, totals) = (model.spec(), model.totals());
         tell_rows(spec, &progress, (&before, &totals));
         tally.tell(spec);
+        describe::groups(&*model);
         describe::cautions(spec, &totals);
         Failure::after(signal, progress.rows, self.is_live).map(|()| model)
     }

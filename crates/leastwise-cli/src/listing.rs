@@ -33,18 +33,18 @@ impl Listing {
         results: &[(String, Kind)],
         output: &OutputFlags,
     ) -> Result<Self, Failure> {
-        let (destination, passed, stop) =
-            (Destination::open(output.path.as_deref())?, input.passed(), request.stop.clone());
+        let (destination, passed, stop) = (
+            Destination::open(output.path.as_deref())?,
+            input.passed().filter(|_| !output.drop_input),
+            request.stop.clone(),
+        );
         // A bar would get among rows that are printed to the terminal.
         let bar = (!destination.is_terminal()).then(|| input.show_progress());
         let is_live = input.is_live();
-        let (heading, raws) = input.read(Request { keeps_input: !output.drop_input, ..request })?;
+        let (heading, raws) = input.read(Request { keeps_input: passed.is_some(), ..request })?;
         stop.listen();
-        let (printer, sheet) = output::open(
-            destination,
-            (!output.drop_input).then_some((&passed, &heading)),
-            results,
-        )?;
+        let (printer, sheet) =
+            output::open(destination, passed.as_ref().map(|passed| (passed, &*heading)), results)?;
         Ok(Self { raws, stop, is_live, bar, printer, sheet })
     }
 

@@ -9,6 +9,7 @@ mod failure;
 mod input;
 mod learning;
 mod listing;
+mod memory;
 mod model;
 mod output;
 mod pipeline;

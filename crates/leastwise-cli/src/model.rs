@@ -4,14 +4,14 @@
 use std::path::Path;
 
 use leastwise::{
-    AnyRls, Decay, Kind, Length, Regression, Results, Spec, Stat, Summary, Table, TableError,
+    AnyRls, Decay, Key, Kind, Length, Regression, Results, Spec, Stat, Summary, Table, TableError,
     Threads, Totals, quoted,
 };
 
 use crate::args::{SettingFlags, TableFlags};
 use crate::arrays::ArrayModel;
 use crate::describe;
-use crate::failure::Failure;
+use crate::failure::{Failure, note};
 use crate::input::Input;
 
 /// A group's key, and a summary of each of its targets.
@@ -28,6 +28,7 @@ pub trait Model: Send {
     fn predictor<'a>(&'a self, stats: &'a [Stat]) -> Predict<'a>;
     fn remove(&mut self, table: &Table<'_>) -> Result<(), TableError>;
     fn groups_of(&self, table: &Table<'_>) -> Result<Vec<Option<usize>>, TableError>;
+    fn keys(&self) -> Box<dyn Iterator<Item = Key<'_>> + '_>;
     fn groups(&self) -> Box<dyn Iterator<Item = Group> + '_>;
     fn totals(&self) -> Totals;
     fn to_bytes(&self) -> Vec<u8>;
@@ -69,6 +70,10 @@ impl Model for Regression {
         Box::new(self.summaries().map(|group| {
             (group.key.parts().map(|part| part.map(String::from)).collect(), group.targets)
         }))
+    }
+
+    fn keys(&self) -> Box<dyn Iterator<Item = Key<'_>> + '_> {
+        Box::new(self.keys())
     }
 
     fn totals(&self) -> Totals {
@@ -142,7 +147,12 @@ pub fn plan((table, settings): (&TableFlags, &SettingFlags)) -> Result<(Spec, In
             "say which column to predict with -y. {name} has {columns}"
         )));
     } else if spec.x.is_none() {
-        spec.x = Some(input.other_numbers(spec.roles().map(|role| role.0))?);
+        let (numeric, rest) = input.other_numbers(spec.roles().map(|role| role.0))?;
+        note(format_args!("No -x, so using the other numeric columns: {}.", quoted(&numeric)));
+        if !rest.is_empty() {
+            note(format_args!("Left out, as text or empty: {}.", quoted(rest)));
+        }
+        spec.x = Some(numeric);
     }
     Ok((spec, input))
 }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use leastwise::{Table, TableError, Threads};
 
 use crate::failure::Failure;
-use crate::input::{Chunk, Origin, Raws, TotalsCheck};
+use crate::input::{Chunk, Input, Origin, Raws, Request, TotalsCheck};
 use crate::signals::Stop;
 
 /// How often a thread that waits for input looks up.
@@ -54,6 +54,13 @@ pub struct Progress {
 }
 
 impl Progress {
+    /// The signal that stopped a run which has something to save. A closed pipe counts as one.
+    pub fn stopped_by(&mut self, stop: &Stop) -> Option<u8> {
+        const SIGPIPE: u8 = 13;
+        let closed = self.failure.take_if(|failure| matches!(failure, Failure::ClosedPipe));
+        stop.signal().or(closed.map(|_| SIGPIPE))
+    }
+
     /// The failure, if there was one, with how far the run got.
     pub fn check(&mut self, outcome: &str) -> Result<(), Failure> {
         match self.failure.take() {
@@ -161,9 +168,28 @@ pub fn run<C: Consumer, P>(
     Progress { failure, ..progress }
 }
 
+/// Gives the input's rows to a consumer, and returns how many there were.
+pub fn consume<C: Consumer>(
+    input: Input,
+    request: Request,
+    threads: Threads,
+    consumer: &mut C,
+) -> Result<u64, Failure> {
+    let mut progress = drain(input, request, threads, consumer)?;
+    progress.check("No file was changed.").map(|()| progress.rows)
+}
+
 /// Runs with nothing to print.
-pub fn drain<C: Consumer>(source: (Raws, Threads, &Stop), consumer: &mut C) -> Progress {
-    run(source, consumer, |_, _| Ok(()), Ok)
+pub fn drain<C: Consumer>(
+    input: Input,
+    request: Request,
+    threads: Threads,
+    consumer: &mut C,
+) -> Result<Progress, Failure> {
+    let (bar, stop) = (input.show_progress(), request.stop.clone());
+    let progress = run((input.read(request)?.1, threads, &stop), consumer, |_, _| Ok(()), Ok);
+    bar.finish_and_clear();
+    Ok(progress)
 }
 
 /// Has the consumer take the chunk's rows, as far as any that it refuses.

@@ -28,6 +28,8 @@ pub use crate::error::{Error, Fault, Place};
 pub use crate::factor::Shape;
 pub use crate::fixed::{Fixed, Step, TapLine, fixed_chunks};
 pub use crate::kernel::{Backend, Path, path_chunks};
+#[cfg(feature = "std")]
+pub use crate::kernel::{Lead, Metric, PANEL, Panels, Probe, Stored};
 pub use crate::matrix::Matrix;
 pub use crate::scalar::{Real, Scalar};
 pub use crate::settings::{Config, Decay, MAX_COEFFICIENTS, MAX_COLUMNS, Settings, Window};

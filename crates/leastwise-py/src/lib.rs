@@ -3,6 +3,7 @@
 
 mod arrays;
 mod long_call;
+mod memory;
 mod model;
 mod reading;
 mod regression;
@@ -66,6 +67,7 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(cusum, module)?)?;
     module.add_function(wrap_pyfunction!(read_model, module)?)?;
+    memory::register(module)?;
     module.add_class::<regression::Groups>()?;
     module.add_class::<model::Model>()
 }

@@ -65,7 +65,7 @@ fn scalar<T: Number>(value: &Bound<'_, PyAny>) -> Option<T> {
 
 /// The values of a plain, contiguous array of exactly this length.
 #[inline]
-fn values<'a, T: Number>(array: &'a Bound<'_, PyAny>, length: usize) -> Option<&'a [T]> {
+pub fn values<'a, T: Number>(array: &'a Bound<'_, PyAny>, length: usize) -> Option<&'a [T]> {
     let array = array.cast_exact::<PyArray1<T>>().ok()?;
     // SAFETY: the slice is only read, and only while the GIL is held and no Python code runs.
     // NumPy's borrow tracking would double the cost of the call.

@@ -17,7 +17,10 @@
 //! ```
 //!
 //! [`Settings`] states the objective, [`Rls`] is the model, and [`Rows`] is what it learns from.
+//! [`Regression`] has a model for each group of a [`Table`]. [`Memory`] recognises places, and
+//! [`GazeMemory`] predicts saccades.
 
+mod memory;
 mod model_file;
 mod names;
 mod pending_file;
@@ -33,6 +36,10 @@ pub use leastwise_core::{
     Place, Real, Scalar, Settings, Shape, TapLine, Window,
 };
 
+pub use crate::memory::{
+    Flaw, GazeMemory, GazeRule, GazeSettings, Label, MAX_PATTERNS, Match, Memory, MemoryError,
+    MemorySettings, Prediction, QueryOptions, Tracker,
+};
 pub use crate::model_file::{FileError, Kind};
 pub use crate::names::Names;
 pub use crate::pending_file::PendingFile;

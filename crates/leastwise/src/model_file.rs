@@ -281,3 +281,52 @@ pub(crate) fn read(path: &Path) -> Result<Vec<u8>, FileError> {
     };
     Ok(bytes)
 }
+
+/// The part of a body that is invalid.
+pub(crate) type Part = &'static str;
+
+/// Gives a type the four methods of a saved model, from its `write` and `read`.
+macro_rules! saved {
+    ($type:ident, $kind:literal) => {
+        impl $type {
+            /// Saves it. Loading and carrying on equals never having stopped. The file is replaced
+            /// atomically, and every later release will open it.
+            ///
+            /// # Errors
+            /// If the file cannot be written. An earlier file at `path` is then untouched.
+            pub fn save(&self, path: impl AsRef<std::path::Path>) -> Result<(), $crate::FileError> {
+                $crate::model_file::write(path.as_ref(), &self.to_bytes())
+            }
+
+            /// Opens a model file.
+            ///
+            /// # Errors
+            /// If the file cannot be read, is damaged, is from a later release, or holds another
+            /// kind of model.
+            pub fn load(path: impl AsRef<std::path::Path>) -> Result<Self, $crate::FileError> {
+                Self::from_bytes(&$crate::model_file::read(path.as_ref())?)
+            }
+
+            /// The contents of the file that [`Self::save`] writes.
+            pub fn to_bytes(&self) -> Vec<u8> {
+                let mut writer = Writer::new($kind);
+                self.write(&mut writer);
+                writer.finish()
+            }
+
+            /// Opens the contents of a model file.
+            ///
+            /// # Errors
+            /// As [`Self::load`].
+            pub fn from_bytes(bytes: &[u8]) -> Result<Self, $crate::FileError> {
+                let reader = &mut Reader::new(bytes)?;
+                if reader.kind != $kind {
+                    return Err(reader.other_kind($crate::Kind::$type));
+                }
+                let model = Self::read(reader).map_err($crate::FileError::Invalid)?;
+                reader.finished().then_some(model).ok_or($crate::FileError::Invalid("size"))
+            }
+        }
+    };
+}
+pub(crate) use saved;

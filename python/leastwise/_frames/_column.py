@@ -36,7 +36,9 @@ def flat(values: Any, dtype: type) -> Array:
 
 def categories(codes: Any, labels: Iterable[Any]) -> Column:
     """Code -1 is null. Labels are spelt as the same values in a column of their own would be."""
-    return flat(codes, np.uint32), [label if type(label) is str else _spelt(label) for label in labels]
+    return flat(codes, np.uint32), [
+        label if type(label) is str else _spelt(label) for label in labels
+    ]
 
 
 def _spelt(label: Any) -> str:

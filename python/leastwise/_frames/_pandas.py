@@ -84,7 +84,9 @@ def keys(texts: Sequence[str | None], dtype: Any, numeric: bool) -> Any:
             known = values.dropna().isin(dtype.categories).all()
             return values.astype(dtype if known else "category")
         if dtype is not None and dtype.kind == "b":
-            return column.map({"true": True, "false": False}).astype("boolean" if None in texts else dtype)
+            return column.map({"true": True, "false": False}).astype(
+                "boolean" if None in texts else dtype
+            )
         if dtype is not None and dtype.kind == "M":
             return pd.to_datetime(column, format="ISO8601").astype(dtype)
         if dtype is not None and dtype.kind in "iuf":

@@ -7,7 +7,16 @@ import numpy as np
 import polars as pl
 
 from .._arrays import Array
-from ._column import NANOSECONDS, NULL_CODE, NULL_INTEGER, Column, Holds, as_integers, categories, flat
+from ._column import (
+    NANOSECONDS,
+    NULL_CODE,
+    NULL_INTEGER,
+    Column,
+    Holds,
+    as_integers,
+    categories,
+    flat,
+)
 
 NAME = "polars"
 
@@ -34,7 +43,9 @@ def holds(column: pl.Series) -> Holds:
 
 
 def numbers(column: pl.Series) -> Array:
-    return flat((column if column.dtype == pl.Float64 else column.cast(pl.Float64)).to_numpy(), np.float64)
+    return flat(
+        (column if column.dtype == pl.Float64 else column.cast(pl.Float64)).to_numpy(), np.float64
+    )
 
 
 def exact(column: pl.Series, holds: Holds) -> Column:
@@ -56,7 +67,9 @@ def exact(column: pl.Series, holds: Holds) -> Column:
 
 def _has_few_categories(column: pl.Series) -> bool:
     """Categories may be shared with other columns, and far outnumber this one's rows."""
-    return isinstance(column.dtype, pl.Categorical | pl.Enum) and len(_labels(column)) <= len(column)
+    return isinstance(column.dtype, pl.Categorical | pl.Enum) and len(_labels(column)) <= len(
+        column
+    )
 
 
 def _labels(column: pl.Series) -> pl.Series:
@@ -78,7 +91,9 @@ def keys(texts: Sequence[str | None], dtype: Any, numeric: bool) -> pl.Series:
         if dtype == pl.Boolean:
             return column == "true"
         if dtype == pl.Datetime:
-            times = np.array([text and text.rstrip("Z") for text in texts], f"M8[{dtype.time_unit}]")
+            times = np.array(
+                [text and text.rstrip("Z") for text in texts], f"M8[{dtype.time_unit}]"
+            )
             return pl.Series(times).cast(dtype)
         if dtype == pl.Date:
             return column.str.to_date()

@@ -18,6 +18,8 @@ pub struct Blocks {
     start: usize,
     filled: usize,
     pub has_ended: bool,
+    /// Whether the last byte handed out was a CR, which an LF that comes next belongs to.
+    follows_return: bool,
     /// The number of the line that begins at `start`.
     pub line: u64,
 }
@@ -31,7 +33,7 @@ pub struct Room {
 
 impl Blocks {
     pub fn new(source: Box<dyn Read + Send>, is_live: bool) -> Self {
-        Self { source, is_live, buffer: Vec::new(), start: 0, filled: 0, has_ended: false, line: 1 }
+        Self { source, is_live, buffer: Vec::new(), start: 0, filled: 0, has_ended: false, follows_return: false, line: 1 }
     }
 
     pub fn unread(&self) -> &[u8] {
@@ -77,12 +79,16 @@ impl Blocks {
 
     pub fn skip(&mut self, bytes: usize) {
         self.line += cells::count_lines(&self.unread()[..bytes]);
+        self.follows_return = self.unread()[..bytes].ends_with(b"\r");
         self.start += bytes;
     }
 
     /// The next block and the number of its first line, or `None` at the end.
     pub fn next(&mut self, separator: u8, room: Room) -> io::Result<Option<(Vec<u8>, u64)>> {
         loop {
+            if !self.unread().is_empty() && std::mem::take(&mut self.follows_return) {
+                self.start += usize::from(self.unread()[0] == b'\n');
+            }
             let length = self.whole_records(separator, room.rows);
             if length > 0 {
                 let block = (self.unread()[..length].to_vec(), self.line);

@@ -79,9 +79,11 @@ pub fn next_line(text: &[u8], end: usize) -> usize {
 /// The line breaks in the text, whichever of LF, CRLF and CR it uses.
 pub fn count_lines(text: &[u8]) -> u64 {
     let feeds = memchr::memchr_iter(b'\n', text).count();
-    // A CR at the very end may be half of a CRLF.
-    let returns = || memchr::memchr_iter(b'\r', text).count();
-    (if feeds == 0 && returns() > 1 { returns() } else { feeds }) as u64
+    let returns = match feeds {
+        0 => memchr::memchr_iter(b'\r', text).count(),
+        _ => usize::from(text.ends_with(b"\r")),
+    };
+    (feeds + returns) as u64
 }
 
 #[inline]

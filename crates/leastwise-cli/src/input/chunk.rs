@@ -9,6 +9,10 @@ use leastwise::{Column, Table};
 use super::text::Records;
 use crate::failure::Failure;
 
+/// Rows that have been read and not yet parsed, which any thread may do.
+pub type Raw = Box<dyn FnOnce() -> Chunk + Send>;
+pub type Raws = Box<dyn Iterator<Item = Result<Raw, Failure>> + Send>;
+
 /// What a column is read as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Use {

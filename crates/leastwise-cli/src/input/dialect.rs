@@ -104,7 +104,13 @@ pub fn sniff(text: &[u8], wanted: &[String], flags: &Reading) -> Result<Dialect,
         header: trial.names(layout, flags.row_names),
         header_line: Some(line(header)),
         start: header.next,
-        is_sure: row.is_some() && matches(header, wanted) > 0,
+        is_sure: row.is_some_and(|row| {
+            if wanted.is_empty() {
+                trial.count_numbers(row) > 0
+            } else {
+                matches(header, wanted) > 0
+            }
+        }),
     })
 }
 

@@ -15,11 +15,11 @@ use leastwise::TableError;
 
 use super::blocks::{Blocks, Room};
 use super::cells::bare;
-use super::chunk::{Chunk, Heading, Pick, Use};
+use super::chunk::{Heading, Pick, Raw, Raws, Use};
 use super::dialect::{self, Dialect, is_named};
 use super::numbers::NumberFormat;
 use super::text::Records;
-use super::{Request, parquet};
+use super::{Request, npy, parquet};
 use crate::args::Reading;
 use crate::failure::Failure;
 
@@ -27,10 +27,6 @@ use crate::failure::Failure;
 const SAMPLE_BYTES: usize = 1 << 16;
 /// A pipe's dialect is guessed from this many lines, if nothing has settled it sooner.
 const PATIENCE: u64 = 64;
-
-/// Rows that have been read and not yet parsed, which any thread may do.
-pub type Raw = Box<dyn FnOnce() -> Chunk + Send>;
-pub type Raws = Box<dyn Iterator<Item = Result<Raw, Failure>> + Send>;
 
 pub struct Opened {
     /// The file's name in messages.
@@ -44,6 +40,7 @@ pub enum Body {
     /// With the first rows.
     Text(Blocks, Dialect, Box<Records>),
     Parquet(Box<ParquetRecordBatchReaderBuilder<File>>),
+    Array(npy::Array),
 }
 
 impl Opened {
@@ -79,10 +76,16 @@ impl Opened {
                     io::Error::other("Parquet must be read from a file, not a pipe")
                 })?;
                 let reader = ParquetRecordBatchReaderBuilder::try_new(file)?;
-                let columns =
-                    reader.schema().fields().iter().map(|field| field.name().clone()).collect();
-                let numbers = NumberFormat::new(b',', flags.decimal, &flags.missing);
-                return Ok(Self { name, columns, numbers, body: Body::Parquet(Box::new(reader)) });
+                return Ok(Self::typed(
+                    name,
+                    &reader.schema().clone(),
+                    Body::Parquet(Box::new(reader)),
+                    flags,
+                ));
+            }
+            start if start.starts_with(npy::MAGIC) => {
+                let array = npy::Array::open(Box::new(source))?;
+                return Ok(Self::typed(name, &array.schema.clone(), Body::Array(array), flags));
             }
             [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
                 return Err(io::Error::other(
@@ -127,8 +130,22 @@ impl Opened {
         })
     }
 
+    fn typed(name: String, schema: &SchemaRef, body: Body, flags: &Reading) -> Self {
+        let columns = schema.fields().iter().map(|field| field.name().clone()).collect();
+        Self {
+            name,
+            columns,
+            numbers: NumberFormat::new(b',', flags.decimal, &flags.missing),
+            body,
+        }
+    }
+
     pub fn schema(&self) -> Option<SchemaRef> {
-        if let Body::Parquet(reader) = &self.body { Some(reader.schema().clone()) } else { None }
+        match &self.body {
+            Body::Text(..) => None,
+            Body::Parquet(reader) => Some(reader.schema().clone()),
+            Body::Array(array) => Some(array.schema.clone()),
+        }
     }
 
     /// A text column's first cells that are not missing.
@@ -212,16 +229,18 @@ impl Opened {
         flags: &Reading,
     ) -> Result<Raws, Failure> {
         let (name, numbers, totals) = (self.name, Arc::new(self.numbers), flags.totals);
+        let batch_rows = |columns: usize| {
+            (request.room.bytes / (4 * columns.max(1))).max(256).min(request.room.rows)
+        };
         match self.body {
             Body::Text(mut blocks, dialect, sample) => {
                 // Wide rows need larger blocks to reach the block kernels.
                 let bytes = (256 * sample.text.len() / sample.len().max(1)).min(4 << 20);
                 let room = Room { bytes: bytes.max(request.room.bytes), ..request.room };
-                let (shape, stop) =
-                    ((dialect.separator, dialect.header.len()), request.stop.clone());
+                let shape = (dialect.separator, dialect.header.len());
                 Ok(Box::new(std::iter::from_fn(move || {
                     let block = match blocks.next(dialect.separator, room) {
-                        Ok(block) => block.filter(|_| !stop.is_raised())?,
+                        Ok(block) => block?,
                         Err(error) => {
                             return Some(Err(Failure::Data(format!(
                                 "{name}, {}",
@@ -243,23 +262,14 @@ impl Opened {
                 };
                 let kept: Arc<[usize]> = (0..heading.names.len()).filter(is_kept).collect();
                 let mask = ProjectionMask::roots(reader.parquet_schema(), kept.iter().copied());
-                let rows = (2 * request.room.bytes / (8 * kept.len().max(1)))
-                    .max(256)
-                    .min(request.room.rows);
-                let batches = reader.with_projection(mask).with_batch_size(rows).build();
-                let (batches, mut passed) =
-                    (batches.map_err(|error| Failure::in_file(&name, error))?, 0);
-                Ok(Box::new(batches.map(move |batch| {
-                    let batch = batch.map_err(|error| Failure::in_file(&name, error))?;
-                    let (heading, kept, numbers, before) =
-                        (heading.clone(), kept.clone(), numbers.clone(), passed);
-                    passed += batch.num_rows() as u64;
-                    Ok(
-                        Box::new(move || {
-                            parquet::chunk((batch, before), (heading, &kept), &numbers)
-                        }) as Raw,
-                    )
-                })))
+                let batches =
+                    reader.with_projection(mask).with_batch_size(batch_rows(kept.len())).build();
+                let batches = batches.map_err(|error| Failure::in_file(&name, error))?;
+                Ok(parquet::raws(batches, (heading, kept), numbers))
+            }
+            Body::Array(array) => {
+                let kept: Arc<[usize]> = (0..heading.names.len()).collect();
+                Ok(parquet::raws(array.batches(batch_rows(kept.len())), (heading, kept), numbers))
             }
         }
     }

@@ -6,6 +6,7 @@ mod chunk;
 mod dates;
 mod dialect;
 mod file;
+mod npy;
 mod numbers;
 mod parquet;
 mod text;
@@ -16,14 +17,13 @@ use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
-use leastwise::{Role, Spec, quoted};
+use leastwise::{Role, Spec};
 
 pub use self::blocks::Room;
-pub use self::chunk::{Chunk, Heading, Origin, Use, Values};
+pub use self::chunk::{Chunk, Heading, Origin, Raw, Raws, Use, Values};
 use self::dates::{Order, TimeFormat};
 pub use self::dialect::is_named;
 use self::file::{Body, Opened};
-pub use self::file::{Raw, Raws};
 pub use self::numbers::Decimal;
 pub use self::text::Records;
 pub use self::totals::TotalsCheck;
@@ -129,18 +129,30 @@ impl Input {
         self.progress.length().is_none()
     }
 
-    pub fn passed(&self) -> Passed {
+    pub fn has_header(&self) -> bool {
         match &self.first.body {
-            Body::Text(_, dialect, _) => Passed::Text(dialect.header.clone()),
-            Body::Parquet(reader) => Passed::Parquet(reader.schema().clone()),
+            Body::Text(_, dialect, _) => {
+                dialect.header_line.is_some() || !self.flags.columns.is_empty()
+            }
+            Body::Parquet(_) => true,
+            Body::Array(_) => false,
         }
     }
 
-    /// The numeric columns apart from those `taken`. Says which they are, and which are left out.
+    /// An array has nothing to pass through.
+    pub fn passed(&self) -> Option<Passed> {
+        match &self.first.body {
+            Body::Text(_, dialect, _) => Some(Passed::Text(dialect.header.clone())),
+            Body::Parquet(reader) => Some(Passed::Parquet(reader.schema().clone())),
+            Body::Array(_) => None,
+        }
+    }
+
+    /// The numeric columns apart from those `taken`, and the rest.
     pub fn other_numbers<'a>(
         &self,
         taken: impl Iterator<Item = &'a str>,
-    ) -> Result<Vec<String>, Failure> {
+    ) -> Result<(Vec<String>, Vec<String>), Failure> {
         let taken = taken.map(|name| self.first.find(name)).collect::<Result<Vec<_>, _>>()?;
         let others = (0..self.columns().len())
             .filter(|c| !taken.contains(c) && !self.columns()[*c].is_empty());
@@ -149,11 +161,7 @@ impl Input {
         let [numeric, rest] = [numeric, rest].map(|columns| {
             columns.into_iter().map(|c| self.columns()[c].clone()).collect::<Vec<_>>()
         });
-        note(format_args!("No -x, so using the other numeric columns: {}.", quoted(&numeric)));
-        if !rest.is_empty() {
-            note(format_args!("Left out, as text or empty: {}.", quoted(rest)));
-        }
-        Ok(numeric)
+        Ok((numeric, rest))
     }
 
     /// Draws a progress bar from now on, if standard error is a terminal.
@@ -170,6 +178,7 @@ impl Input {
         let format = Arc::new(self.time_format(&heading, &request)?);
         let Self { first, paths, wanted, flags, progress } = self;
         let (schema, earlier, mut first) = (first.schema(), heading.clone(), Some(first));
+        let stop = request.stop.clone();
         let mut open = move |path: PathBuf| {
             let mut file =
                 first.take().map_or_else(|| Opened::new(&path, &wanted, &flags, &progress), Ok)?;
@@ -200,7 +209,7 @@ impl Input {
         let raws = paths.into_iter().flat_map(move |path| {
             open(path).unwrap_or_else(|failure| Box::new(std::iter::once(Err(failure))))
         });
-        Ok((heading, Box::new(raws)))
+        Ok((heading, Box::new(raws.take_while(move |_| !stop.is_raised()))))
     }
 
     fn time_format(&self, heading: &Heading, request: &Request) -> Result<TimeFormat, Failure> {

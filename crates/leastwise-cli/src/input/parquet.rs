@@ -1,5 +1,6 @@
-//! Turning a batch of Parquet rows into columns.
+//! Turning batches of Arrow rows, from Parquet or an array, into columns.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -8,7 +9,7 @@ use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, RecordBatch};
 use arrow_cast::{CastOptions, cast, cast_with_options};
 use arrow_schema::{ArrowError, DataType, TimeUnit};
 
-use super::chunk::{Chunk, Heading, Origin, Pick, Texts, Use, Values};
+use super::chunk::{Chunk, Heading, Origin, Pick, Raw, Raws, Texts, Use, Values};
 use super::numbers::NumberFormat;
 use crate::failure::Failure;
 
@@ -16,8 +17,23 @@ pub fn is_numeric(kind: &DataType) -> bool {
     kind.is_numeric() || *kind == DataType::Boolean
 }
 
-/// `batch` has the columns at the positions `kept`, in order.
-pub fn chunk(
+/// Each batch has the columns at the positions `kept`, in order.
+pub fn raws<E: Display>(
+    batches: impl Iterator<Item = Result<RecordBatch, E>> + Send + 'static,
+    (heading, kept): (Arc<Heading>, Arc<[usize]>),
+    numbers: Arc<NumberFormat>,
+) -> Raws {
+    let mut passed = 0;
+    Box::new(batches.map(move |batch| {
+        let batch = batch.map_err(|error| Failure::in_file(&heading.file, error))?;
+        let (heading, kept, numbers, before) =
+            (heading.clone(), kept.clone(), numbers.clone(), passed);
+        passed += batch.num_rows() as u64;
+        Ok(Box::new(move || chunk((batch, before), (heading, &kept), &numbers)) as Raw)
+    }))
+}
+
+fn chunk(
     (batch, before): (RecordBatch, u64),
     (heading, kept): (Arc<Heading>, &[usize]),
     numbers: &NumberFormat,

@@ -24,6 +24,8 @@ const REACHES: usize = 130_000;
 const TABLE_BYTES: usize = 250_000;
 /// The most characters of a name that are shown.
 const LONGEST_NAME: usize = 80;
+/// A time axis has this many stretches between its labels.
+const MARKS: usize = 6;
 /// A line is written as whole numbers from 0 to this.
 const LEVELS: f64 = 9999.0;
 /// The lines of every fit: time, actual, predicted, error, the sum of the recursive residuals and
@@ -266,10 +268,18 @@ fn charts(View { series, residuals: [count, sum, squares], .. }: &View) -> Value
         let scale = [centre, unit, low, high].map(|value| significant(value, 14));
         json!({"scale": scale, "levels": ends().map(level).collect::<Vec<_>>()})
     };
+    let ends: Vec<_> = series.line(0).collect();
+    let time = |mark: usize| {
+        ends.get(mark * ends.len() / MARKS)
+            .map(|reach| reach.low)
+            .or(ends.last().map(|reach| reach.high))
+    };
+    let times: Vec<_> = (0..=MARKS).map(time).collect();
     json!({
         "width": series.width,
         "rows": series.rows,
-        "lines": (0..series.lines()).map(line).collect::<Vec<_>>(),
+        "times": times,
+        "lines": (1..series.lines()).map(line).collect::<Vec<_>>(),
         "residuals": count,
         "sd": ((squares - sum * sum / count) / (count - 1.0)).sqrt(),
         "bound": Cusum::bound_ends(*count as u64),

@@ -106,25 +106,25 @@ function chart(title, axis, layers, { wide = false, skip = 0, shades = [] } = {}
 }
 
 // Rows are evenly spaced, and labelled with their times if they have any.
-function axisOf({ rows }, times) {
+function axisOf({ rows, times }, buckets) {
   const label = (share) => {
-    const time = times[Math.min(times.length - 1, Math.floor(share * times.length))]?.[+(share === 1)];
     if (DATA.time === null) return `row ${whole(Math.max(1, Math.round(share * rows)))}`;
+    const time = times[Math.round(share * (times.length - 1))];
     const date = new Date(time);
-    if (!DATA.dated || Number.isNaN(date.getTime())) return number(time, 6);
-    const days = (times.at(-1)[1] - times[0][0]) / 864e5;
+    if (!DATA.dated || Number.isNaN(date.getTime())) return String(Number(time.toPrecision(12)));
+    const days = (times.at(-1) - times[0]) / 864e5;
     return date.toISOString().slice(0, days > 10 ? 10 : days > 0.1 ? 16 : 19).replace("T", " ");
   };
-  return { buckets: times.length, label };
+  return { buckets, label };
 }
 
 function cusum({ residuals, sd, bound: [first, last] }, axis, sums, counts) {
   if (!sd) return make("p", {}, "No CUSUM: it needs recursive residuals that vary, and no delay.");
   const bound = (sign) =>
     counts.map((reach) => reach.map(() => sign * (first + ((last - first) * reach[1]) / residuals)));
-  return chart("CUSUM of recursive residuals", axis, [
+  return chart("CUSUM", axis, [
     { reaches: sums.map((reach) => reach.map((sum) => sum / sd)), colour: "line" },
-    { reaches: bound(1), colour: "bound", name: "95% bounds, for a model that never forgets" },
+    { reaches: bound(1), colour: "bound", name: "95% bounds, if nothing is forgotten" },
     { reaches: bound(-1), colour: "bound" },
   ]);
 }
@@ -145,8 +145,8 @@ function coefficient(name, axis, [path, lows, highs, states]) {
 }
 
 function details(fit) {
-  const [times, actual, predicted, errors, sums, counts, ...terms] = fit.charts.lines.map(decode);
-  const axis = axisOf(fit.charts, times);
+  const [actual, predicted, errors, sums, counts, ...terms] = fit.charts.lines.map(decode);
+  const axis = axisOf(fit.charts, actual.length);
   const thinned = fit.charts.width > 1 ? `, drawn as the lowest and highest of each ${whole(fit.charts.width)}` : "";
   const guard = fit.guard > 0 ? ` The guard acted ${whole(fit.guard)} times.` : "";
   const rows = fit.terms.map(([coef, stderr, t, p, held], term) => [

@@ -4,6 +4,8 @@ mod blocks;
 mod combine;
 mod guard;
 mod learn;
+#[cfg(feature = "std")]
+mod metric;
 mod outputs;
 mod predict;
 mod rank;

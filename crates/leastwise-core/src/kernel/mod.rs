@@ -12,6 +12,8 @@ mod multiply;
 mod pack;
 mod path;
 mod prefetch;
+#[cfg(feature = "std")]
+mod recall;
 mod reflect;
 mod removal;
 mod row;
@@ -29,6 +31,8 @@ pub(crate) use self::block::{Block, Movement};
 pub(crate) use self::frozen::Survey;
 pub(crate) use self::pack::Vectors;
 pub use self::path::{Path, path_chunks};
+#[cfg(feature = "std")]
+pub use self::recall::{Lead, Metric, PANEL, Panels, Probe, Stored};
 pub(crate) use self::row::Row;
 use crate::factor::{Factor, FactorMut};
 use crate::storage::{Chunk, Line};

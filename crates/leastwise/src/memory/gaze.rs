@@ -265,6 +265,11 @@ impl GazeMemory {
         self.memory.set_threads(threads);
     }
 
+    /// As [`Memory::set_names`].
+    pub fn set_names(&mut self, names: Vec<String>) {
+        self.memory.set_names(names);
+    }
+
     /// The memory of places.
     pub fn memory(&self) -> &Memory {
         &self.memory

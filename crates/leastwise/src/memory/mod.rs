@@ -55,6 +55,7 @@ use crate::Threads;
 #[derive(Clone)]
 pub struct Memory {
     settings: MemorySettings,
+    names: Vec<String>,
     store: Store,
     /// `None` until the first pattern shows the dimension.
     gram: Option<Gram>,
@@ -69,7 +70,14 @@ impl Memory {
     /// If a setting is out of range.
     pub fn new(settings: &MemorySettings) -> Result<Self, MemoryError> {
         let (store, room) = (Store::new(settings.check()?), Room::default());
-        Ok(Self { settings: *settings, store, gram: None, screen: Screen::EMPTY, room })
+        Ok(Self {
+            settings: *settings,
+            names: Vec::new(),
+            store,
+            gram: None,
+            screen: Screen::EMPTY,
+            room,
+        })
     }
 
     /// Stores a pattern under a new label, and returns that: 0, 1, 2 and so on, always above every
@@ -225,6 +233,16 @@ impl Memory {
     /// Changes how many threads a call may use.
     pub fn set_threads(&mut self, threads: Threads) {
         self.settings.threads = threads;
+    }
+
+    /// The names of a pattern's values, if they have been given any.
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// Names a pattern's values. The command line finds a table's columns by them.
+    pub fn set_names(&mut self, names: Vec<String>) {
+        self.names = names;
     }
 
     /// Brings the factor and the screen up to date; see [`Screen::is_ready`] for `widest`.

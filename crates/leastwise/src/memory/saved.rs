@@ -2,21 +2,16 @@
 //!
 //! `docs/memory.md` describes it.
 
-use std::path::Path;
-
 use super::gaze::{FARTHEST, History, MAX_AXES, correction_settings};
 use super::gram::Gram;
 use super::pattern::{SQUARES, sum_of_squares};
 use super::search::Room;
 use super::{Flaw, GazeMemory, GazeRule, GazeSettings, Label, Memory, MemorySettings};
 use crate::Rls;
-use crate::model_file::{self, FileError, Kind, Reader, Writer};
+use crate::model_file::{Part, Reader, Writer, saved};
 
 /// Far more adds than any memory can have had, and far from overflow.
 const LATEST_CLOCK: u64 = 1 << 62;
-
-/// The part of a body that is invalid.
-type Part = &'static str;
 
 fn require(holds: bool, part: Part) -> Result<(), Part> {
     if holds { Ok(()) } else { Err(part) }
@@ -30,50 +25,6 @@ fn read_real(reader: &mut Reader<'_>) -> f64 {
     f64::from_bits(reader.word())
 }
 
-/// Gives a type the four methods of a saved model, from its `write` and `read`.
-macro_rules! saved {
-    ($type:ident, $kind:literal) => {
-        impl $type {
-            /// Saves it. Loading and carrying on equals never having stopped. The file is replaced
-            /// atomically, and every later release will open it.
-            ///
-            /// # Errors
-            /// If the file cannot be written. An earlier file at `path` is then untouched.
-            pub fn save(&self, path: impl AsRef<Path>) -> Result<(), FileError> {
-                model_file::write(path.as_ref(), &self.to_bytes())
-            }
-
-            /// Opens a model file.
-            ///
-            /// # Errors
-            /// If the file cannot be read, is damaged, is from a later release, or holds another
-            /// kind of model.
-            pub fn load(path: impl AsRef<Path>) -> Result<Self, FileError> {
-                Self::from_bytes(&model_file::read(path.as_ref())?)
-            }
-
-            /// The contents of the file that [`Self::save`] writes.
-            pub fn to_bytes(&self) -> Vec<u8> {
-                let mut writer = Writer::new($kind);
-                self.write(&mut writer);
-                writer.finish()
-            }
-
-            /// Opens the contents of a model file.
-            ///
-            /// # Errors
-            /// As [`Self::load`].
-            pub fn from_bytes(bytes: &[u8]) -> Result<Self, FileError> {
-                let reader = &mut Reader::new(bytes)?;
-                if reader.kind != $kind {
-                    return Err(reader.other_kind(Kind::$type));
-                }
-                let model = Self::read(reader).map_err(FileError::Invalid)?;
-                reader.finished().then_some(model).ok_or(FileError::Invalid("size"))
-            }
-        }
-    };
-}
 saved!(Memory, 6);
 saved!(GazeMemory, 7);
 
@@ -83,6 +34,8 @@ impl Memory {
         write_reals(writer, &[settings.ridge, settings.forgetting, settings.threshold]);
         let counts = [settings.normalize.into(), store.clock, store.next_number];
         counts.into_iter().for_each(|count| writer.word(count));
+
+        writer.texts(&self.names);
 
         let mut texts = Vec::new();
         writer.word(store.label_count() as u64);
@@ -115,6 +68,7 @@ impl Memory {
         let (normalize, defaults) = (normalize != 0, MemorySettings::default());
         let settings = MemorySettings { ridge, normalize, forgetting, threshold, ..defaults };
         let mut memory = Self::new(&settings).or(Err("settings"))?;
+        memory.names = reader.texts().ok_or("names")?;
         let (store, labels) = (&mut memory.store, read_labels(reader).ok_or("labels")?);
 
         // The sizes must be backed by as much file before they decide any allocation.

@@ -325,6 +325,11 @@ impl Learned for Fits {
         self.leaders() == other.leaders() && counts(self) == counts(other)
     }
 
+    fn origins(&self, earlier: &Self) -> Vec<usize> {
+        let origin = |target| earlier.parts.iter().position(|part| part.targets.contains(target));
+        self.parts.iter().filter_map(|part| origin(&part.targets[0])).collect()
+    }
+
     fn recount(&mut self) {
         for part in &mut self.parts {
             part.learned = part.model.engine.totals().rows;

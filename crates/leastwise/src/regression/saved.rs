@@ -1,97 +1,67 @@
 //! The body of a model file that holds a [`Regression`].
 
-use std::path::Path;
-
 use super::keys::Key;
 use super::plan::Plan;
 use super::store::{Packer, Slot};
 use super::times::TimeKind;
 use super::{Length, Regression, Spec};
-use crate::model_file::{self, FileError, Kind, Reader, Writer};
+use crate::model_file::{Part, Reader, Writer, saved};
 
-const KIND: u32 = 5;
 const TIME_KINDS: [Option<TimeKind>; 4] =
     [None, Some(TimeKind::Number), Some(TimeKind::Naive), Some(TimeKind::Zoned)];
 
+saved!(Regression, 5);
+
 impl Regression {
-    /// Saves the model, with its lags and waiting rows. Loading it and carrying on equals never
-    /// having stopped. The file is replaced atomically, and every later release will open it.
-    ///
-    /// # Errors
-    /// If the file cannot be written. An earlier file at `path` is then untouched.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), FileError> {
-        model_file::write(path.as_ref(), &self.to_bytes())
-    }
-
-    /// Opens a model file. See [`Regression::continue_step`] for rows at the model's last time.
-    ///
-    /// # Errors
-    /// If the file cannot be read, is damaged, is from a later release, or holds another kind.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self, FileError> {
-        Self::from_bytes(&model_file::read(path.as_ref())?)
-    }
-
-    /// Whether the model was loaded, and some group still refuses rows at its last time.
+    /// Whether the model was loaded, and some group still refuses rows at its last time; see
+    /// [`Regression::continue_step`].
     pub fn is_sealed(&self) -> bool {
         self.slots.values().any(|slot| slot.sealed)
     }
 
-    /// The contents of the file that [`Regression::save`] writes.
-    pub fn to_bytes(&self) -> Vec<u8> {
-        let mut writer = Writer::new(KIND);
-        write_spec(&self.spec, &mut writer);
+    fn write(&self, writer: &mut Writer) {
+        write_spec(&self.spec, writer);
         writer.word(self.plan.is_some().into());
-        if let Some(plan) = &self.plan {
-            writer.texts(plan.spec.x.as_deref().unwrap_or_default());
-            writer.word(TIME_KINDS.iter().position(|&kind| kind == plan.time).unwrap_or(0) as u64);
-            plan.numeric_keys.iter().for_each(|&numeric| writer.word(numeric.into()));
-            writer.word(self.slots.len() as u64);
-            let mut packer = Packer::default();
-            for (key, slot) in &self.slots {
-                writer.bytes(key);
-                let valid =
-                    slot.read(plan, &mut packer).clone().visit(plan, &mut writer, usize::MAX);
-                debug_assert!(
-                    valid.is_ok(),
-                    "a group reached a state that cannot be loaded: {valid:?}"
-                );
-            }
+        let Some(plan) = &self.plan else { return };
+        writer.texts(plan.spec.x.as_deref().unwrap_or_default());
+        writer.word(TIME_KINDS.iter().position(|&kind| kind == plan.time).unwrap_or(0) as u64);
+        plan.numeric_keys.iter().for_each(|&numeric| writer.word(numeric.into()));
+        writer.word(self.slots.len() as u64);
+        let mut packer = Packer::default();
+        for (key, slot) in &self.slots {
+            writer.bytes(key);
+            let valid = slot.read(plan, &mut packer).clone().visit(plan, writer, usize::MAX);
+            debug_assert!(
+                valid.is_ok(),
+                "a group reached a state that cannot be loaded: {valid:?}"
+            );
         }
-        writer.finish()
     }
 
-    /// Opens the contents of a model file.
-    ///
-    /// # Errors
-    /// As [`Regression::load`].
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self, FileError> {
-        let (mut reader, invalid) = (Reader::new(bytes)?, FileError::Invalid);
-        if reader.kind != KIND {
-            return Err(reader.other_kind(Kind::Regression));
+    fn read(reader: &mut Reader<'_>) -> Result<Self, Part> {
+        let mut model =
+            read_spec(reader).and_then(|spec| Self::new(spec).ok()).ok_or("settings")?;
+        if reader.word() == 0 {
+            return Ok(model);
         }
-        let model = read_spec(&mut reader).and_then(|spec| Self::new(spec).ok());
-        let mut model = model.ok_or(invalid("settings"))?;
-        if reader.word() != 0 {
-            let plan = read_plan(&model.spec, &mut reader).ok_or(invalid("settings"))?;
-            let (shape, mut packer) = (plan.shape(), Packer::default());
-            for index in 0..reader.length().ok_or(invalid("size"))? {
-                let key = reader.bytes().filter(|key| Key(key).is_valid(plan.spec.by.len()));
-                let (key, words) = (key.ok_or(invalid("group key"))?, reader.words_left());
-                // The sizes must be backed by as much file before they decide any allocation.
-                if shape.terms() * (shape.terms() / 2 + shape.outputs) > words {
-                    return Err(invalid("size"));
-                }
-                let mut slot = Slot::new(&plan, index);
-                slot.change(&plan, &mut packer, |group| group.visit(&plan, &mut reader, words))
-                    .map_err(invalid)?;
-                slot.sealed = plan.time.is_some();
-                if model.slots.insert(key.into(), slot).is_some() {
-                    return Err(invalid("group key"));
-                }
+        let plan = read_plan(&model.spec, reader).ok_or("settings")?;
+        let (shape, mut packer) = (plan.shape(), Packer::default());
+        for index in 0..reader.length().ok_or("size")? {
+            let key = reader.bytes().filter(|key| Key(key).is_valid(plan.spec.by.len()));
+            let (key, words) = (key.ok_or("group key")?, reader.words_left());
+            // The sizes must be backed by as much file before they decide any allocation.
+            if shape.terms() * (shape.terms() / 2 + shape.outputs) > words {
+                return Err("size");
             }
-            model.plan = Some(plan);
+            let mut slot = Slot::new(&plan, index);
+            slot.change(&plan, &mut packer, |group| group.visit(&plan, reader, words))?;
+            slot.sealed = plan.time.is_some();
+            if model.slots.insert(key.into(), slot).is_some() {
+                return Err("group key");
+            }
         }
-        if reader.finished() { Ok(model) } else { Err(invalid("size")) }
+        model.plan = Some(plan);
+        Ok(model)
     }
 }
 

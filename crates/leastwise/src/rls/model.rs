@@ -46,6 +46,7 @@ pub(crate) fn row_nanoseconds(config: &Config, stats: Option<&[Stat]>) -> f64 {
     let repeats = match stats {
         Some(stats) if stats.iter().any(inverts) || tops_up => 4.0 * terms,
         Some(stats) if !stats.is_empty() || config.window.is_some() => 6.0,
+        _ if tops_up || config.decay.forgetting() < 0.8 => 6.0,
         _ => 1.0,
     };
     (terms + outputs) * (1.2 + terms / 40.0) * repeats

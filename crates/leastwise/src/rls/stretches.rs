@@ -36,6 +36,11 @@ pub(crate) trait Learned: Clone + Send + Sync {
         true
     }
 
+    /// For each model, the number of the one in `earlier` that it went on from.
+    fn origins(&self, _earlier: &Self) -> Vec<usize> {
+        vec![0]
+    }
+
     /// Brings anything beside the models into line with their counts of rows.
     fn recount(&mut self) {}
 
@@ -169,9 +174,10 @@ impl<L: Timeline> Stream<'_, L> {
             match ends.get_mut(index).and_then(Option::take) {
                 Some(end) if index == 0 => *state = end,
                 Some(mut end) if confirms(state, &guesses[index]) => {
-                    for (end, (guess, truth)) in
-                        end.models_mut().zip(guesses[index].models().zip(state.models()))
-                    {
+                    let pairs: Vec<_> = guesses[index].models().zip(state.models()).collect();
+                    let origins = end.origins(state);
+                    for (end, origin) in end.models_mut().zip(origins) {
+                        let (guess, truth) = pairs[origin];
                         end.engine.recount(&guess.engine, &truth.engine);
                         if end.clock.is_open() {
                             end.opening.recount(&guess.engine, &truth.engine);

@@ -12,9 +12,13 @@ pub fn bundled(name: &str) -> String {
 
 /// A data set that may not be redistributed. Without it the test is skipped, and says so.
 pub fn external(name: &str) -> Option<String> {
+    external_bytes(name).map(|bytes| String::from_utf8(bytes).unwrap())
+}
+
+pub fn external_bytes(name: &str) -> Option<Vec<u8>> {
     let directory =
         std::env::var_os("LEASTWISE_DATA").map_or(root().join("../shared/data"), PathBuf::from);
-    let text = std::fs::read_to_string(directory.join(name)).ok();
+    let text = std::fs::read(directory.join(name)).ok();
     if text.is_none() {
         assert!(std::env::var_os("LEASTWISE_DATA").is_none(), "{name} is not in LEASTWISE_DATA");
         // Straight to the stream, which the test harness does not capture.

@@ -138,7 +138,7 @@ fn sizes_past_the_limits_are_refused_with_the_memory_that_they_would_need() {
     );
     assert_eq!(
         message(Settings::new(4).window(Window::Steps(1_000_000_000))),
-        "1000000000 rows in a window would need 119.2 GiB of memory; the limit is 33554432"
+        "1000000000 rows in a window would need 134.1 GiB of memory; the limit is 33554432"
     );
     for settings in [
         Settings::new(usize::MAX),

@@ -7,6 +7,7 @@ mod data;
 mod errors;
 mod exactness;
 mod guard;
+mod memory;
 mod oracle;
 mod random;
 mod rank;
@@ -14,6 +15,7 @@ mod reference;
 mod saved;
 mod small;
 mod statistics;
+mod tables;
 mod windows;
 
 use leastwise::{Rls, Rows, Settings};

@@ -154,28 +154,35 @@ fn a_failed_save_leaves_the_earlier_file_whole() {
     );
 }
 
+pub fn forgeries() -> u64 {
+    4000 * std::env::var("LEASTWISE_SEEDS").map_or(1, |rounds| rounds.parse().unwrap())
+}
+
 /// Changes words and then mends the checksum, so that the reader itself has to cope.
+pub fn forge(original: &[u8], random: &mut Random) -> Vec<u8> {
+    let mut bytes = original.to_vec();
+    for _ in 0..=random.below(3) {
+        let reach = random.pick(&[12, 60, bytes.len() / 8 - 3]);
+        let (at, noise) = (8 * (3 + random.below(reach)), rand::Rng::random::<u64>(&mut random.0));
+        let numbers = [f64::NAN, f64::INFINITY, -1.0, 1e300, 1e-300, 0.5].map(f64::to_bits);
+        let word = random.pick(
+            &[&numbers[..], &[0, 1, 2, 16_000, 30_000_000, 1 << 40, u64::MAX, noise]].concat(),
+        );
+        bytes[at..at + 8].copy_from_slice(&word.to_le_bytes());
+    }
+    let end = bytes.len() - 4;
+    let checksum = crc32fast::hash(&bytes[..end]);
+    bytes[end..].copy_from_slice(&checksum.to_le_bytes());
+    bytes
+}
+
 #[test]
 fn forged_files_never_panic_or_allocate_much() {
-    let rounds: u64 = std::env::var("LEASTWISE_SEEDS").map_or(1, |rounds| rounds.parse().unwrap());
     let (originals, mut opened) = (KINDS.map(|kind| example::<f64>(kind).to_bytes()), 0);
-    for seed in 0..rounds * 4000 {
+    for seed in 0..forgeries() {
         let mut random = Random::new(seed);
         let which = random.below(KINDS.len());
-        let mut bytes = originals[which].clone();
-        for _ in 0..=random.below(3) {
-            let reach = random.pick(&[12, 60, bytes.len() / 8 - 3]);
-            let (at, noise) =
-                (8 * (3 + random.below(reach)), rand::Rng::random::<u64>(&mut random.0));
-            let numbers = [f64::NAN, f64::INFINITY, -1.0, 1e300, 1e-300, 0.5].map(f64::to_bits);
-            let word = random.pick(
-                &[&numbers[..], &[0, 1, 2, 16_000, 30_000_000, 1 << 40, u64::MAX, noise]].concat(),
-            );
-            bytes[at..at + 8].copy_from_slice(&word.to_le_bytes());
-        }
-        let end = bytes.len() - 4;
-        let checksum = crc32fast::hash(&bytes[..end]);
-        bytes[end..].copy_from_slice(&checksum.to_le_bytes());
+        let bytes = forge(&originals[which], &mut random);
         let mut result = None;
         let allocated =
             allocation_counter::measure(|| result = Rls::<f64>::from_bytes(&bytes).ok()).bytes_max;

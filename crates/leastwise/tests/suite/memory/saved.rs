@@ -21,6 +21,7 @@ fn places() -> Memory {
     }
     memory.remove(&11.into()).unwrap();
     memory.add_as(&view(13), -4).unwrap();
+    memory.set_names((1..=9).map(|j| format!("p{j}")).collect());
     memory
 }
 
@@ -80,6 +81,7 @@ fn loading_and_carrying_on_equals_never_having_stopped() {
 fn version_1_files_still_open_whole() {
     let path = |name| format!("{}/tests/models/v1-{name}.lw", env!("CARGO_MANIFEST_DIR"));
     let outcome = |mut memory: Memory| {
+        assert_eq!(memory.names()[8], "p9");
         let (answers, mut numbers) = carry_on(&mut memory);
         numbers.extend(answers.iter().map(|answer| answer.confidence));
         let labels = answers.into_iter().flat_map(|answer| answer.label);

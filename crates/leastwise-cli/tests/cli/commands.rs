@@ -1,110 +1,11 @@
-//! The command, run as users run it.
+//! Each command on a plain table.
 
 use std::fs;
-use std::io::Write;
-use std::path::PathBuf;
-use std::process::{Command, Stdio};
 
 use leastwise::{Complex, Rls, Rows, Settings};
 use serde_json::Value;
 
-const LINE: &str = "x,y\n2,1\n2,3\n2,2\n3,4\n4,7\n";
-
-struct Shell(tempfile::TempDir);
-
-struct Outcome {
-    status: i32,
-    out: String,
-    err: String,
-}
-
-impl Shell {
-    /// A directory with `line.csv`, and with the macro data whole and in two parts.
-    fn new() -> Self {
-        let shell = Self(tempfile::tempdir().unwrap());
-        let text = reference("macrodata.csv");
-        let lines: Vec<&str> = text.lines().collect();
-        shell.put("line.csv", LINE);
-        shell.put("macro.csv", &text);
-        shell.put("early.csv", lines[..101].join("\n"));
-        shell.put("late.csv", [&lines[..1], &lines[101..]].concat().join("\n"));
-        shell
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    fn put(&self, name: &str, contents: impl AsRef<[u8]>) {
-        fs::write(self.path(name), contents).unwrap();
-    }
-
-    fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_leastwise"));
-        command
-            .args(line.split(' '))
-            .current_dir(&self.0)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
-        command
-    }
-
-    fn pipe(&self, input: impl AsRef<[u8]>, line: &str) -> Outcome {
-        self.put("stdin", input);
-        let output =
-            self.command(line).stdin(fs::File::open(self.path("stdin")).unwrap()).output().unwrap();
-        let [out, err] = [output.stdout, output.stderr]
-            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Outcome { status: output.status.code().unwrap(), out, err }
-    }
-
-    #[track_caller]
-    fn run(&self, line: &str) -> String {
-        let outcome = self.pipe("", line);
-        assert_eq!(outcome.status, 0, "{}", outcome.err);
-        outcome.out
-    }
-}
-
-fn reference(name: &str) -> String {
-    fs::read_to_string(format!("{}/../../data/reference/{name}", env!("CARGO_MANIFEST_DIR")))
-        .unwrap()
-}
-
-fn column(table: &str, name: &str) -> Vec<f64> {
-    let position = table
-        .lines()
-        .next()
-        .unwrap()
-        .split(',')
-        .position(|cell| cell.trim_matches('"') == name)
-        .unwrap();
-    table
-        .lines()
-        .skip(1)
-        .map(|line| line.split(',').nth(position).unwrap().parse().unwrap_or(f64::NAN))
-        .collect()
-}
-
-fn field(json: &str, name: &str) -> Vec<f64> {
-    serde_json::from_str::<Vec<Value>>(json)
-        .unwrap()
-        .iter()
-        .map(|row| row[name].as_f64().unwrap_or(f64::NAN))
-        .collect()
-}
-
-#[track_caller]
-fn assert_close(actual: &[f64], expected: &[f64]) {
-    let close = |(a, e): (&f64, &f64)| {
-        (a - e).abs() <= 1e-8 * e.abs().max(1e-2) || (a.is_nan() && e.is_nan())
-    };
-    assert!(
-        actual.len() == expected.len() && actual.iter().zip(expected).all(close),
-        "{actual:?}\n{expected:?}"
-    );
-}
+use crate::{LINE, Shell, assert_close, column, field, reference};
 
 #[test]
 fn filter_appends_predictions_with_empty_cells_for_null() {
@@ -173,7 +74,7 @@ fn fit_prints_a_table_or_json() {
         .collect();
     assert_eq!(keys, ["target", "term", "coef", "stderr", "t", "p"]);
     assert!(
-        outcome.err.contains("predicting from \"x\", \"twice\"")
+        outcome.err.contains("numeric columns: \"x\", \"twice\"")
             && outcome.err.contains("Undetermined"),
         "{}",
         outcome.err
@@ -288,10 +189,7 @@ fn bad_data_names_its_place_and_changes_no_file() {
             "n/a%,1,1",
             "line 5002, column \"x\": \"n/a%\" is not a number. To treat it as missing, pass --missing \"n/a%\"",
         ),
-        (
-            "\"1,5\",1,1",
-            "line 5002, column \"x\": \"1,5\" is not a number. Write numbers with a decimal point",
-        ),
+        ("\"1,500\",1,1", "line 5002, column \"x\": \"1,500\" could be 1.5 or 1500"),
         ("1,inf,1", "line 5002, column \"y\": the value is infinite"),
         ("1e200,1,1", "line 5002, column \"x\": a value of size 1e200 is too large"),
         ("1,1,-1", "line 5002, column \"w\": a weight cannot be negative"),
@@ -342,11 +240,9 @@ fn bad_data_names_its_place_and_changes_no_file() {
 fn bad_usage_has_status_2() {
     let shell = Shell::new();
     shell.put("clash.csv", "x,y,y_pred\n1,1,1\n");
-    shell.put("semicolons.csv", "x;y\n1;1\n");
     let cases = [
-        ("fit macro.csv -y cpi -x Unemp", "Did you mean \"unemp\"?"),
+        ("fit macro.csv -y cpi -x unemploy", "Did you mean \"unemp\"?"),
         ("fit macro.csv", "say which column to predict"),
-        ("fit semicolons.csv -y y", "separated by commas"),
         ("fit line.csv -y y -x x,y", "given twice"),
         ("fit line.csv -y y --forgetting 2", "forgetting must be"),
         ("fit line.csv -y y --forgetting 0.5 --half-life 3", "cannot be used with"),
@@ -363,36 +259,4 @@ fn bad_usage_has_status_2() {
         assert!(outcome.status == 2 && outcome.err.contains(message), "{line}: {}", outcome.err);
     }
     assert_eq!(fs::read_to_string(shell.path("line.csv")).unwrap(), LINE);
-}
-
-#[test]
-fn files_as_people_save_them_give_the_same_fit() {
-    let (shell, utf16) = (
-        Shell::new(),
-        format!("\u{feff}{LINE}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
-    );
-    let texts = [
-        format!("\u{feff}{LINE}"),
-        LINE.replace('\n', "\r\n"),
-        LINE.replace('\n', "\n\n  \n"),
-        LINE.replace(',', " , "),
-    ];
-    for variant in texts.map(String::into_bytes).into_iter().chain([utf16]) {
-        assert_eq!(shell.pipe(variant, "fit - -y y -x x").out, shell.run("fit line.csv -y y -x x"));
-    }
-}
-
-#[test]
-fn results_flow_before_the_input_ends_and_a_closed_pipe_is_quiet() {
-    let shell = Shell::new();
-    let mut child = shell.command("filter - -y y -x x").spawn().unwrap();
-    let mut stdin = child.stdin.take().unwrap();
-    let writer = std::thread::spawn(move || {
-        stdin.write_all(b"x,y\n").unwrap();
-        (0..1_000_000).take_while(|_| stdin.write_all(&b"1,2\n3,4\n".repeat(100)).is_ok()).count()
-    });
-    let lines = std::io::BufRead::lines(std::io::BufReader::new(child.stdout.take().unwrap()));
-    assert_eq!(lines.take(10_000).count(), 10_000);
-    let output = child.wait_with_output().unwrap();
-    assert!(output.status.success() && output.stderr.is_empty() && writer.join().unwrap() < 10_000);
 }

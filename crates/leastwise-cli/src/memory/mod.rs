@@ -1,0 +1,353 @@
+//! What the `memory` commands do.
+
+pub mod args;
+mod rows;
+
+use std::path::Path;
+
+use leastwise::{
+    FileError, GazeMemory, GazeRule, GazeSettings, Kind, Label, Match, Memory, MemoryError,
+    MemorySettings, Prediction, QueryOptions, Table, Threads,
+};
+use serde_json::{Value, json};
+
+use self::args::{Command, Gaze, Patterns, Rule, Settings};
+use self::rows::{ByRow, label_of};
+use crate::args::OutputFlags;
+use crate::describe;
+use crate::failure::{Failure, note};
+use crate::listing::Listing;
+use crate::output::{self, Destination, Printed, check_apart};
+use crate::pipeline::{self, Each};
+use crate::tally::numbers;
+
+enum Saved {
+    Places(Box<Memory>),
+    Gaze(Box<GazeMemory>),
+}
+
+/// Evaluates `$body` with the memory of either kind.
+macro_rules! with_either {
+    ($saved:expr, $memory:ident => $body:expr) => {
+        match $saved {
+            Saved::Places($memory) => $body,
+            Saved::Gaze($memory) => $body,
+        }
+    };
+}
+
+impl Saved {
+    fn load(path: &Path, threads: Threads) -> Result<Self, Failure> {
+        let saved = Kind::read(path).and_then(|(kind, bytes)| match kind {
+            Kind::GazeMemory => GazeMemory::from_bytes(&bytes).map(Box::new).map(Self::Gaze),
+            _ => Memory::from_bytes(&bytes).map(Box::new).map(Self::Places),
+        });
+        let mut saved = saved.map_err(|error: FileError| Failure::in_file(path, error))?;
+        with_either!(&mut saved, memory => memory.set_threads(threads));
+        Ok(saved)
+    }
+
+    fn places(&self) -> &Memory {
+        match self {
+            Self::Places(memory) => memory,
+            Self::Gaze(gaze) => gaze.memory(),
+        }
+    }
+
+    fn save(&self, path: &Path) -> Result<(), Failure> {
+        save(&with_either!(self, memory => memory.to_bytes()), path)?.commit()
+    }
+}
+
+pub fn run(command: Command, threads: Threads) -> Result<(), Failure> {
+    match command {
+        Command::Add { patterns, settings } => add(&patterns, &settings, threads),
+        Command::Query { patterns, threshold, skip_recent, follow, output } => {
+            query(&patterns, QueryOptions { threshold, skip_recent }, follow, &output, threads)
+        }
+        Command::Remove { memory: path, labels, label } => {
+            let mut saved = Saved::load(&path, threads)?;
+            for text in labels.iter().chain(&label) {
+                // Python may have stored the digits as text.
+                let spellings = [label_of(text), text.as_str().into()];
+                let label = &spellings[usize::from(saved.places().count(&spellings[0]) == 0)];
+                with_either!(&mut saved, memory => memory.remove(label))
+                    .map_err(|error| Failure::in_file(&path, error))?;
+            }
+            saved.save(&path).map(|()| tell(saved.places()))
+        }
+        Command::Calibrate { patterns, false_accept } => {
+            calibrate(&patterns, false_accept, threads)
+        }
+        Command::Show { memory, json } => show(&Saved::load(&memory, threads)?, json),
+        Command::Observe { patterns, position, new_visit, settings, gaze, output } => {
+            let memory = gaze_memory(&patterns.memory, (&settings, &gaze), threads)?;
+            observe(memory, &patterns, (&position, new_visit), &output, threads)
+        }
+        Command::Predict { patterns, output } => predict(&patterns, &output, threads),
+    }
+}
+
+fn save(bytes: &[u8], path: &Path) -> Result<Destination, Failure> {
+    let mut file = Destination::file(path)?;
+    file.send(bytes).map(|()| file)
+}
+
+fn tell(memory: &Memory) {
+    note(format_args!(
+        "The memory holds {} patterns under {} labels.",
+        memory.len(),
+        memory.labels().count()
+    ));
+}
+
+/// The settings with the flags in their place. Those of a saved memory may only be repeated.
+fn settings(
+    flags: &Settings,
+    saved: Option<&MemorySettings>,
+    threads: Threads,
+) -> Result<MemorySettings, Failure> {
+    let base = saved.copied().unwrap_or_default();
+    let given = MemorySettings {
+        ridge: flags.ridge.unwrap_or(base.ridge),
+        normalize: base.normalize && !flags.no_normalize,
+        forgetting: flags.forgetting.unwrap_or(base.forgetting),
+        threshold: flags.threshold.unwrap_or(base.threshold),
+        threads,
+        ..base
+    };
+    let fixed =
+        |settings: &MemorySettings| (settings.ridge, settings.normalize, settings.forgetting);
+    if saved.is_some_and(|saved| fixed(saved) != fixed(&given)) {
+        return Err(Failure::usage(
+            "--ridge, --forgetting and --no-normalize cannot change once a memory exists",
+        ));
+    }
+    Ok(given)
+}
+
+/// The memory at `path`, if there is a file.
+fn existing<M>(
+    path: &Path,
+    load: impl FnOnce(&Path) -> Result<M, FileError>,
+) -> Result<Option<M>, Failure> {
+    Destination::file(path)?;
+    path.exists().then(|| load(path)).transpose().map_err(|error| Failure::in_file(path, error))
+}
+
+fn add(flags: &Patterns, given: &Settings, threads: Threads) -> Result<(), Failure> {
+    check_apart(&[Some(&flags.memory)], &flags.files)?;
+    let saved = existing(&flags.memory, |path| Memory::load(path))?;
+    let settings = settings(given, saved.as_ref().map(Memory::settings), threads)?;
+    let mut memory = saved.map_or_else(|| Memory::new(&settings), Ok).map_err(Failure::usage)?;
+    memory.set_threshold(settings.threshold).map_err(Failure::usage)?;
+    let (input, request, layout) = rows::open(flags, &memory, &[])?;
+    if memory.dimension().is_none() && layout.is_named {
+        memory.set_names(layout.values.clone());
+    }
+    let (stop, is_live, mut fresh) = (request.stop.clone(), input.is_live(), None);
+    let mut consumer = ByRow::new(&layout, |pattern, table, row| {
+        let added = match &layout.label {
+            Some(name) => memory.add_as(pattern, layout.label_at(table.get(name)?, row)?),
+            None => memory.add(pattern).map(|label| {
+                fresh.get_or_insert([label.clone(), label.clone()])[1].clone_from(&label)
+            }),
+        };
+        added.map_err(|error| layout.locate(error, row, &[]))
+    });
+    stop.listen();
+    let rows = pipeline::consume(input, request, threads, &mut consumer)?;
+    save(&memory.to_bytes(), &flags.memory)?.commit()?;
+    fresh
+        .inspect(|[first, last]| note(format_args!("The rows have the labels {first} to {last}.")));
+    tell(&memory);
+    Failure::after(stop.signal(), rows, is_live)
+}
+
+fn columns(names: &[(&str, output::Kind)]) -> Vec<(String, output::Kind)> {
+    names.iter().map(|&(name, kind)| (name.to_owned(), kind)).collect()
+}
+
+fn texts<'a>(labels: impl Iterator<Item = Option<&'a Label>>) -> Printed {
+    Printed::Texts(labels.map(|label| label.map(Label::to_string)).collect())
+}
+
+fn query(
+    flags: &Patterns,
+    options: QueryOptions,
+    follows: bool,
+    output: &OutputFlags,
+    threads: Threads,
+) -> Result<(), Failure> {
+    check_apart(&[output.path.as_deref()], flags.files.iter().chain([&flags.memory]))?;
+    let mut memory = match Saved::load(&flags.memory, threads)? {
+        Saved::Places(memory) => *memory,
+        Saved::Gaze(gaze) => gaze.memory().clone(),
+    };
+    let (input, request, layout) = rows::open(flags, &memory, &[])?;
+    let names = columns(&[("match", output::Kind::Text), ("confidence", output::Kind::Number)]);
+    let listing = Listing::open(input, request, &names, output)?;
+    let printed = |answers: Vec<Match>| {
+        let confidences = answers.iter().map(|answer| answer.confidence).collect();
+        vec![
+            texts(answers.iter().map(|answer| answer.label.as_ref())),
+            Printed::Numbers(confidences),
+        ]
+    };
+    if follows {
+        let mut tracker = memory.follow();
+        let mut consumer = ByRow::new(&layout, |pattern, _, row| {
+            tracker
+                .query(&mut memory, pattern, options)
+                .map_err(|error| layout.locate(error, row, &[]))
+        });
+        return listing.run_alone(threads, &mut consumer, printed);
+    }
+    let mut consumer = Each(|table: &Table<'_>| {
+        memory
+            .query_many(layout.matrix(&layout.gather(table))?, options)
+            .map_err(|error| layout.locate(error, 0, &[]))
+    });
+    listing.run_alone(threads, &mut consumer, printed)
+}
+
+fn calibrate(flags: &Patterns, false_accept: f64, threads: Threads) -> Result<(), Failure> {
+    let mut saved = Saved::load(&flags.memory, threads)?;
+    let ((input, request, layout), mut strangers) =
+        (rows::open(flags, saved.places(), &[])?, Vec::new());
+    // An empty memory checks each row where its line is still known.
+    let mut consumer = ByRow::new(&layout, |pattern, _, row| {
+        strangers.extend_from_slice(pattern);
+        Memory::default().query(pattern).map(drop).map_err(|error| layout.locate(error, row, &[]))
+    });
+    pipeline::consume(input, request, threads, &mut consumer)?;
+    let strangers = layout.matrix(&strangers).map_err(Failure::usage)?;
+    let threshold = with_either!(&mut saved, memory => memory.calibrate(strangers, false_accept));
+    let threshold = threshold.map_err(|error| match error {
+        MemoryError::Argument(error) => Failure::of_table(&flags.files[0], error.into()),
+        other => Failure::in_file(&flags.files[0], other),
+    })?;
+    saved.save(&flags.memory).map(|()| note(format_args!("The threshold is now {threshold}.")))
+}
+
+fn show(saved: &Saved, as_json: bool) -> Result<(), Failure> {
+    let memory = saved.places();
+    let MemorySettings { ridge, normalize, forgetting, threshold, .. } = *memory.settings();
+    let kind = if matches!(saved, Saved::Gaze(_)) { "GazeMemory" } else { "Memory" };
+    let (patterns, dimension) = (memory.len(), memory.dimension());
+    if as_json {
+        let labels = memory.labels().map(|label| {
+            let name = if let Label::Number(number) = label {
+                json!(number)
+            } else {
+                json!(label.to_string())
+            };
+            json!({"label": name, "patterns": memory.count(label)})
+        });
+        let about = json!({
+            "kind": kind, "patterns": patterns, "dimension": dimension, "ridge": ridge, "normalize": normalize,
+            "forgetting": forgetting, "threshold": threshold, "labels": labels.collect::<Value>(),
+        });
+        return describe::print([format!("{about:#}\n")]);
+    }
+    let heading = format!(
+        "{kind} of {patterns} patterns of {} values\nridge {ridge}, normalize {normalize}, forgetting \
+         {forgetting}, threshold {threshold}\n\n  patterns  label\n",
+        dimension.unwrap_or(0)
+    );
+    describe::print(
+        [heading]
+            .into_iter()
+            .chain(memory.labels().map(|label| format!("  {:8}  {label}\n", memory.count(label)))),
+    )
+}
+
+fn gaze_memory(
+    path: &Path,
+    (flags, gaze): (&Settings, &Gaze),
+    threads: Threads,
+) -> Result<GazeMemory, Failure> {
+    let saved = existing(path, |path| GazeMemory::load(path))?;
+    let known = saved.as_ref().map(GazeMemory::settings);
+    let (base, memory) = (
+        known.unwrap_or_default(),
+        settings(flags, known.as_ref().map(|known| &known.memory), threads)?,
+    );
+    let rule = gaze.rule.map_or(base.rule, |rule| {
+        if matches!(rule, Rule::Repeat) { GazeRule::Repeat } else { GazeRule::Learned }
+    });
+    let given = GazeSettings {
+        memory,
+        rule,
+        exploration: gaze.exploration.unwrap_or(base.exploration),
+        seed: gaze.seed,
+    };
+    if saved.is_some() && (given.rule, given.exploration) != (base.rule, base.exploration) {
+        return Err(Failure::usage("--rule and --exploration cannot change once a memory exists"));
+    }
+    let mut gaze = saved.map_or_else(|| GazeMemory::new(&given), Ok).map_err(Failure::usage)?;
+    gaze.set_threads(threads);
+    gaze.set_threshold(memory.threshold).map(|()| gaze).map_err(Failure::usage)
+}
+
+fn observe(
+    mut gaze: GazeMemory,
+    flags: &Patterns,
+    (position, new_visit): (&[String], Option<String>),
+    output: &OutputFlags,
+    threads: Threads,
+) -> Result<(), Failure> {
+    check_apart(&[output.path.as_deref(), Some(&flags.memory)], &flags.files)?;
+    let others: Vec<String> = position.iter().chain(&new_visit).cloned().collect();
+    let (input, request, layout) = rows::open(flags, gaze.memory(), &others)?;
+    if gaze.memory().dimension().is_none() && layout.is_named {
+        gaze.set_names(layout.values.clone());
+    }
+    let (stop, is_live) = (request.stop.clone(), input.is_live());
+    let listing =
+        Listing::open(input, request, &columns(&[("place", output::Kind::Text)]), output)?;
+    let mut consumer = ByRow::new(&layout, |pattern, table, row| {
+        let at: Vec<f64> = position.iter().map(|name| numbers(table, name)[row]).collect();
+        let is_new = new_visit.as_ref().is_some_and(|name| numbers(table, name)[row] > 0.0);
+        gaze.observe(pattern, &at, is_new).map_err(|error| layout.locate(error, row, position))
+    });
+    let (mut progress, sheet) =
+        listing.run(threads, &mut consumer, |places| vec![texts(places.iter().map(Some))]);
+    let signal = progress.stopped_by(&stop);
+    progress.check("No file was changed.")?;
+    [sheet.finish()?, save(&gaze.to_bytes(), &flags.memory)?]
+        .into_iter()
+        .try_for_each(Destination::commit)?;
+    tell(gaze.memory());
+    Failure::after(signal, progress.rows, is_live)
+}
+
+fn predict(flags: &Patterns, output: &OutputFlags, threads: Threads) -> Result<(), Failure> {
+    check_apart(&[output.path.as_deref()], flags.files.iter().chain([&flags.memory]))?;
+    let mut gaze =
+        GazeMemory::load(&flags.memory).map_err(|error| Failure::in_file(&flags.memory, error))?;
+    gaze.set_threads(threads);
+    let ((input, request, layout), axes) =
+        (rows::open(flags, gaze.memory(), &[])?, gaze.axes().unwrap_or(2));
+    let mut names = columns(&[("place", output::Kind::Text)]);
+    names.extend((1..=axes).map(|axis| (format!("saccade_{axis}"), output::Kind::Number)));
+    names.extend(columns(&[
+        ("confidence", output::Kind::Number),
+        ("exploratory", output::Kind::Count),
+    ]));
+    let printed = |rows: Vec<Prediction>| {
+        let reals =
+            |value: &dyn Fn(&Prediction) -> f64| Printed::Numbers(rows.iter().map(value).collect());
+        let mut columns = vec![texts(rows.iter().map(|row| row.place.as_ref()))];
+        columns.extend((0..axes).map(|axis| reals(&|row| row.saccade[axis])));
+        columns.extend([
+            reals(&|row| row.confidence),
+            Printed::Counts(rows.iter().map(|row| row.exploratory.into()).collect()),
+        ]);
+        columns
+    };
+    let mut consumer = ByRow::new(&layout, |pattern, _, row| {
+        gaze.predict(pattern).map_err(|error| layout.locate(error, row, &[]))
+    });
+    Listing::open(input, request, &names, output)?.run_alone(threads, &mut consumer, printed)
+}
