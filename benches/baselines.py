@@ -66,7 +66,7 @@ def filter_blocks(X: Array, y: Array, forgetting: float, block: int = 64) -> Arr
 def fit_qr(X: Array, y: Array, forgetting: float) -> Array:
     """Final coefficients at QR's accuracy, by LAPACK's triangular-pentagonal QR."""
     rows, k = X.shape
-    chunk, panel = (2048, min(8, max(4, k // 2))) if k <= 32 else (512, min(32, k // 8))
+    chunk, panel = (2048, min(8, k + 1, max(4, k // 2))) if k <= 32 else (512, min(32, k // 8))
     R = np.diag(np.r_[np.full(k, forgetting**-0.5), 0.0]).copy(order="F")
     roots = forgetting ** (np.arange(chunk - 1.0, -1, -1) / 2)
     for start in range(0, rows, chunk):

@@ -18,6 +18,7 @@ from dask.delayed import delayed
 from . import _frames
 from ._common import stat_names
 from ._native import Groups
+from ._partitions import Partitions
 from ._regression import Regression
 
 __all__ = ["filter", "fit"]
@@ -42,13 +43,14 @@ def fit(frame: DataFrame, model: Regression) -> Regression:
     [-1.0, 3.0]
     """
     start = _settled(frame, _checked(frame, model)._fresh())
-    partitions, first = _needed(frame, start), _task(start, traverse=False)
+    partitions, first = Partitions(_needed(frame, start)), _task(start, traverse=False)
     if start._groups.has_stretches():
-        last = _task(_follow)(first, _tree(first, partitions, range(len(partitions))).stretch)
+        last = _task(_follow)(first, _tree(first, partitions, range(frame.npartitions)).stretch)
     else:
-        last = first
-        for index, partition in enumerate(partitions):
-            last = _task(_advance)(last, partition, index)
+        states = [first]
+        for index in range(frame.npartitions):
+            states.append(_task(_advance)(states[-1], partitions.ahead_of(states), index))
+        last = states[-1]
     fitted: Regression = last.compute()
     return fitted
 
@@ -62,16 +64,18 @@ def filter(
     """
     start, names = _settled(frame, copy.copy(_checked(frame, model))), stat_names(stats)
     meta = copy.copy(start).filter(frame._meta, names, level=level)
-    partitions, first = frame.to_delayed(), _task(start, traverse=False)  # type: ignore[no-untyped-call]
+    partitions, first = Partitions(frame), _task(start, traverse=False)
+    indices, results = range(frame.npartitions), []
     if start._groups.has_stretches():
-        # The stretches read the rows apart from the results, so that none has to be held between.
-        states = _starts(first, _tree(first, _needed(frame, start), range(len(partitions))))
-        pairs = enumerate(zip(states, partitions, strict=True))
-        results = [_task(_filter)(*pair, index, names, level)[1] for index, pair in pairs]
+        # The rows are read again once their state is known, so that none has to be held till then.
+        tree = _tree(first, Partitions(_needed(frame, start)), indices)
+        for index, state in enumerate(_starts(first, tree)):
+            results.append(_task(_filter)(state, partitions.after(state, index), index, names, level)[1])
     else:
-        state, results = first, []
-        for index, partition in enumerate(partitions):
-            state, result = _task(_filter, nout=2)(state, partition, index, names, level)
+        states = [first]
+        for index in indices:
+            state, result = _task(_filter, nout=2)(states[-1], partitions.ahead_of(states), index, names, level)
+            states.append(state)
             results.append(result)
     lazy: DataFrame = _from_tasks(results, meta, frame.divisions, verify_meta=False)
     return lazy
@@ -84,9 +88,9 @@ class _Node(NamedTuple):
     halves: Sequence["_Node"] = ()
 
 
-def _tree(first: Any, partitions: Sequence[Any], indices: range) -> _Node:
+def _tree(first: Any, partitions: Partitions, indices: range) -> _Node:
     if len(indices) == 1:
-        return _Node(_task(_stretch)(first, partitions[indices[0]], indices[0]))
+        return _Node(_task(_stretch)(first, partitions.tasks[indices[0]], indices[0]))
     middle = len(indices) // 2
     halves = [_tree(first, partitions, half) for half in (indices[:middle], indices[middle:])]
     return _Node(_task(_join)(halves[0].stretch, halves[1].stretch), halves)
@@ -114,11 +118,11 @@ def _settled(frame: DataFrame, model: Regression) -> Regression:
     return model if model.n_groups else Regression(**model.settings).partial_fit(frame._meta)
 
 
-def _needed(frame: DataFrame, model: Regression) -> list[Any]:
-    """The partitions, with only the columns that the model reads."""
+def _needed(frame: DataFrame, model: Regression) -> Any:
+    """The frame with only the columns that the model reads."""
     spec = model.settings
     names = {*spec["y"], *spec["x"], *spec["by"], *spec["lags"], spec["time"], spec["weight"]}
-    return list(frame[[name for name in frame.columns if str(name) in names]].to_delayed())
+    return frame[[name for name in frame.columns if str(name) in names]]
 
 
 @contextmanager

@@ -20,19 +20,19 @@ TARGETS = ["y", "z"]
 class Case:
     """A frame of three groups, and settings both for Leastwise and for the oracle."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, rows=ROWS):
         self.rng = rng = np.random.default_rng(seed)
         self.clock = rng.choice(["none", "integer", "real", "datetime"])
         has_lags, self.oracle = rng.random() < 0.35, {}
         # Beyond 2**53, so that only exact arithmetic tells the times apart.
         origin = 0 if self.clock == "real" else 1_700_000_000_000_000_001
-        self.time = origin + np.cumsum(rng.integers(1 if has_lags else 0, 3, ROWS))
-        data = {name: rng.normal(size=ROWS) for name in ("a", "u", "y", "z")}
-        data["w"] = rng.choice([0, 0.5, 1, 2, 3], ROWS)
+        self.time = origin + np.cumsum(rng.integers(1 if has_lags else 0, 3, rows))
+        data = {name: rng.normal(size=rows) for name in ("a", "u", "y", "z")}
+        data["w"] = rng.choice([0, 0.5, 1, 2, 3], rows)
         for name in data:
-            data[name][rng.random(ROWS) < rng.choice([0, 0, 0.1])] = np.nan
+            data[name][rng.random(rows) < rng.choice([0, 0, 0.1])] = np.nan
         kind = {"real": float, "datetime": "M8[ns]"}.get(self.clock, np.int64)
-        keys = [["p", "q", None][index] for index in rng.integers(0, 3, ROWS)]
+        keys = [["p", "q", None][index] for index in rng.integers(0, 3, rows)]
         self.frame = pl.DataFrame(data | {"t": self.time.astype(kind), "g": keys}, nan_to_null=True)
 
         self.settings = {"y": TARGETS, "x": ["a"], "by": "g"}
@@ -116,15 +116,25 @@ def test_chunks_saves_and_copies_equal_one_pass(seed, tmp_path):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_no_prediction_sees_a_target_before_it_is_known(seed):
-    case, stats = Case(seed), ["coef_before", "interval"]
+def test_a_long_call_in_blocks_equals_short_ones(seed):
+    case, stats = Case(seed, rows=2000), [["coef", "coef_before"], []][seed % 2]
+    model = case.model()
+    parts = [model.filter(part, stats) for part in case.frame.iter_slices(50)]
+    whole = case.model().filter(case.frame, stats)
+    assert_allclose(values(whole), values(pl.concat(parts)), 1e-8, 1e-9)
+
+
+@pytest.mark.parametrize("rows", [ROWS, 1500])
+@pytest.mark.parametrize("seed", SEEDS)
+def test_no_prediction_sees_a_target_before_it_is_known(seed, rows):
+    case, stats = Case(seed, rows), [["coef_before", "interval"], ["coef_before"], []][seed % 3]
     case.settings["guard"] = bool(seed % 2)
     rows = next(case.groups())
     place = case.rng.integers(len(rows))
     time = np.arange(len(rows)) if case.clock == "none" else case.time[rows]
     unit, delay = case.oracle.get("delay", ("steps", 1))
     clock = time if unit == "time" else np.unique(time, return_inverse=True)[1]
-    blind = np.ones(ROWS, bool)
+    blind = np.ones(len(case.frame), bool)
     blind[rows[clock - clock[place] >= delay]] = False
 
     changed = case.frame.with_columns(case.frame["y"].clone().scatter(rows[place], 1e3))

@@ -175,6 +175,14 @@ def test_dask_reads_parquet_keeps_its_index_and_finds_x(cluster, tmp_path):
     assert_same(lw.dask.filter(dd.read_parquet(tmp_path), model).compute(), model.filter(frame))
 
 
+@pytest.mark.parametrize("settings", ["long memory", "timed"])
+def test_dask_on_persisted_and_shuffled_frames(cluster, settings):
+    frame = table("normal", 8_000).drop_duplicates("t").set_index("t", drop=False).rename_axis("order")
+    sorted_again = dd.from_pandas(frame.reset_index().sample(frac=1, random_state=0), 4, sort=False).set_index("order")
+    for parts in (dd.from_pandas(frame, 4).persist(), sorted_again):
+        assert_same(lw.dask.filter(parts, regression(settings)).compute(), regression(settings).filter(frame))
+
+
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
 @pytest.mark.parametrize("settings", ["long memory", "groups"])
 def test_a_worker_that_dies_changes_nothing(cluster, tmp_path, settings):

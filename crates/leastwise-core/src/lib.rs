@@ -27,7 +27,7 @@ pub use crate::engine::{Engine, Fades, Outputs, Removal, StateVisitor, Totals, s
 pub use crate::error::{Error, Fault, Place};
 pub use crate::factor::Shape;
 pub use crate::fixed::{Fixed, Step, TapLine, fixed_chunks};
-pub use crate::kernel::{Backend, Path, path_chunks};
+pub use crate::kernel::{Backend, Path, gather, path_chunks};
 #[cfg(feature = "std")]
 pub use crate::kernel::{Lead, Metric, PANEL, Panels, Probe, Stored};
 pub use crate::matrix::Matrix;

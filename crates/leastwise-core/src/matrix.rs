@@ -137,14 +137,27 @@ impl<T: Scalar> Matrix<'_, T> {
     #[inline]
     pub(crate) fn for_each_gap(&self, mut found: impl FnMut(usize)) {
         const RUN: usize = 16;
-        let Some(values) = self.as_slice() else {
-            return (0..self.rows).filter(|&row| self.row(row).any(T::is_missing)).for_each(found);
-        };
-        for (run, values) in values.chunks(RUN).enumerate() {
-            if values.iter().fold(false, |any, value| any | value.is_missing()) {
-                let gaps = values.iter().enumerate().filter(|(_, value)| value.is_missing());
-                gaps.for_each(|(index, _)| found((run * RUN + index) / self.columns));
+        let find = |values: &[T], found: &mut dyn FnMut(usize)| {
+            for (run, values) in values.chunks(RUN).enumerate() {
+                if values.iter().fold(false, |any, value| any | value.is_missing()) {
+                    let mut gaps = values
+                        .iter()
+                        .rev()
+                        .fold(0u32, |bits, value| bits << 1 | u32::from(value.is_missing()));
+                    while gaps != 0 {
+                        found(run * RUN + gaps.trailing_zeros() as usize);
+                        gaps &= gaps - 1;
+                    }
+                }
             }
+        };
+        if let Some(values) = self.as_slice() {
+            find(values, &mut |index| found(index / self.columns));
+        } else if self.row_stride == 1 && self.rows > 0 {
+            (0..self.columns)
+                .for_each(|j| find(&self.data[j * self.column_stride..][..self.rows], &mut found));
+        } else {
+            (0..self.rows).filter(|&row| self.row(row).any(T::is_missing)).for_each(found);
         }
     }
 }

@@ -233,6 +233,13 @@ pub struct Config {
     pub backend: Backend,
 }
 
+impl Config {
+    /// Whether every step must restore a lasting ridge, at a cost of O(k³).
+    pub fn tops_up_ridge(&self) -> bool {
+        self.lasting_ridge && self.decay.forgets()
+    }
+}
+
 /// How fast rows fade.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Decay {

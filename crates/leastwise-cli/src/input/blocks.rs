@@ -33,7 +33,16 @@ pub struct Room {
 
 impl Blocks {
     pub fn new(source: Box<dyn Read + Send>, is_live: bool) -> Self {
-        Self { source, is_live, buffer: Vec::new(), start: 0, filled: 0, has_ended: false, follows_return: false, line: 1 }
+        Self {
+            source,
+            is_live,
+            buffer: Vec::new(),
+            start: 0,
+            filled: 0,
+            has_ended: false,
+            follows_return: false,
+            line: 1,
+        }
     }
 
     pub fn unread(&self) -> &[u8] {

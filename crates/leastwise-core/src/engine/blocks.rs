@@ -176,10 +176,18 @@ impl<T: Scalar> Learner<'_, T> {
         if let Some(out) = &mut out {
             out.determined.fill(true);
             if batch.missing_features {
-                for row in
-                    (0..rows).filter(|&row| weights[row].is_zero() && batch.lacks_feature(row))
-                {
-                    out.withhold(row, self.config.shape.outputs);
+                // Runs without a skipped row are passed over a vector at a time.
+                for (run, weights) in weights.chunks(8).enumerate() {
+                    if weights.iter().fold(false, |any, weight| any | weight.is_zero()) {
+                        let skipped =
+                            weights.iter().enumerate().filter(|(_, weight)| weight.is_zero());
+                        for row in skipped
+                            .map(|(index, _)| 8 * run + index)
+                            .filter(|&row| batch.lacks_feature(row))
+                        {
+                            out.withhold(row, self.config.shape.outputs);
+                        }
+                    }
                 }
             }
         }
@@ -203,18 +211,19 @@ impl<T: Scalar> Learner<'_, T> {
         let (tally, end) = (&mut *self.tally, ramp[ramp.len() - 1]);
         let (mut rows, mut learned) = (ramp.len() as u64, end);
         if let Some(weights) = weights {
-            (rows, learned) =
-                (0, Rise { growth: tally.pending.recip(), sum: 0.0, sum_of_squares: 0.0 });
-            for (&Rise { growth, .. }, _) in
-                ramp.iter().zip(weights).filter(|(_, weight)| !weight.is_zero())
-            {
-                rows += 1;
-                learned = Rise {
-                    growth,
-                    sum: learned.sum + growth,
-                    sum_of_squares: learned.sum_of_squares + growth * growth,
-                };
+            // Four sums at a time, without a branch that gaps would make unpredictable.
+            let (mut sums, mut squares) = ([0.0; 4], [0.0; 4]);
+            for (ramp, weights) in ramp.chunks(4).zip(weights.chunks(4)) {
+                for (lane, (rise, weight)) in ramp.iter().zip(weights).enumerate() {
+                    let growth = rise.growth * f64::from(u8::from(!weight.is_zero()));
+                    (sums[lane], squares[lane]) =
+                        (sums[lane] + growth, squares[lane] + growth * growth);
+                }
             }
+            let last = weights.iter().rposition(|weight| !weight.is_zero());
+            let growth = last.map_or(tally.pending.recip(), |last| ramp[last].growth);
+            learned = Rise { growth, sum: sums.iter().sum(), sum_of_squares: squares.iter().sum() };
+            rows = weights.iter().filter(|weight| !weight.is_zero()).count() as u64;
         }
         tally.rows += rows;
         tally.fades += learned.sum * tally.unit;

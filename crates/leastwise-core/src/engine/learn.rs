@@ -52,7 +52,14 @@ impl<T: Scalar> Outputs<'_, T> {
     /// Sets the predictions of the rows that are not determined to NaN.
     #[inline]
     pub fn null_undetermined(&mut self) {
-        if !self.determined.iter().fold(true, |all, determined| all & determined) {
+        if self.determined.iter().fold(true, |all, determined| all & determined) {
+            return;
+        }
+        if self.predictions.len() == self.determined.len() {
+            for (value, &determined) in self.predictions.iter_mut().zip(&*self.determined) {
+                *value = if determined { *value } else { T::from_f64(f64::NAN) };
+            }
+        } else {
             let rows =
                 self.predictions.chunks_exact_mut(self.predictions.len() / self.determined.len());
             rows.zip(&*self.determined)
@@ -135,7 +142,7 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
         let mut learner = self.learner(scratch);
         // Each prediction needs the whole of a lasting ridge, so each step must top it up.
         let config = learner.config;
-        let stepwise = out.is_some() && config.lasting_ridge && config.decay.forgets();
+        let stepwise = out.is_some() && config.tops_up_ridge();
         let mut blocks = if stepwise || batch.len() < fewest_rows(config.shape) {
             None
         } else {

@@ -1,4 +1,4 @@
-//! Blocks of one-row steps for an owner that has work of its own at every step: taking a row out of
+//! Blocks for an owner that has work of its own at every step: taking a row out of
 //! a window, or reading the coefficients.
 
 use super::Engine;
@@ -19,23 +19,33 @@ pub struct Removal {
 }
 
 impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
-    /// How many of the next `steps` one-row steps can go in a block: 0 if the next must go alone.
-    /// `removes` says whether each will take a row out too.
-    pub fn block_room(&mut self, steps: usize, removes: bool, scratch: &mut [Chunk]) -> usize {
+    /// A bound on the rows of the next block, which costs nothing to work out.
+    pub fn most_in_block(&self) -> usize {
+        block::capacity::<T>()
+            .min(usize::try_from(self.progress.reviews.rows_before()).unwrap_or(usize::MAX))
+    }
+
+    /// How many of the next `steps` rows can go in a block: 0 if the next must go alone. `removes`
+    /// says whether each will take a row out too.
+    pub fn block_room(
+        &mut self,
+        steps: usize,
+        fades: Fades<'_>,
+        removes: bool,
+        scratch: &mut [Chunk],
+    ) -> usize {
         let (config, (scratch, rest)) =
             (self.config, scratch.split_at_mut(scratch_chunks::<T>(self.config.shape, false)));
-        let (fades, steps) = (
-            Fades::Steady(config.decay.growth(1.0)),
-            steps.min(block::capacity::<T>() >> u8::from(removes)),
-        );
-        let is_possible = steps.min(self.progress.reviews.rows_before() as usize)
-            >= fewest_rows(config.shape)
-            && !(config.lasting_ridge && config.decay.forgets());
+        let steps =
+            steps.min(block::capacity::<T>() >> u8::from(removes)).min(self.most_in_block());
+        let is_possible = steps >= fewest_rows(config.shape) && !config.tops_up_ridge();
         let Some(blocks) = &mut BlockScratch::new(config.shape, rest).filter(|_| is_possible)
         else {
             return 0;
         };
-        blocks.plan(fades, 0, steps);
+        if let Fades::Steady(_) = fades {
+            blocks.plan(fades, 0, steps);
+        }
         Some(self.learner(scratch).block_length((0, steps), fades, blocks))
             .filter(|&steps| steps >= fewest_rows(config.shape))
             .unwrap_or(0)

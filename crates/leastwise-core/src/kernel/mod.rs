@@ -7,6 +7,7 @@ mod backend;
 mod backup;
 pub(crate) mod block;
 mod frozen;
+mod growth;
 mod lanes;
 mod multiply;
 mod pack;
@@ -31,6 +32,7 @@ pub(crate) use self::block::{Block, Movement};
 pub(crate) use self::frozen::Survey;
 pub(crate) use self::pack::Vectors;
 pub use self::path::{Path, path_chunks};
+pub use self::prefetch::gather;
 #[cfg(feature = "std")]
 pub use self::recall::{Lead, Metric, PANEL, Panels, Probe, Stored};
 pub(crate) use self::row::Row;

@@ -61,3 +61,15 @@ pub(super) fn fetch_line<T>(address: *const T) {
         core::arch::x86_64::_mm_prefetch::<{ core::arch::x86_64::_MM_HINT_T0 }>(address.cast());
     }
 }
+
+/// Sets `to` to some `rows` of a column, while fetching the same rows of the `next` one.
+///
+/// # Panics
+/// If a row is outside the column.
+#[inline]
+pub fn gather<T: Copy>(column: &[T], rows: &[u32], to: &mut [T], next: &[T]) {
+    for (to, &row) in to.iter_mut().zip(rows) {
+        fetch_line(next.as_ptr().wrapping_add(row as usize));
+        *to = column[row as usize];
+    }
+}

@@ -13,6 +13,8 @@ use crate::rls::{Learned, Model, Stepping, Wanted, Workspace, scratch};
 pub(super) struct Desk {
     space: Workspace,
     readings: Readings,
+    /// For coefficients alone, if the call wants no statistics of its own.
+    paths: Option<Readings>,
     /// The targets of one part.
     targets: Vec<f64>,
 }
@@ -21,7 +23,24 @@ impl Desk {
     pub fn new(plan: &Plan, stats: &[Stat]) -> Result<Self, TableError> {
         let (space, readings) =
             (Workspace::new::<f64>(plan.shape()), Readings::new(plan.shape(), stats)?);
-        Ok(Self { space, readings, targets: Vec::new() })
+        let paths =
+            stats.is_empty().then(|| Readings::new(plan.shape(), &[Stat::Coef])).transpose()?;
+        Ok(Self { space, readings, paths, targets: Vec::new() })
+    }
+
+    pub fn has_stats(&self) -> bool {
+        self.paths.is_none()
+    }
+
+    /// Has `run` record coefficients, in a call that wants no statistics.
+    pub fn with_paths<R>(&mut self, run: impl FnOnce(&mut Self) -> R) -> R {
+        let swap = |desk: &mut Self| {
+            desk.paths.iter_mut().for_each(|paths| std::mem::swap(paths, &mut desk.readings))
+        };
+        swap(self);
+        let result = run(self);
+        swap(self);
+        result
     }
 }
 
@@ -145,6 +164,14 @@ impl Fits {
     pub fn fullest(&self) -> &Model<f64> {
         let models = self.parts.iter().map(|part| &part.model);
         models.max_by_key(|model| model.window_rows()).unwrap_or(&self.parts[0].model)
+    }
+
+    /// Whether every prediction is simply a row times the coefficients.
+    pub fn is_settled(&self) -> bool {
+        let is_settled = |part: &Part| {
+            part.learned >= self.min_rows && !part.model.engine.undetermined().any(|is| is)
+        };
+        self.parts.iter().all(is_settled)
     }
 
     /// Learns the rows, and writes what each fit said of them before.

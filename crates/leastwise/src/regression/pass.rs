@@ -17,7 +17,7 @@ use crate::{Stat, Threads};
 
 /// A piece has about this many rows for each group. A power of two would put the groups' results in
 /// the same few cache sets.
-const ROWS_A_GROUP: usize = 504;
+const ROWS_A_GROUP: usize = 248;
 /// The most values of a piece's results that are kept in the order of the groups.
 const SORTED_VALUES: usize = 1 << 22;
 /// The time between chances to stop, unless that would leave a piece under a row for each group.

@@ -91,6 +91,10 @@ pub(super) struct Sink<'a, 'b> {
 }
 
 impl<'b> Sink<'_, 'b> {
+    pub fn nothing() -> Self {
+        Self { columns: &mut [], first: 0 }
+    }
+
     pub fn is_wanted(&self) -> bool {
         !self.columns.is_empty()
     }

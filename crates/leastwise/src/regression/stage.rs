@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use leastwise_core::{Error, Matrix};
+use leastwise_core::{Error, Matrix, gather};
 
 use super::lags::History;
 use super::plan::Plan;
@@ -39,12 +39,10 @@ impl Picks<'_> {
     }
 
     #[inline]
-    fn copy(&self, from: &[f64], to: &mut [f64]) {
+    fn copy(&self, from: &[f64], to: &mut [f64], next: &[f64]) {
         match self {
             Self::Range(rows) => to[..rows.len()].copy_from_slice(&from[rows.clone()]),
-            Self::List(rows) => {
-                to.iter_mut().zip(*rows).for_each(|(to, &row)| *to = from[row as usize]);
-            }
+            Self::List(rows) => gather(from, rows, to, next),
         }
     }
 }
@@ -111,7 +109,8 @@ impl Stage {
             (&source.lagged, &mut *lagged),
         ] {
             for (index, column) in columns.iter().enumerate() {
-                picks.copy(&column.values, &mut room[index * stride..]);
+                let next = columns.get(index + 1).or(source.y.first()).unwrap_or(column);
+                picks.copy(&column.values, &mut room[index * stride..], &next.values);
             }
         }
         if source.y.is_empty() {

@@ -182,6 +182,45 @@ impl Clock {
         Step { rows: first..end, elapsed, stays_open: end == rows && self.is_open() }
     }
 
+    /// Moves on past the first rows that are each a whole step at a time of its own, as far as there
+    /// is room to note their [`Step::elapsed`]. Returns how many there are.
+    #[inline]
+    pub fn pass_singles(&mut self, stepping: Stepping<'_>, elapsed: &mut [f64]) -> usize {
+        match stepping {
+            Stepping::ByTime(times) => self.pass_rising(times, Time::of, elapsed),
+            Stepping::ByExactTime(times) => self.pass_rising(times, |time| time, elapsed),
+            _ => 0,
+        }
+    }
+
+    #[inline]
+    fn pass_rising<V: Copy + PartialEq>(
+        &mut self,
+        times: &[V],
+        time: impl Fn(V) -> Time,
+        elapsed: &mut [f64],
+    ) -> usize {
+        if self.steps == 0 || times.first().is_none_or(|&first| time(first) == self.now) {
+            return 0;
+        }
+        // The last row's step may go on in the next call.
+        let pairs = times.iter().zip(&times[1..]).take(elapsed.len());
+        let count = pairs.take_while(|(time, next)| time != next).count();
+        let Some((first, elapsed)) = elapsed[..count].split_first_mut() else { return 0 };
+        if self.ages_by_steps {
+            *first = 1.0;
+            elapsed.fill(1.0);
+        } else {
+            *first = time(times[0]).since(self.now);
+            for ((gap, &earlier), &later) in elapsed.iter_mut().zip(times).zip(&times[1..]) {
+                *gap = time(later).since(time(earlier));
+            }
+        }
+        self.previous = if count > 1 { time(times[count - 2]) } else { self.now };
+        (self.steps, self.now) = (self.steps + count as u64, time(times[count - 1]));
+        count
+    }
+
     /// Moves on by `steps` whole steps without times.
     #[inline]
     pub fn skip(&mut self, steps: u64) {

@@ -9,7 +9,7 @@ use leastwise_core::{
 };
 
 use super::clock::{Clock, Step, Stepping};
-use super::step_blocks::StepBlocks;
+use super::step_blocks::{LARGEST_STEP, StepBlocks};
 use super::window::Queue;
 use crate::Stat;
 use crate::stats::{HeapEngine, Recorder};
@@ -20,6 +20,8 @@ pub(crate) struct Workspace {
     pub chunks: Vec<Chunk>,
     /// The fades of a run of rows. Its capacity is fixed.
     pub growths: Vec<f64>,
+    /// For the coefficients after every row of a block. It grows when they are first wanted.
+    pub path: Vec<Chunk>,
 }
 
 impl Workspace {
@@ -29,6 +31,7 @@ impl Workspace {
         Self {
             chunks: vec![Chunk::ZERO; scratch_chunks::<T>(shape, true)],
             growths: vec![1.0; Self::RUN],
+            path: Vec::new(),
         }
     }
 }
@@ -42,7 +45,7 @@ pub(crate) fn scratch<T: Scalar>(shape: Shape) -> Vec<Chunk> {
 pub(crate) fn row_nanoseconds(config: &Config, stats: Option<&[Stat]>) -> f64 {
     let (terms, outputs) = (config.shape.terms() as f64, config.shape.outputs as f64);
     let inverts = |stat: &Stat| matches!(stat, Stat::Stderr | Stat::T | Stat::P | Stat::Covariance);
-    let tops_up = config.lasting_ridge && config.decay.forgets();
+    let tops_up = config.tops_up_ridge();
     let repeats = match stats {
         Some(stats) if stats.iter().any(inverts) || tops_up => 4.0 * terms,
         Some(stats) if !stats.is_empty() || config.window.is_some() => 6.0,
@@ -235,43 +238,58 @@ impl<T: Scalar> Model<T> {
         mut wanted: Wanted<'_, T>,
         space: &mut Workspace,
     ) {
-        let (decay, outputs) = (self.engine.config().decay, self.engine.config().shape.outputs);
-        let (mut run, mut latest) = (0..0, (0.0, 1.0));
-        while run.end < batch.len() {
-            let step = self.clock.next(stepping, run.end, batch.len());
+        let (outputs, rows) = (self.engine.config().shape.outputs, batch.len());
+        let (mut run, mut blocks) = (0..0, StepBlocks::new(self, stepping, rows, &wanted));
+        while run.end < rows {
+            run.end += self
+                .clock
+                .pass_singles(stepping.slice(run.end..rows), &mut space.growths[run.len()..]);
+            let before = self.clock;
+            let step = self.clock.next(stepping, run.end, rows);
             let needs_frozen_fit =
                 wanted.out.is_some() && (step.rows.len() > 1 || step.elapsed.is_none());
             let joins = !needs_frozen_fit && !step.stays_open && step.rows.len() <= Workspace::RUN;
             if !joins || run.len() + step.rows.len() > Workspace::RUN {
-                let out = wanted.slice(run.clone(), outputs).out;
-                self.engine.learn(
+                self.learn_run(
                     &batch.slice(run.clone()),
-                    Fades::Each(&space.growths),
-                    out,
-                    &mut space.chunks,
+                    wanted.slice(run.clone(), outputs),
+                    space,
                 );
                 run.start = run.end;
             }
             if joins {
-                let elapsed = step.elapsed.unwrap_or(0.0);
-                if elapsed != latest.0 {
-                    latest = (elapsed, decay.growth(elapsed));
-                }
-                space.growths[run.len()] = latest.1;
-                space.growths[run.len() + 1..][..step.rows.len() - 1].fill(1.0);
-            } else {
+                space.growths[run.len()..][..step.rows.len()].fill(0.0);
+                space.growths[run.len()] = step.elapsed.unwrap_or(0.0);
+                run.end = step.rows.end;
+                continue;
+            }
+            let (after, rest) = (std::mem::replace(&mut self.clock, before), run.end..rows);
+            let mut taken =
+                blocks.as_mut().filter(|_| step.rows.len() <= LARGEST_STEP).map_or(0, |blocks| {
+                    let rows = (&batch.slice(rest.clone()), stepping.slice(rest.clone()));
+                    blocks.take(self, rows, wanted.slice(rest, outputs), space)
+                });
+            if taken == 0 {
+                (self.clock, taken) = (after, step.rows.len());
                 self.take_step(
                     &batch.slice(step.rows.clone()),
                     &step,
                     wanted.slice(step.rows.clone(), outputs),
                     space,
                 );
-                run.start = step.rows.end;
             }
-            run.end = step.rows.end;
+            run = run.end + taken..run.end + taken;
         }
-        let out = wanted.slice(run.clone(), outputs).out;
-        self.engine.learn(&batch.slice(run), Fades::Each(&space.growths), out, &mut space.chunks);
+        self.learn_run(&batch.slice(run.clone()), wanted.slice(run, outputs), space);
+    }
+
+    /// Learns rows whose elapsed times are in the workspace.
+    fn learn_run(&mut self, rows: &Batch<'_, T>, wanted: Wanted<'_, T>, space: &mut Workspace) {
+        if !rows.is_empty() {
+            let Config { decay, backend, .. } = *self.engine.config();
+            decay.growths(backend, &mut space.growths[..rows.len()]);
+            self.engine.learn(rows, Fades::Each(&space.growths), wanted.out, &mut space.chunks);
+        }
     }
 
     fn run_stepwise(
@@ -292,7 +310,7 @@ impl<T: Scalar> Model<T> {
                 let rest = first..batch.len();
                 let taken = blocks.take(
                     self,
-                    &batch.slice(rest.clone()),
+                    (&batch.slice(rest.clone()), stepping.slice(rest.clone())),
                     wanted.slice(rest, outputs),
                     space,
                 );

@@ -228,9 +228,9 @@ impl<T: Scalar> Queue<T> {
         for first in (0..self.len()).step_by(Workspace::RUN) {
             let rows = first..self.len().min(first + Workspace::RUN);
             for (growth, &stamp) in space.growths.iter_mut().zip(&self.stamps[rows.clone()]) {
-                *growth =
-                    config.decay.growth(clock.age(std::mem::replace(&mut latest, stamp), stamp));
+                *growth = clock.age(std::mem::replace(&mut latest, stamp), stamp);
             }
+            config.decay.growths(config.backend, &mut space.growths[..rows.len()]);
             let batch = self.batch(&config, rows).expect("rows are checked before they are kept");
             engine.learn(&batch, Fades::Each(&space.growths), None, &mut space.chunks);
         }

@@ -11,8 +11,6 @@ pub(crate) struct Recorder<T> {
     residuals: Vec<T>,
     /// Standard errors or prediction SDs, worked out once for all the statistics that need them.
     spreads: Vec<f64>,
-    /// The coefficients from before a block.
-    opening: Vec<T>,
 }
 
 struct Column<T> {
@@ -40,7 +38,6 @@ impl<T: Scalar> Recorder<T> {
             columns,
             residuals: vec![T::zero(); shape.outputs],
             spreads: Vec::new(),
-            opening: Vec::new(),
         }))
     }
 
@@ -146,20 +143,21 @@ impl<T: Scalar> Recorder<T> {
         self.columns.iter().all(|column| matches!(column.stat, Stat::Coef | Stat::CoefBefore))
     }
 
-    pub fn before_block(&mut self, engine: &HeapEngine<T>, scratch: &mut [Chunk]) {
-        self.opening.clear();
-        if self.looks_back() {
-            coefficients(engine, &mut Fit::new(engine, scratch), &mut self.opening);
-        }
-    }
-
-    /// Records a block of one-row steps, given the coefficients after each.
-    pub fn after_block(&mut self, engine: &HeapEngine<T>, path: &mut [T]) {
+    /// Records a block, given the coefficients before it and after each of its rows, and for each
+    /// row the first of its step.
+    pub fn after_block(&mut self, engine: &HeapEngine<T>, path: &mut [T], firsts: &[usize]) {
         null_undetermined(engine, path);
+        let width = path.len() / (firsts.len() + 1);
         for Column { stat, values, .. } in &mut self.columns {
-            let opening = if *stat == Stat::CoefBefore { &self.opening[..] } else { &[] };
-            values.extend_from_slice(opening);
-            values.extend_from_slice(&path[..path.len() - opening.len()]);
+            if *stat == Stat::Coef {
+                values.extend_from_slice(&path[width..]);
+            } else if firsts.iter().enumerate().all(|(row, &first)| row == first) {
+                values.extend_from_slice(&path[..path.len() - width]);
+            } else {
+                firsts
+                    .iter()
+                    .for_each(|first| values.extend_from_slice(&path[first * width..][..width]));
+            }
         }
     }
 

@@ -1,0 +1,56 @@
+"""Reading a Dask frame's partitions no sooner than they can be used.
+
+Left alone, Dask reads every partition while they wait for their states, and spills them to disk.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import dask
+from dask.delayed import delayed
+from dask.optimization import cull
+from distributed import futures_of
+
+_READ_AHEAD = 6
+_task: Any = delayed
+_cull: Any = cull
+_futures_of: Any = futures_of
+
+
+class _Recipe:
+    """The tasks that make one partition, hidden from the scheduler."""
+
+    def __init__(self, graph: Any, key: Any) -> None:
+        self.graph, self.key = graph, key
+
+
+def _read(recipe: _Recipe, _gate: None) -> Any:
+    return dask.get(recipe.graph, recipe.key)  # type: ignore[attr-defined]
+
+
+def _is_ready(_state: Any) -> None:
+    """Stands for a state, so that the state itself need not travel to the reader."""
+
+
+class Partitions:
+    def __init__(self, frame: Any) -> None:
+        self.tasks: list[Any] = frame.to_delayed()
+        graph = dict(self.tasks[0].__dask_graph__())
+        self._recipes: list[_Recipe] = []
+        taken = 0
+        # Partitions that are in memory already, or share work as after a shuffle, are left to Dask.
+        for task in [] if _futures_of(frame) else self.tasks:
+            self._recipes.append(_Recipe(_cull(graph, [task.key])[0], task.key))
+            if (taken := taken + len(self._recipes[-1].graph)) > len(graph):
+                self._recipes = []
+                break
+
+    def after(self, state: Any, index: int) -> Any:
+        """The task of a partition, which waits for that of a state."""
+        if not self._recipes:
+            return self.tasks[index]
+        return _task(_read)(self._recipes[index], _task(_is_ready)(state))
+
+    def ahead_of(self, states: Sequence[Any]) -> Any:
+        """The partition that follows the last of the states, read while earlier ones are made."""
+        return self.after(states[max(0, len(states) - _READ_AHEAD)], len(states) - 1)
