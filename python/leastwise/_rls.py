@@ -81,7 +81,7 @@ class RLS(Model):
         guard: bool = True,
         threads: int | None = None,
     ) -> None:
-        ridge, prior = copy.deepcopy((ridge, prior))
+        ridge, prior = copy.deepcopy(ridge), copy.deepcopy(prior)
         self._settings = Settings(
             forgetting, half_life, ridge, prior, lasting_ridge, intercept, window, guard, threads
         )

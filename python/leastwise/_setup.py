@@ -12,6 +12,7 @@ from ._native import Model
 
 Data = tuple[Array, Array, Array | None, Array | None]
 _TIME = np.dtype(np.float64)
+_ZERO = np.zeros(())
 
 
 class Layout(NamedTuple):
@@ -137,13 +138,14 @@ class Settings(NamedTuple):
         window = self.window
         if window is not None and not timed and not (1 <= window < 2**63 and window % 1 == 0):
             raise ValueError(f"without times, window must be a whole number of steps, not {window}")
-        priors = np.broadcast_to(prior[:, None] if prior.ndim == 1 else prior, shape)
+        priors = np.empty(shape, prior.dtype)
+        priors.T[...] = prior.T
         model = Model()
         model._start(
             self._asdict()
             | layout._asdict()
             | {
-                "ridge": np.full(layout.features, ridge).tolist(),
+                "ridge": ridge.tolist() if ridge.ndim else [float(ridge)] * layout.features,
                 "prior": cast(priors, layout.dtype, "prior").ravel(),
                 "window_steps": None if window is None or timed else int(window),
                 "window_span": window if timed else None,
@@ -162,7 +164,7 @@ class Settings(NamedTuple):
         self.start(self.guess_layout(), timed=True)
 
     def _prior(self) -> Array:
-        return as_numbers(0.0 if self.prior is None else self.prior, "prior")
+        return _ZERO if self.prior is None else as_numbers(self.prior, "prior")
 
 
 def _as_table(array: Array, is_row: bool, name: str) -> Array:

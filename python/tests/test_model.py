@@ -49,7 +49,7 @@ def test_copies_carry_on_alike_and_apart(data, settings, tmp_path):
 
 def test_files_are_shared_with_rust_and_the_command_line(root, tmp_path):
     saved = sorted((root / "crates/leastwise/tests/models").glob("*.lw"))
-    assert {lw.load(path).dtype.name for path in saved} == {
+    assert {model.dtype.name for model in map(lw.load, saved) if isinstance(model, lw.RLS)} == {
         "float32",
         "float64",
         "complex64",

@@ -142,9 +142,10 @@ def test_no_prediction_sees_a_target_before_it_is_known(seed, rows):
         values(case.model().filter(frame, stats), ("y_pred", "y_coef", "z_pred"))[blind]
         for frame in (case.frame, changed)
     )
-    # Filling a gap can make the targets share a factor, which rounds differently.
-    if case.frame["y"][int(rows[place])] is None:
-        assert_allclose(after, before, 1e-9, 1e-10)
+    # Rounding differs if filling a gap lets the targets share a factor, or if the outlier makes a
+    # window take its block a row at a time.
+    if case.frame["y"][int(rows[place])] is None or "window" in case.settings:
+        assert_allclose(after, before, 1e-10, 1e-11)
     else:
         assert_array_equal(after, before)
 

@@ -136,28 +136,34 @@ impl<T: Scalar> Matrix<'_, T> {
     /// Calls `found` with the row of every missing value.
     #[inline]
     pub(crate) fn for_each_gap(&self, mut found: impl FnMut(usize)) {
-        const RUN: usize = 16;
-        let find = |values: &[T], found: &mut dyn FnMut(usize)| {
-            for (run, values) in values.chunks(RUN).enumerate() {
-                if values.iter().fold(false, |any, value| any | value.is_missing()) {
-                    let mut gaps = values
-                        .iter()
-                        .rev()
-                        .fold(0u32, |bits, value| bits << 1 | u32::from(value.is_missing()));
-                    while gaps != 0 {
-                        found(run * RUN + gaps.trailing_zeros() as usize);
-                        gaps &= gaps - 1;
-                    }
-                }
-            }
-        };
         if let Some(values) = self.as_slice() {
-            find(values, &mut |index| found(index / self.columns));
+            for_each_where(values, T::is_missing, |index| found(index / self.columns));
         } else if self.row_stride == 1 && self.rows > 0 {
-            (0..self.columns)
-                .for_each(|j| find(&self.data[j * self.column_stride..][..self.rows], &mut found));
+            let columns =
+                (0..self.columns).map(|j| &self.data[j * self.column_stride..][..self.rows]);
+            columns.for_each(|column| for_each_where(column, T::is_missing, &mut found));
         } else {
             (0..self.rows).filter(|&row| self.row(row).any(T::is_missing)).for_each(found);
         }
     }
+}
+
+/// Calls `found` with the position of each value that passes a test, which few should.
+#[inline(always)]
+pub(crate) fn for_each_where<V: Copy>(
+    values: &[V],
+    test: impl Fn(V) -> bool,
+    mut found: impl FnMut(usize),
+) {
+    const RUN: usize = 32;
+    let (runs, rest) = values.as_chunks::<RUN>();
+    for (run, values) in runs.iter().enumerate() {
+        let mut bits =
+            (0..RUN).fold(0u32, |bits, index| bits | u32::from(test(values[index])) << index);
+        while bits != 0 {
+            found(run * RUN + bits.trailing_zeros() as usize);
+            bits &= bits - 1;
+        }
+    }
+    (values.len() - rest.len()..values.len()).filter(|&index| test(values[index])).for_each(found);
 }

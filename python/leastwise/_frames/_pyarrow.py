@@ -66,7 +66,8 @@ def _integers(column: Any) -> Array:
 
 def _array(values: Any) -> Any:
     if isinstance(values, np.ndarray) and values.dtype.kind == "f":
-        return pa.array(values, mask=np.isnan(values))
+        valid = pa.py_buffer(np.packbits(values == values, bitorder="little"))
+        return pa.Array.from_buffers(pa.float64(), len(values), [valid, pa.py_buffer(flat(values, np.float64))])
     return values if isinstance(values, pa.Array) else pa.array(values)
 
 

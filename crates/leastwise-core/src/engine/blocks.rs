@@ -7,6 +7,7 @@ use super::learn::{Fades, Learner, Outputs};
 use super::tally::fade_range;
 use super::traced::Removal;
 use crate::kernel::{Block, Movement, Path, block};
+use crate::matrix::for_each_where;
 use crate::storage::{Chunk, chunks_for, take_mut};
 use crate::{Batch, Matrix, Real, Scalar, Shape};
 
@@ -176,19 +177,15 @@ impl<T: Scalar> Learner<'_, T> {
         if let Some(out) = &mut out {
             out.determined.fill(true);
             if batch.missing_features {
-                // Runs without a skipped row are passed over a vector at a time.
-                for (run, weights) in weights.chunks(8).enumerate() {
-                    if weights.iter().fold(false, |any, weight| any | weight.is_zero()) {
-                        let skipped =
-                            weights.iter().enumerate().filter(|(_, weight)| weight.is_zero());
-                        for row in skipped
-                            .map(|(index, _)| 8 * run + index)
-                            .filter(|&row| batch.lacks_feature(row))
-                        {
+                for_each_where(
+                    weights,
+                    |weight| weight.is_zero(),
+                    |row| {
+                        if batch.lacks_feature(row) {
                             out.withhold(row, self.config.shape.outputs);
                         }
-                    }
-                }
+                    },
+                );
             }
         }
         self.tally.weights += total_weight.widen();
@@ -200,9 +197,7 @@ impl<T: Scalar> Learner<'_, T> {
                 weights[step] = weights[2 * step];
             }
         }
-        let weights = &weights[..steps];
-        let skips = !is_plain && weights.iter().fold(false, |any, weight| any | weight.is_zero());
-        self.count_block(ramp, skips.then_some(weights));
+        self.count_block(ramp, (!is_plain).then_some(&weights[..steps]));
         true
     }
 
@@ -211,19 +206,27 @@ impl<T: Scalar> Learner<'_, T> {
         let (tally, end) = (&mut *self.tally, ramp[ramp.len() - 1]);
         let (mut rows, mut learned) = (ramp.len() as u64, end);
         if let Some(weights) = weights {
-            // Four sums at a time, without a branch that gaps would make unpredictable.
-            let (mut sums, mut squares) = ([0.0; 4], [0.0; 4]);
-            for (ramp, weights) in ramp.chunks(4).zip(weights.chunks(4)) {
-                for (lane, (rise, weight)) in ramp.iter().zip(weights).enumerate() {
-                    let growth = rise.growth * f64::from(u8::from(!weight.is_zero()));
-                    (sums[lane], squares[lane]) =
-                        (sums[lane] + growth, squares[lane] + growth * growth);
-                }
+            let add = |learned: &mut Rise, row: usize, sign: f64| {
+                let growth = ramp[row].growth;
+                learned.sum += sign * growth;
+                learned.sum_of_squares += sign * growth * growth;
+            };
+            for_each_where(
+                weights,
+                |weight| weight.is_zero(),
+                |row| {
+                    add(&mut learned, row, -1.0);
+                    rows -= 1;
+                },
+            );
+            let kept = || (0..weights.len()).filter(|&row| !weights[row].is_zero());
+            // Taking the skipped rows out of the sums cancels digits if they were most of them.
+            if 2.0 * learned.sum < end.sum || 2.0 * learned.sum_of_squares < end.sum_of_squares {
+                (learned.sum, learned.sum_of_squares) = (0.0, 0.0);
+                kept().for_each(|row| add(&mut learned, row, 1.0));
             }
-            let last = weights.iter().rposition(|weight| !weight.is_zero());
-            let growth = last.map_or(tally.pending.recip(), |last| ramp[last].growth);
-            learned = Rise { growth, sum: sums.iter().sum(), sum_of_squares: squares.iter().sum() };
-            rows = weights.iter().filter(|weight| !weight.is_zero()).count() as u64;
+            learned.growth =
+                kept().next_back().map_or(tally.pending.recip(), |last| ramp[last].growth);
         }
         tally.rows += rows;
         tally.fades += learned.sum * tally.unit;

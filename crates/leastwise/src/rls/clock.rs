@@ -135,20 +135,22 @@ impl Clock {
             Stepping::ByTime(times) => times,
             _ => return Ok(()),
         };
-        let mut previous = if self.steps > 0 { self.now.rounded } else { f64::MIN };
-        for (row, &time) in times.iter().enumerate() {
-            let fault = match time {
-                _ if time >= previous && time.is_finite() => {
-                    previous = time;
-                    continue;
-                }
-                _ if time.is_nan() => Fault::Missing,
-                _ if time.is_infinite() => Fault::Infinite,
-                _ => Fault::Backwards { time, previous },
-            };
-            return Err(Error::Data { row, place: Place::Time, fault });
-        }
-        Ok(())
+        let latest = if self.steps > 0 { self.now.rounded } else { f64::MIN };
+        let follows = |previous: f64, time: f64| (time >= previous) & (time < f64::INFINITY);
+        let (row, previous) = match times.first() {
+            Some(&first) if follows(latest, first) => {
+                let last_good = count_pairs(times, follows);
+                (last_good + 1, times[last_good])
+            }
+            _ => (0, latest),
+        };
+        let fault = match times.get(row) {
+            None => return Ok(()),
+            Some(time) if time.is_nan() => Fault::Missing,
+            Some(time) if time.is_infinite() => Fault::Infinite,
+            Some(&time) => Fault::Backwards { time, previous },
+        };
+        Err(Error::Data { row, place: Place::Time, fault })
     }
 
     /// Moves on to the step that begins at row `first` of a call's `rows`.
@@ -204,8 +206,8 @@ impl Clock {
             return 0;
         }
         // The last row's step may go on in the next call.
-        let pairs = times.iter().zip(&times[1..]).take(elapsed.len());
-        let count = pairs.take_while(|(time, next)| time != next).count();
+        let count =
+            count_pairs(&times[..times.len().min(elapsed.len() + 1)], |time, next| time != next);
         let Some((first, elapsed)) = elapsed[..count].split_first_mut() else { return 0 };
         if self.ages_by_steps {
             *first = 1.0;
@@ -266,4 +268,16 @@ impl Clock {
 #[inline]
 fn end_of_run<V: PartialEq>(values: &[V], first: usize) -> usize {
     first + 1 + values[first + 1..].iter().take_while(|&value| *value == values[first]).count()
+}
+
+/// How many of the values, from the first on, pass a test together with the next.
+#[inline]
+fn count_pairs<V: Copy>(values: &[V], test: impl Fn(V, V) -> bool) -> usize {
+    const RUN: usize = 16;
+    let passes = |run: &&[V]| {
+        test(run[0], run[1]) && (0..RUN).fold(true, |all, i| all & test(run[i], run[i + 1]))
+    };
+    // Whole runs are tested without a branch for each pair, so that the compiler can use vectors.
+    let first = RUN * values.windows(RUN + 1).step_by(RUN).take_while(passes).count();
+    first + values[first..].windows(2).take_while(|pair| test(pair[0], pair[1])).count()
 }
