@@ -17,7 +17,8 @@ import tables
 from timing import Row, pin, print_table
 
 SIZES = (4, 6, 8, 11, 16, 23, 32, 50, 64, 100, 128, 256, 500, 1024)
-TABLES = "rust python sizes costs peers saving groups frames scaling command threads dask memory memory-features"
+TABLES = """rust python sizes costs peers saving groups frames scaling command threads dask memory
+memory-features"""
 
 
 def processor() -> str:

@@ -23,7 +23,8 @@ frame = getattr(pl, f"scan_{kind}")(source)
 names = frame.collect_schema().names()
 spec = polars_online.spec.rls("m", targets=["y"], features=names[:-1], half_life=100.0)
 results = pl.col("m").struct.field("pred_y", "resid_y")
-getattr(frame.online.fit_predict([spec]).select(*names * int(keeps), results), f"sink_{kind}")(target)
+query = frame.online.fit_predict([spec]).select(*names * int(keeps), results)
+getattr(query, f"sink_{kind}")(target)
 """
 
 

@@ -3,7 +3,6 @@
 Left alone, Dask reads every partition while they wait for their states, and spills them to disk.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import dask
@@ -11,7 +10,6 @@ from dask.delayed import delayed
 from dask.optimization import cull
 from distributed import futures_of
 
-_READ_AHEAD = 6
 _task: Any = delayed
 _cull: Any = cull
 _futures_of: Any = futures_of
@@ -50,7 +48,3 @@ class Partitions:
         if not self._recipes:
             return self.tasks[index]
         return _task(_read)(self._recipes[index], _task(_is_ready)(state))
-
-    def ahead_of(self, states: Sequence[Any]) -> Any:
-        """The partition that follows the last of the states, read while earlier ones are made."""
-        return self.after(states[max(0, len(states) - _READ_AHEAD)], len(states) - 1)

@@ -58,13 +58,17 @@ class Regression:
     Examples
     --------
     >>> import polars as pl, leastwise as lw
-    >>> frame = pl.DataFrame({"id": list("ababab"), "x": [0, 0, 1, 1, 2, 2], "y": [1, 5, 3, 4, 6, 3]})
+    >>> rows = {"id": list("ababab"), "x": [0, 0, 1, 1, 2, 2], "y": [1, 5, 3, 4, 6, 3]}
     >>> model = lw.Regression(y="y", x="x", by="id")
-    >>> model.filter(frame)["y_pred"].to_list()
+    >>> model.filter(pl.DataFrame(rows))["y_pred"].to_list()
     [None, None, None, None, 5.0, 3.0]
     >>> model
     <Regression(y=['y'], x=['x'], by=['id']): 2 groups>
     """
+
+    # The library of the latest frame learned, and the types of its keys.
+    _library: str | None
+    _dtypes: dict[str, Any]
 
     def __init__(
         self,
@@ -199,7 +203,7 @@ class Regression:
         Examples
         --------
         >>> import polars as pl, leastwise as lw
-        >>> model = lw.Regression(y="y", x=[], lags={"y": 1}).fit(pl.DataFrame({"y": [1, 3, 7, 15]}))
+        >>> model = lw.Regression(y="y", lags={"y": 1}).fit(pl.DataFrame({"y": [1, 3, 7, 15]}))
         >>> model.forecast(2)["y_pred"].round(6).to_list()
         [31.0, 63.0]
         """
@@ -207,7 +211,7 @@ class Regression:
         return self._by_group(library, {"step": np.arange(1, steps + 1)}, values)
 
     def merge(self: _Self, later: "Regression") -> _Self:
-        """Add the rows of `later`, group by group, as `RLS.merge` does. Not with lags or a delay."""
+        """Add the rows of `later`, group by group, as `RLS.merge` does."""
         if not isinstance(later, Regression):
             raise TypeError(f"only a Regression can be merged, not a {type(later).__name__}")
         if later is self:
@@ -287,8 +291,7 @@ class Regression:
     def _start(self: _Self, groups: Groups, threads: int | None) -> _Self:
         groups.set_threads(thread_count(threads))
         self._groups, self._threads = groups, threads
-        self._library: str | None = None
-        self._dtypes: dict[str, Any] = {}
+        self._library, self._dtypes = None, {}
         return self
 
     def _fresh(self) -> "Regression":
@@ -322,7 +325,7 @@ class Regression:
         """A frame with a row for each group and each combination of the axes' labels."""
         name = name or self._library
         library = _frames.library_named(name) if name else _frames.default_library()
-        dtypes = self._dtypes if library.NAME == self._library else {}
+        dtypes = self._dtypes if self._library == library.NAME else {}
         sizes = self.n_groups, *map(len, axes.values())
         group, *picks = np.indices(sizes).reshape(len(sizes), -1)
         keys = zip(self._groups.describe()["by"], self._groups.keys(), strict=True)
@@ -354,8 +357,8 @@ def tune(frame: Any, model: Regression, half_lives: Iterable[Length] | None = No
     Returns
     -------
     frame
-        ``half_life``, ``rmse`` and ``rows``, best first. ``half_life`` is text if any is a duration.
-        For several targets, ``rmse`` is the geometric mean of theirs.
+        ``half_life``, ``rmse`` and ``rows``, best first. ``half_life`` is text if any is a
+        duration. For several targets, ``rmse`` is the geometric mean of theirs.
 
     Examples
     --------

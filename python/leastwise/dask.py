@@ -23,6 +23,7 @@ from ._regression import Regression
 
 __all__ = ["filter", "fit"]
 
+_READ_AHEAD = 6
 _task: Any = delayed
 _from_tasks: Any = from_delayed
 
@@ -47,10 +48,7 @@ def fit(frame: DataFrame, model: Regression) -> Regression:
     if start._groups.has_stretches():
         last = _task(_follow)(first, _tree(first, partitions, range(frame.npartitions)).stretch)
     else:
-        states = [first]
-        for index in range(frame.npartitions):
-            states.append(_task(_advance)(states[-1], partitions.ahead_of(states), index))
-        last = states[-1]
+        last = _handed_on(first, partitions, frame.npartitions)[-1]
     fitted: Regression = last.compute()
     return fitted
 
@@ -64,19 +62,17 @@ def filter(
     """
     start, names = _settled(frame, copy.copy(_checked(frame, model))), stat_names(stats)
     meta = copy.copy(start).filter(frame._meta, names, level=level)
-    partitions, first = Partitions(frame), _task(start, traverse=False)
-    indices, results = range(frame.npartitions), []
+    needed, first = Partitions(_needed(frame, start)), _task(start, traverse=False)
     if start._groups.has_stretches():
-        # The rows are read again once their state is known, so that none has to be held till then.
-        tree = _tree(first, Partitions(_needed(frame, start)), indices)
-        for index, state in enumerate(_starts(first, tree)):
-            results.append(_task(_filter)(state, partitions.after(state, index), index, names, level)[1])
+        states = list(_starts(first, _tree(first, needed, range(frame.npartitions))))
     else:
-        states = [first]
-        for index in indices:
-            state, result = _task(_filter, nout=2)(states[-1], partitions.ahead_of(states), index, names, level)
-            states.append(state)
-            results.append(result)
+        states = _handed_on(first, needed, frame.npartitions - 1)
+    # The rows are read again once their state is known, so that none has to be held until then.
+    partitions = Partitions(frame)
+    results = [
+        _task(_filter)(state, partitions.after(state, index), index, names, level)
+        for index, state in enumerate(states)
+    ]
     lazy: DataFrame = _from_tasks(results, meta, frame.divisions, verify_meta=False)
     return lazy
 
@@ -103,6 +99,15 @@ def _starts(state: Any, node: _Node) -> Iterator[Any]:
         yield from _starts(_task(_follow)(state, node.halves[0].stretch), node.halves[1])
     else:
         yield state
+
+
+def _handed_on(first: Any, partitions: Partitions, count: int) -> list[Any]:
+    """The state before the first partition, and after each of the first `count`."""
+    states = [first]
+    for index in range(count):
+        partition = partitions.after(states[max(0, index - _READ_AHEAD)], index)
+        states.append(_task(_advance)(states[-1], partition, index))
+    return states
 
 
 def _checked(frame: DataFrame, model: Regression) -> Regression:
@@ -156,9 +161,6 @@ def _advance(model: Regression, partition: Any, index: int) -> Regression:
         return copy.copy(model).partial_fit(partition)
 
 
-def _filter(
-    model: Regression, partition: Any, index: int, stats: list[str], level: float
-) -> tuple[Regression, Any]:
-    model = copy.copy(model)
+def _filter(model: Regression, partition: Any, index: int, stats: list[str], level: float) -> Any:
     with _naming(index):
-        return model, model.filter(partition, stats, level=level)
+        return copy.copy(model).filter(partition, stats, level=level)

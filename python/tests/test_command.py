@@ -72,6 +72,12 @@ def test_files_and_frames_give_the_same_and_share_their_models(run, seed):
     assert shown.equals(lw.load("m.lw").coefficients("polars"))
 
 
+def test_keys_that_were_numbers_are_found_however_a_file_writes_them(run, tmp_path):
+    lw.Regression(y="y", by="g").fit(pl.DataFrame({"g": [7, None], "y": [1, 2]})).save("m.lw")
+    (tmp_path / "in.csv").write_text("g\n7.0\n007\nNA\n8\n")
+    assert run("predict", "m.lw", "in.csv", "--drop-input") == 'y_pred\n1.0\n1.0\n2.0\n""\n'
+
+
 def test_parquet_columns_pass_through_with_their_types(run, rng):
     frame = pl.DataFrame(
         {"n": np.arange(50, dtype="i2"), "y": rng.normal(size=50).astype("f4")}
@@ -122,6 +128,15 @@ def test_a_memory_reads_arrays_and_opens_in_python(run, rng, dtype, order):
     ].to_list() == [650]
     os.truncate("all.npy", 5000)
     assert "cut short" in run("memory", "add", "m.lw", "all.npy", status=1)
+
+
+def test_the_manuals_commands_run(run, root, tmp_path):
+    shutil.copytree(root / "data", tmp_path, dirs_exist_ok=True)
+    blocks = re.findall(
+        r"```sh\n(.*?)```", (root / "docs/cli.md").read_text(encoding="utf-8"), re.DOTALL
+    )
+    outputs = [run(*line.split()[1:]) for block in blocks for line in block.splitlines()]
+    assert len(outputs) > 8 and (tmp_path / "out.html").exists()
 
 
 def test_raw_public_files(run, external):

@@ -182,10 +182,17 @@ def test_dask_reads_parquet_keeps_its_index_and_finds_x(cluster, tmp_path):
 
 @pytest.mark.parametrize("settings", ["long memory", "timed"])
 def test_dask_on_persisted_and_shuffled_frames(cluster, settings):
-    frame = table("normal", 8_000).drop_duplicates("t").set_index("t", drop=False).rename_axis("order")
-    sorted_again = dd.from_pandas(frame.reset_index().sample(frac=1, random_state=0), 4, sort=False).set_index("order")
+    frame = (
+        table("normal", 8_000).drop_duplicates("t").set_index("t", drop=False).rename_axis("order")
+    )
+    sorted_again = dd.from_pandas(
+        frame.reset_index().sample(frac=1, random_state=0), 4, sort=False
+    ).set_index("order")
     for parts in (dd.from_pandas(frame, 4).persist(), sorted_again):
-        assert_same(lw.dask.filter(parts, regression(settings)).compute(), regression(settings).filter(frame))
+        assert_same(
+            lw.dask.filter(parts, regression(settings)).compute(),
+            regression(settings).filter(frame),
+        )
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")

@@ -28,7 +28,8 @@ pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
     /// The most threads to use [default: all cores]
-    #[arg(long, global = true, value_name = "COUNT", value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(long, global = true, value_name = "COUNT")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
     threads: Option<u16>,
 }
 
@@ -72,7 +73,8 @@ Example:
         #[command(flatten)]
         table: TableFlags,
         /// The half-lives to try [default: 5 to 10,000 steps, and inf]
-        #[arg(long, value_delimiter = ',', value_name = "LENGTHS", conflicts_with_all = ["half_life", "forgetting"])]
+        #[arg(long, value_delimiter = ',', value_name = "LENGTHS")]
+        #[arg(conflicts_with_all = ["half_life", "forgetting"])]
         half_lives: Vec<Length>,
         /// Print a JSON list, not CSV
         #[arg(long)]
@@ -355,6 +357,9 @@ fn lags(text: &str) -> Result<(String, Vec<usize>), String> {
         Some((name.to_owned(), ranges?.into_iter().flatten().collect()))
     };
     text.rsplit_once(':').and_then(read).ok_or_else(|| {
-        format!("give a column and a count (y:2), a range (u:0-3) or a list (u:0+3+4) of at most {MAX_COLUMNS} lags")
+        format!(
+            "give a column and a count (y:2), a range (u:0-3) or a list (u:0+3+4) of at \
+             most {MAX_COLUMNS} lags"
+        )
     })
 }

@@ -78,7 +78,7 @@ fn tune(
     let (spec, input) = model::plan(flags)?;
     let mut tuner = Tuner::new(spec.clone(), half_lives).map_err(Failure::usage)?;
     tuner.set_threads(threads);
-    let mut request = Request::for_spec(&spec, Stop::default());
+    let mut request = Request::for_spec(&spec, &[], Stop::default());
     let is_bare = |length: &Length| matches!(length, Length::Number(number) if number.is_finite());
     request.lengths.0 |= half_lives.iter().any(|length| matches!(length, Length::Nanoseconds(_)));
     request.lengths.1 |= half_lives.is_empty() || half_lives.iter().any(is_bare);
@@ -115,7 +115,7 @@ fn predict(
     let model = model::load(path)?.agreeing((table, &SettingFlags::default()), false, threads)?;
     let (spec, stats, is_single) = (model.spec(), results.stats(), model.is_single());
     let names = listing::result_names(spec, &stats, false)?;
-    let mut request = listing::request(spec, names.len(), &Stop::default());
+    let mut request = listing::request(&*model, names.len(), &Stop::default());
     // Targets and times matter only to lags and delays, and weights only to some statistics.
     let is_needed = |name: &str| {
         spec.roles().any(|role| role.0 == name && matches!(role.1, Role::Feature | Role::Key))
@@ -183,7 +183,10 @@ fn remove(path: &Path, table: &TableFlags, output: &Path, threads: Threads) -> R
     let mut model =
         model::load(path)?.agreeing((table, &SettingFlags::default()), true, threads)?;
     let spec = leastwise::Spec { time: None, ..model.spec().clone() };
-    let (input, request) = (model::open(&spec, table)?, Request::for_spec(&spec, Stop::default()));
+    let (input, request) = (
+        model::open(&spec, table)?,
+        Request::for_spec(&spec, &model.numeric_keys(), Stop::default()),
+    );
     consume(input, request, threads, &mut Each(|table: &Table<'_>| model.remove(table)))?;
     describe::cautions(&spec, &model.totals());
     written(&*model, output)?.commit()

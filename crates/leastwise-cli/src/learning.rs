@@ -98,7 +98,8 @@ impl<'a> Run<'a> {
             .filter(|stat| !stats.contains(stat));
         (self.stats, self.shown) =
             (stats.iter().copied().chain(further).collect(), names.len() / spec.y.len());
-        let request = request(spec, result_names(spec, &self.stats, true)?.len(), &self.stop);
+        let request =
+            request(&*self.model, result_names(spec, &self.stats, true)?.len(), &self.stop);
         Ok((names, request))
     }
 

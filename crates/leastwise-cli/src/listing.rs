@@ -5,6 +5,7 @@ use leastwise::{Names, Results, Shape, Spec, Stat, Threads};
 use crate::args::OutputFlags;
 use crate::failure::Failure;
 use crate::input::{Chunk, Input, Raws, Request};
+use crate::model::Model;
 use crate::output::{self, Destination, Kind, Printed, Printer, Sheet};
 use crate::pipeline::{self, Consumer, Progress};
 use crate::signals::Stop;
@@ -93,8 +94,8 @@ pub fn result_names(spec: &Spec, stats: &[Stat], has_errors: bool) -> Result<Vec
 }
 
 /// What to read for a model whose results have so many columns.
-pub fn request(spec: &Spec, columns: usize, stop: &Stop) -> Request {
-    let mut request = Request::for_spec(spec, stop.clone());
+pub fn request(model: &dyn Model, columns: usize, stop: &Stop) -> Request {
+    let mut request = Request::for_spec(model.spec(), &model.numeric_keys(), stop.clone());
     request.room.rows = (CHUNK_VALUES / columns.max(1)).max(1);
     request
 }

@@ -34,6 +34,9 @@ pub trait Model: Send {
     fn to_bytes(&self) -> Vec<u8>;
     /// Prints the coefficients.
     fn show(&self, as_json: bool) -> Result<(), Failure>;
+    fn numeric_keys(&self) -> Vec<bool> {
+        Vec::new()
+    }
     /// Whether it computes in single precision.
     fn is_single(&self) -> bool {
         false
@@ -74,6 +77,10 @@ impl Model for Regression {
 
     fn keys(&self) -> Box<dyn Iterator<Item = Key<'_>> + '_> {
         Box::new(self.keys())
+    }
+
+    fn numeric_keys(&self) -> Vec<bool> {
+        self.numeric_keys()
     }
 
     fn totals(&self) -> Totals {

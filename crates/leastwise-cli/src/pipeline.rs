@@ -126,8 +126,7 @@ pub fn run<C: Consumer, P>(
         };
         Some((std::mem::replace(tickets, *tickets + 1), raw))
     };
-    let workers = vec![(); threads.count().min(MOST_THREADS)];
-    threads.map(workers, |()| {
+    let work = || {
         while let Some((ticket, raw)) = next() {
             let chunk = raw.map(|raw| raw.map(|parse| parse()));
             let taken = learning.take(ticket, |(consumer, totals, progress)| {
@@ -159,6 +158,11 @@ pub fn run<C: Consumer, P>(
                 }
             });
         }
+    };
+    // These wait for each other, so they cannot share the library's pool with the jobs they start.
+    std::thread::scope(|scope| {
+        (1..threads.count().min(MOST_THREADS)).for_each(|_| drop(scope.spawn(work)));
+        work();
     });
     let (_, _, progress) = learning.into_state();
     let failure = match (writing.into_state().1, progress.failure) {

@@ -44,7 +44,8 @@ enum Stop {
     Interrupted(PyErr, usize),
 }
 
-/// Runs `work` on each piece of the rows, which are `length` long and take `cost` nanoseconds a row.
+/// Runs `work` on each piece of the rows, which are `length` long and take `cost` nanoseconds a
+/// row.
 fn in_pieces(
     py: Python<'_>,
     (rows, length): (usize, usize),

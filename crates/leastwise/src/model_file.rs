@@ -104,7 +104,8 @@ impl fmt::Display for FileError {
             Self::NotAModel => f.write_str("not a Leastwise model file"),
             Self::Newer(version) => write!(
                 f,
-                "the model file has format version {version}, and this release reads up to {VERSION}. Upgrade Leastwise"
+                "the model file has format version {version}, and this release reads up to \
+                 {VERSION}. Upgrade Leastwise"
             ),
             Self::Length { expected, actual } if actual < expected => {
                 write!(f, "the model file is cut short: it has {actual} bytes of {expected}")

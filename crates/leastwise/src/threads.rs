@@ -46,26 +46,39 @@ impl Threads {
     }
 
     /// Does `work` on each part, side by side, and returns the results in order.
-    pub fn map<P: Send, R: Send>(self, parts: Vec<P>, work: impl Fn(P) -> R + Sync) -> Vec<R> {
-        match (parts.len() > 1).then(|| self.pool()).flatten() {
-            Some(pool) => pool.install(|| parts.into_par_iter().map(&work).collect()),
-            None => parts.into_iter().map(work).collect(),
-        }
+    pub(crate) fn map<P: Send, R: Send>(
+        self,
+        parts: Vec<P>,
+        work: impl Fn(P) -> R + Sync,
+    ) -> Vec<R> {
+        let count = if parts.len() > 1 { self.count().min(parts.len()) } else { 1 };
+        let Some(pool) = (count > 1).then(|| pool(count)).flatten() else {
+            return parts.into_iter().map(work).collect();
+        };
+        // The pool may be larger than the limit, so only that many jobs take parts from a queue.
+        let queue = Mutex::new(parts.into_iter().enumerate());
+        let next = || queue.lock().ok()?.next();
+        let job = |_| std::iter::from_fn(next).map(|(index, part)| (index, work(part)));
+        let mut results: Vec<_> =
+            pool.install(|| (0..count).into_par_iter().flat_map_iter(job).collect());
+        results.sort_unstable_by_key(|result| result.0);
+        results.into_iter().map(|result| result.1).collect()
     }
+}
 
-    fn pool(self) -> Option<Arc<ThreadPool>> {
-        let (count, process) = (Some(self.count()).filter(|&count| count > 1)?, std::process::id());
-        let build = || ThreadPoolBuilder::new().num_threads(count).build().ok().map(Arc::new);
-        // In a forked child, the lock may be held by a thread that no longer exists.
-        let Ok(mut latest) = POOL.try_lock() else { return build() };
-        match latest.take() {
-            // Dropping the parent's pool would signal threads that are not there.
-            Some((owner, pool)) if owner != process => std::mem::forget(pool),
-            kept => *latest = kept.filter(|(_, pool)| pool.current_num_threads() == count),
-        }
-        if latest.is_none() {
-            *latest = Some((process, build()?));
-        }
-        latest.as_ref().map(|(_, pool)| Arc::clone(pool))
+/// A pool of at least `count` threads, unless they cannot be started.
+fn pool(count: usize) -> Option<Arc<ThreadPool>> {
+    let process = std::process::id();
+    let build = || ThreadPoolBuilder::new().num_threads(count).build().ok().map(Arc::new);
+    // In a forked child, the lock may be held by a thread that no longer exists.
+    let Ok(mut latest) = POOL.try_lock() else { return build() };
+    match latest.take() {
+        // Dropping the parent's pool would signal threads that are not there.
+        Some((owner, pool)) if owner != process => std::mem::forget(pool),
+        kept => *latest = kept.filter(|(_, pool)| pool.current_num_threads() >= count),
     }
+    if latest.is_none() {
+        *latest = Some((process, build()?));
+    }
+    latest.as_ref().map(|(_, pool)| Arc::clone(pool))
 }

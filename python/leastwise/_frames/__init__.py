@@ -22,7 +22,8 @@ class Library(Protocol):
     def columns(self, frame: Any, exact: Collection[str]) -> list[tuple[str, Any]]:
         """The named columns, and any other part of the frame that is named in `exact`."""
 
-    def holds(self, column: Any) -> Holds: ...
+    def holds(self, column: Any, is_read: bool) -> Holds:
+        """Goes by the values, where the type does not say, only if the column is to be read."""
 
     def numbers(self, column: Any) -> Array:
         """As float64, with NaN for null."""
@@ -75,7 +76,8 @@ def read(
     table: list[tuple[str, Column]] = []
     dtypes = {}
     for name, column in library.columns(frame, exact):
-        holds = library.holds(column)
+        is_read = numbers is None or name in numbers or name in exact
+        holds = library.holds(column, is_read)
         is_number = holds.is_numeric and (name not in exact if numbers is None else name in numbers)
         if name in exact and holds is not Holds.OTHER and not (is_number and holds is Holds.FLAGS):
             values, dtypes[name] = library.exact(column, holds), library.dtype(column)

@@ -31,7 +31,7 @@ class Holds(enum.Enum):
 
 
 def flat(values: Any, dtype: type) -> Array:
-    return np.require(values, dtype, "CA")
+    return np.require(values, dtype, ("C", "A"))
 
 
 def categories(codes: Any, labels: Iterable[Any]) -> Column:

@@ -25,13 +25,15 @@ def columns(frame: Any, exact: Collection[str]) -> list[tuple[str, Any]]:
 
 
 def dtype(column: Any) -> Any:
-    is_flags = column.dtype == object and holds(column) is Holds.FLAGS
+    is_flags = column.dtype == object and holds(column, True) is Holds.FLAGS
     return pd.BooleanDtype() if is_flags else column.dtype
 
 
-def holds(column: Any) -> Holds:
+def holds(column: Any, is_read: bool) -> Holds:
     if column.dtype.kind in _KINDS:
         return _KINDS[column.dtype.kind]
+    if not is_read:
+        return Holds.TEXT
     return _OBJECTS.get(pd.api.types.infer_dtype(column, skipna=True), Holds.TEXT)
 
 

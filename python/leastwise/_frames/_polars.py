@@ -29,7 +29,7 @@ def dtype(column: pl.Series) -> Any:
     return column.dtype
 
 
-def holds(column: pl.Series) -> Holds:
+def holds(column: pl.Series, is_read: bool) -> Holds:
     kind = column.dtype
     if kind.is_integer():
         return Holds.INTEGERS

@@ -28,7 +28,7 @@ def dtype(column: Any) -> Any:
     return column.type
 
 
-def holds(column: Any) -> Holds:
+def holds(column: Any, is_read: bool) -> Holds:
     for kind, names in _TESTS.items():
         if any(getattr(pa.types, f"is_{name}")(column.type) for name in names):
             return kind
@@ -67,7 +67,9 @@ def _integers(column: Any) -> Array:
 def _array(values: Any) -> Any:
     if isinstance(values, np.ndarray) and values.dtype.kind == "f":
         valid = pa.py_buffer(np.packbits(values == values, bitorder="little"))
-        return pa.Array.from_buffers(pa.float64(), len(values), [valid, pa.py_buffer(flat(values, np.float64))])
+        return pa.Array.from_buffers(
+            pa.float64(), len(values), [valid, pa.py_buffer(flat(values, np.float64))]
+        )
     return values if isinstance(values, pa.Array) else pa.array(values)
 
 

@@ -18,6 +18,8 @@ pub type Raws = Box<dyn Iterator<Item = Result<Raw, Failure>> + Send>;
 pub enum Use {
     Number,
     Time,
+    /// A key that the model knows as numbers, so that 7.0 and 007 are its group 7.
+    NumericKey,
     Key,
 }
 
@@ -38,23 +40,26 @@ pub struct Heading {
     pub picks: Vec<Pick>,
 }
 
-/// Many texts in one allocation. An empty one is null.
+/// Many texts in one allocation.
 #[derive(Default)]
 pub struct Texts {
     joined: String,
-    ends: Vec<usize>,
+    /// Where each ends, and whether it is null.
+    ends: Vec<(usize, bool)>,
 }
 
 impl Texts {
     #[inline]
-    pub fn push(&mut self, text: &str) {
-        self.joined.push_str(text);
-        self.ends.push(self.joined.len());
+    pub fn push(&mut self, text: Option<&str>) {
+        self.joined.push_str(text.unwrap_or(""));
+        self.ends.push((self.joined.len(), text.is_none()));
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Option<&str>> {
-        let starts = [0].into_iter().chain(self.ends.iter().copied());
-        starts.zip(&self.ends).map(|(start, &end)| (start < end).then(|| &self.joined[start..end]))
+        let starts = [0].into_iter().chain(self.ends.iter().map(|end| end.0));
+        starts
+            .zip(&self.ends)
+            .map(|(start, &(end, is_null))| (!is_null).then(|| &self.joined[start..end]))
     }
 }
 

@@ -144,13 +144,17 @@ impl TimeFormat {
             .or_else(clock_only);
         found.ok_or_else(|| match order {
             None if Order::matters_for(text) => format!(
-                "nothing shows whether {text:?} has its day or its month first. Pass --day-first or --month-first"
+                "nothing shows whether {text:?} has its day or its month first. Pass --day-first \
+                 or --month-first"
             ),
             Some(order) if Order::matters_for(text) => format!(
                 "{text:?} is not a date with its {} first, as the others are taken to be",
                 if order == Order::DayFirst { "day" } else { "month" }
             ),
-            _ => format!("{:?} is not a date in a known spelling. Give it with --date-format", quoted()),
+            _ => format!(
+                "{:?} is not a date in a known spelling. Give it with --date-format",
+                quoted()
+            ),
         })
     }
 }

@@ -81,8 +81,8 @@ pub fn sniff(text: &[u8], wanted: &[String], flags: &Reading) -> Result<Dialect,
         if let Some(row) = row.filter(|_| !is_told) {
             if !are_positions(wanted, width) {
                 return Err(format!(
-                    "there seems to be no header, since line {} holds numbers. Name the columns with \
-                     --columns, or call them by their positions, from 1",
+                    "there seems to be no header, since line {} holds numbers. Name the columns \
+                     with --columns, or call them by their positions, from 1",
                     line(row)
                 ));
             } else if matches(row, wanted) == wanted.len() && counts_up(row.cells.iter().copied()) {

@@ -59,10 +59,14 @@ impl Request {
         }
     }
 
-    pub fn for_spec(spec: &Spec, stop: Stop) -> Self {
+    /// `numeric_keys` is as [`leastwise::Regression::numeric_keys`] gives it, or empty.
+    pub fn for_spec(spec: &Spec, numeric_keys: &[bool], stop: Stop) -> Self {
+        let is_numeric =
+            |name: &str| spec.by.iter().zip(numeric_keys).any(|key| key.0 == name && *key.1);
         let mut columns: Vec<(String, Use)> = Vec::new();
         for (name, role) in spec.roles() {
             let usage = match role {
+                Role::Key if is_numeric(name) => Use::NumericKey,
                 Role::Key => Use::Key,
                 Role::Time => Use::Time,
                 Role::Feature | Role::Target | Role::Weight => Use::Number,
@@ -194,7 +198,8 @@ impl Input {
                 return Err(Failure::in_file(
                     &file.name,
                     format_args!(
-                        "its columns differ from those of {}, so they cannot be passed through together. Pass --drop-input",
+                        "its columns differ from those of {}, so they cannot be passed through \
+                         together. Pass --drop-input",
                         earlier.file
                     ),
                 ));
@@ -243,7 +248,8 @@ impl Input {
                 return Err(Failure::in_file(
                     self.name(),
                     format_args!(
-                        "{first} in the column {:?} could be a date or a number. Pass --date-format {} or --date-format number",
+                        "{first} in the column {:?} could be a date or a number. Pass \
+                         --date-format {} or --date-format number",
                         pick.name,
                         dates::COMPACT
                     ),
@@ -285,11 +291,14 @@ impl Input {
     }
 }
 
-/// Reads a time column that is still text.
+/// Reads the times and the numeric keys that are still text.
 fn with_times(mut chunk: Chunk, format: &TimeFormat, numbers: &numbers::NumberFormat) -> Chunk {
     let heading = chunk.heading.clone();
     for (index, pick) in heading.picks.iter().enumerate() {
-        if let (Use::Time, Values::Texts(texts)) = (pick.usage, &chunk.columns[index]) {
+        if let (Use::Time | Use::NumericKey, Values::Texts(texts)) =
+            (pick.usage, &chunk.columns[index])
+        {
+            let format = if pick.usage == Use::Time { format } else { &TimeFormat::Numbers };
             let trouble;
             (chunk.columns[index], trouble) = format.read(texts, numbers);
             trouble

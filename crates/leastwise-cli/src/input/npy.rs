@@ -74,7 +74,7 @@ fn numbers(mut file: NpyFile<Box<dyn Read + Send>>) -> io::Result<Numbers> {
     macro_rules! attempt {
         ($($type:ty),*) => {$(
             file = match file.try_data::<$type>() {
-                Ok(values) => return Ok(Box::new(values.map(|value| value.map(|value| value as f64)))),
+                Ok(values) => return Ok(Box::new(values.map(|value| Ok(value? as f64)))),
                 Err(file) => file,
             };
         )*};

@@ -112,7 +112,7 @@ fn read(array: &ArrayRef, pick: &Pick, numbers: &NumberFormat) -> Result<Values,
             exactly(&DataType::LargeUtf8)?
                 .as_string::<i64>()
                 .iter()
-                .for_each(|text| texts.push(text.unwrap_or("")));
+                .for_each(|text| texts.push(text));
             Ok(Values::Texts(texts))
         }
     }

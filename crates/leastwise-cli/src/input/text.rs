@@ -131,10 +131,9 @@ impl Records {
             } else {
                 cells.try_for_each(|(row, cell)| {
                     let cause = "the text is not UTF-8. Save the file as UTF-8";
-                    texts.push(
-                        std::str::from_utf8(&cells::unquoted(cell))
-                            .map_err(|_| (row, cause.into()))?,
-                    );
+                    let cell = cells::unquoted(cell);
+                    let text = std::str::from_utf8(&cell).map_err(|_| (row, cause.into()))?;
+                    texts.push(Some(text).filter(|text| !text.is_empty()));
                     Ok(())
                 })
             };

@@ -39,7 +39,8 @@ impl TotalsCheck {
             }
             if let Some(index) = total {
                 let name = chunk.heading.picks[index].name.clone();
-                let cause = "this is the total of the rows above it. Pass --totals skip, or --totals keep to learn it";
+                let cause = "this is the total of the rows above it. Pass --totals skip, \
+                             or --totals keep to learn it";
                 return chunk.cut(end, &name, cause);
             }
             first = end;

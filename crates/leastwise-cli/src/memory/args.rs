@@ -20,7 +20,8 @@ pub enum Command {
     Query {
         #[command(flatten)]
         patterns: Patterns,
-        /// The least confidence that counts as known; 0 always names a place [default: the memory's]
+        /// The least confidence that counts as known; 0 always names a place [default: the
+        /// memory's]
         #[arg(long)]
         threshold: Option<f64>,
         /// Leave out this many of the latest patterns stored

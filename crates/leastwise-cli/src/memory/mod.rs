@@ -245,14 +245,15 @@ fn show(saved: &Saved, as_json: bool) -> Result<(), Failure> {
             json!({"label": name, "patterns": memory.count(label)})
         });
         let about = json!({
-            "kind": kind, "patterns": patterns, "dimension": dimension, "ridge": ridge, "normalize": normalize,
-            "forgetting": forgetting, "threshold": threshold, "labels": labels.collect::<Value>(),
+            "kind": kind, "patterns": patterns, "dimension": dimension,
+            "ridge": ridge, "normalize": normalize, "forgetting": forgetting,
+            "threshold": threshold, "labels": labels.collect::<Value>(),
         });
         return describe::print([format!("{about:#}\n")]);
     }
     let heading = format!(
-        "{kind} of {patterns} patterns of {} values\nridge {ridge}, normalize {normalize}, forgetting \
-         {forgetting}, threshold {threshold}\n\n  patterns  label\n",
+        "{kind} of {patterns} patterns of {} values\nridge {ridge}, normalize {normalize}, \
+         forgetting {forgetting}, threshold {threshold}\n\n  patterns  label\n",
         dimension.unwrap_or(0)
     );
     describe::print(

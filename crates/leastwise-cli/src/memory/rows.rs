@@ -48,8 +48,8 @@ pub fn open(
         return Err(Failure::in_file(
             input.name(),
             format_args!(
-                "it has {} columns of numbers, and a pattern has {expected}. Choose them with -x, or name a \
-             column of labels with --label",
+                "it has {} columns of numbers, and a pattern has {expected}. Choose them with \
+                 -x, or name a column of labels with --label",
                 values.len()
             ),
         ));

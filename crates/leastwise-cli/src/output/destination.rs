@@ -59,7 +59,8 @@ impl Write for Destination {
     }
 }
 
-/// Refuses `outputs` that would replace one of the `inputs`, or each other. `-` is a standard stream.
+/// Refuses `outputs` that would replace one of the `inputs`, or each other. `-` is a standard
+/// stream.
 pub fn check_apart<'a>(
     outputs: &[Option<&'a Path>],
     inputs: impl IntoIterator<Item = &'a PathBuf>,

@@ -19,7 +19,7 @@ const MOST_TARGETS: usize = 8;
 /// The buckets of a chart, where there is room for many and where there is room for few.
 const BUCKETS: (usize, usize) = (800, 64);
 /// The reaches of all the charts together. Each takes at most ten bytes of the page.
-const REACHES: usize = 130_000;
+const REACHES: usize = 110_000;
 /// The bytes of the overview, and of the charted fits' tables.
 const TABLE_BYTES: usize = 250_000;
 /// The most characters of a name that are shown.
@@ -128,7 +128,8 @@ impl Report {
                 values.extend([time(row), actual[row], predicted[row], errors[row], *sum, *count]);
                 for [coef, stderr, held] in &terms {
                     let (coef, reach) = (coef[row], 2.0 * stderr[row]);
-                    // A bucket's lowest state shows an undetermined row, and its highest a held one.
+                    // A bucket's lowest state shows an undetermined row, and its highest a held
+                    // one.
                     values.extend([
                         coef,
                         coef - reach,
@@ -187,15 +188,17 @@ impl Report {
                 }
             }
         }
+        let files = files.iter().take(5).filter_map(|file| file.file_name());
+        let terms = describe::terms(spec).len();
         let data = json!({
-            "files": files.iter().take(5).map(|file| short(&file.file_name().unwrap_or_default().to_string_lossy())).collect::<Vec<_>>(),
+            "files": files.map(|name| short(&name.to_string_lossy())).collect::<Vec<_>>(),
             "by": short(&spec.by.join(", ")),
             "time": spec.time.as_deref().map(short),
             "dated": self.is_dated,
             "targets": spec.y.iter().take(self.targets).map(|name| short(name)).collect::<Vec<_>>(),
             "rmse": tally.errors().take(self.targets).collect::<Vec<_>>(),
             "terms": self.terms.iter().map(|name| short(name)).collect::<Vec<_>>(),
-            "counts": {"groups": count, "terms": describe::terms(spec).len(), "targets": spec.y.len()},
+            "counts": {"groups": count, "terms": terms, "targets": spec.y.len()},
             "levels": LEVELS,
             "fits": fits,
         });

@@ -46,7 +46,9 @@ function ticks(low, high, count) {
 
 // The range of the layers, leaving out the first `skip` buckets.
 function range(layers, skip) {
-  const values = layers.flatMap((layer) => layer.reaches.slice(skip).flat()).filter(Number.isFinite);
+  const values = layers
+    .flatMap((layer) => layer.reaches.slice(skip).flat())
+    .filter(Number.isFinite);
   if (values.length === 0) return skip > 0 ? range(layers, 0) : [-1, 1];
   const [low, high] = [Math.min(...values), Math.max(...values)];
   const room = 0.05 * (high - low) + 1e-9 * Math.abs(high) || 1;
@@ -57,7 +59,8 @@ function range(layers, skip) {
 function outline(reaches, x, y) {
   const stretches = [[]];
   reaches.forEach((reach, bucket) => (reach ? stretches.at(-1).push(bucket) : stretches.push([])));
-  const point = (end) => (bucket) => `${x(bucket).toFixed(1)},${y(reaches[bucket][end]).toFixed(1)}`;
+  const point = (end) => (bucket) =>
+    `${x(bucket).toFixed(1)},${y(reaches[bucket][end]).toFixed(1)}`;
   const points = (buckets) => [...buckets.map(point(1)), ...buckets.map(point(0)).reverse()];
   const drawn = stretches.filter((buckets) => buckets.length > 0);
   return drawn.map((buckets) => `M${points(buckets).join("L")}Z`).join("");
@@ -77,14 +80,21 @@ function chart(title, axis, layers, { wide = false, skip = 0, shades = [] } = {}
       if (!flag || flags[bucket - 1]) return;
       const end = [...flags, false].indexOf(false, bucket);
       const box = { x: x(bucket - 0.5), y: MARGIN.top, height: floor - MARGIN.top };
-      const paint = { width: Math.max(2, x(end) - x(bucket)), fill: `var(--${colour})`, opacity: 0.3 };
+      const paint = {
+        width: Math.max(2, x(end) - x(bucket)),
+        fill: `var(--${colour})`,
+        opacity: 0.3,
+      };
       svg.append(make("rect", { ...box, ...paint, class: colour }, make("title", {}, name)));
     });
   }
   for (const value of ticks(low, high, 4)) {
     const level = { x1: MARGIN.left, x2: width - MARGIN.right, y1: y(value), y2: y(value) };
     const place = { x: MARGIN.left - 6, y: y(value) + 4, "text-anchor": "end" };
-    svg.append(make("line", { ...level, stroke: "var(--rule)" }), make("text", place, number(value, 6)));
+    svg.append(
+      make("line", { ...level, stroke: "var(--rule)" }),
+      make("text", place, number(value, 6)),
+    );
   }
   const marks = wide ? 6 : 3;
   for (let mark = 0; mark <= marks; mark++) {
@@ -94,14 +104,20 @@ function chart(title, axis, layers, { wide = false, skip = 0, shades = [] } = {}
   }
   for (const { reaches, colour, isBand } of layers) {
     const paint = { fill: `var(--${colour})`, stroke: isBand ? "none" : `var(--${colour})` };
-    const shape = { d: outline(reaches, x, y), "stroke-linejoin": "round", "stroke-linecap": "round" };
+    const shape = {
+      d: outline(reaches, x, y),
+      "stroke-linejoin": "round",
+      "stroke-linecap": "round",
+    };
     svg.append(make("path", { ...paint, ...shape, opacity: isBand ? 0.2 : 0.85 }));
   }
   const shown = [...layers, ...shades.filter((shade) => shade.flags.includes(true))];
-  const key = shown.filter((layer) => layer.name).map(({ colour, name, isBand }) => {
-    const style = `background: var(--${colour}); opacity: ${isBand ? 0.3 : 1}`;
-    return make("span", {}, make("i", { style }), name);
-  });
+  const key = shown
+    .filter((layer) => layer.name)
+    .map(({ colour, name, isBand }) => {
+      const style = `background: var(--${colour}); opacity: ${isBand ? 0.3 : 1}`;
+      return make("span", {}, make("i", { style }), name);
+    });
   return make("figure", { class: wide ? "wide" : "" }, make("figcaption", {}, title, ...key), svg);
 }
 
@@ -113,7 +129,10 @@ function axisOf({ rows, times }, buckets) {
     const date = new Date(time);
     if (!DATA.dated || Number.isNaN(date.getTime())) return String(Number(time.toPrecision(12)));
     const days = (times.at(-1) - times[0]) / 864e5;
-    return date.toISOString().slice(0, days > 10 ? 10 : days > 0.1 ? 16 : 19).replace("T", " ");
+    return date
+      .toISOString()
+      .slice(0, days > 10 ? 10 : days > 0.1 ? 16 : 19)
+      .replace("T", " ");
   };
   return { buckets, label };
 }
@@ -121,7 +140,9 @@ function axisOf({ rows, times }, buckets) {
 function cusum({ residuals, sd, bound: [first, last] }, axis, sums, counts) {
   if (!sd) return make("p", {}, "No CUSUM: it needs recursive residuals that vary, and no delay.");
   const bound = (sign) =>
-    counts.map((reach) => reach.map(() => sign * (first + ((last - first) * reach[1]) / residuals)));
+    counts.map((reach) =>
+      reach.map(() => sign * (first + ((last - first) * reach[1]) / residuals)),
+    );
   return chart("CUSUM", axis, [
     { reaches: sums.map((reach) => reach.map((sum) => sum / sd)), colour: "line" },
     { reaches: bound(1), colour: "bound", name: "95% bounds, if nothing is forgotten" },
@@ -147,10 +168,17 @@ function coefficient(name, axis, [path, lows, highs, states]) {
 function details(fit) {
   const [actual, predicted, errors, sums, counts, ...terms] = fit.charts.lines.map(decode);
   const axis = axisOf(fit.charts, actual.length);
-  const thinned = fit.charts.width > 1 ? `, drawn as the lowest and highest of each ${whole(fit.charts.width)}` : "";
+  const thinned =
+    fit.charts.width > 1
+      ? `, drawn as the lowest and highest of each ${whole(fit.charts.width)}`
+      : "";
   const guard = fit.guard > 0 ? ` The guard acted ${whole(fit.guard)} times.` : "";
   const rows = fit.terms.map(([coef, stderr, t, p, held], term) => [
-    DATA.terms[term], number(coef, 6), number(stderr), number(t), number(p, 3),
+    DATA.terms[term],
+    number(coef, 6),
+    number(stderr),
+    number(t),
+    number(p, 3),
     coef === null ? "undetermined" : held ? "held" : "",
   ]);
   const both = [
@@ -158,14 +186,26 @@ function details(fit) {
     { reaches: predicted, colour: "line", name: "predicted from earlier rows" },
   ];
   return [
-    make("p", {}, `${whole(fit.charts.rows)} rows${thinned}. One-step RMSE ${number(fit.rmse)}.${guard}`),
-    make("div", { class: "charts" },
+    make(
+      "p",
+      {},
+      `${whole(fit.charts.rows)} rows${thinned}. One-step RMSE ${number(fit.rmse)}.${guard}`,
+    ),
+    make(
+      "div",
+      { class: "charts" },
       chart(fit.target, axis, both, { wide: true }),
       chart("One-step errors", axis, [{ reaches: errors, colour: "line" }]),
-      cusum(fit.charts, axis, sums, counts)),
+      cusum(fit.charts, axis, sums, counts),
+    ),
     make("h2", {}, "Coefficients"),
-    make("div", { class: "charts" },
-      ...DATA.terms.map((name, term) => coefficient(name, axis, terms.slice(4 * term, 4 * term + 4)))),
+    make(
+      "div",
+      { class: "charts" },
+      ...DATA.terms.map((name, term) =>
+        coefficient(name, axis, terms.slice(4 * term, 4 * term + 4)),
+      ),
+    ),
     make("h2", {}, "Final fit"),
     make("p", {}, `${whole(fit.rows)} rows, sigma ${number(fit.sigma)}, R² ${number(fit.r2)}.`),
     table(["term", "coef", "stderr", "t", "p", ""], rows),
@@ -174,9 +214,18 @@ function details(fit) {
 
 function overview(nameOf) {
   const values = DATA.fits.map((fit) => [
-    nameOf(fit), fit.rows, fit.rmse, fit.sigma, fit.r2, ...fit.terms.map((term) => term[0]),
+    nameOf(fit),
+    fit.rows,
+    fit.rmse,
+    fit.sigma,
+    fit.r2,
+    ...fit.terms.map((term) => term[0]),
   ]);
-  const shown = values.map(([name, rows, ...rest]) => [name, whole(rows), ...rest.map((value) => number(value))]);
+  const shown = values.map(([name, rows, ...rest]) => [
+    name,
+    whole(rows),
+    ...rest.map((value) => number(value)),
+  ]);
   const element = table([DATA.by || "target", "rows", "RMSE", "sigma", "R²", ...DATA.terms], shown);
   const rows = [...element.tBodies[0].rows];
   rows.forEach((row, index) => {
@@ -188,7 +237,8 @@ function overview(nameOf) {
     let sign = -1;
     cell.onclick = () => {
       sign = -sign;
-      const order = (a, b) => sign * ((values[a][column] > values[b][column]) - (values[a][column] < values[b][column]));
+      const order = (a, b) =>
+        sign * ((values[a][column] > values[b][column]) - (values[a][column] < values[b][column]));
       element.tBodies[0].append(...[...rows.keys()].sort(order).map((index) => rows[index]));
     };
   });
@@ -197,29 +247,44 @@ function overview(nameOf) {
 
 function main() {
   const { counts, fits, targets, terms } = DATA;
-  const nameOf = (fit) => [DATA.by ? fit.key : null, targets.length > 1 ? fit.target : null].filter((part) => part !== null).join(" · ");
+  const nameOf = (fit) =>
+    [DATA.by ? fit.key : null, targets.length > 1 ? fit.target : null]
+      .filter((part) => part !== null)
+      .join(" · ");
   const charted = [...fits.keys()].filter((index) => fits[index].charts);
   const notes = targets.map((name, index) => {
     const [model, mean] = DATA.rmse[index].map((value) => number(value));
     return `${name}: one-step RMSE ${model}, against ${mean} for the running mean.`;
   });
-  if (counts.targets > targets.length) notes.push(`The first ${targets.length} of ${whole(counts.targets)} targets are shown.`);
-  if (counts.terms > terms.length) notes.push(`The first ${terms.length} of ${whole(counts.terms)} terms are shown.`);
+  if (counts.targets > targets.length)
+    notes.push(`The first ${targets.length} of ${whole(counts.targets)} targets are shown.`);
+  if (counts.terms > terms.length)
+    notes.push(`The first ${terms.length} of ${whole(counts.terms)} terms are shown.`);
   if (fits.length === 0) notes.push("There were no rows.");
   const title = `${targets.join(", ")} in ${DATA.files.map((file) => (file === "-" ? "standard input" : file)).join(", ")}`;
   document.title = `${title} · Leastwise`;
   document.body.append(make("h1", {}, title), ...notes.map((note) => make("p", {}, note)));
 
   let rows = [];
-  const picker = make("select", { id: "picker" }, ...charted.map((index) => make("option", { value: index }, nameOf(fits[index]))));
+  const picker = make(
+    "select",
+    { id: "picker" },
+    ...charted.map((index) => make("option", { value: index }, nameOf(fits[index]))),
+  );
   if (fits.length > 1 || DATA.by) {
-    const [listed, drawn] = [fits.length, charted.length].map((count) => Math.ceil(count / targets.length));
+    const [listed, drawn] = [fits.length, charted.length].map((count) =>
+      Math.ceil(count / targets.length),
+    );
     const rest = `Of ${whole(counts.groups)} groups, ${whole(listed)} are listed and ${whole(drawn)} charted; --report-group charts others. `;
     let list;
     [list, rows] = overview(nameOf);
     document.body.append(
       make("h2", {}, "Overview"),
-      make("p", {}, `${drawn < counts.groups ? rest : ""}Click a row to chart it, or a heading to sort.`),
+      make(
+        "p",
+        {},
+        `${drawn < counts.groups ? rest : ""}Click a row to chart it, or a heading to sort.`,
+      ),
       list,
       make("h2", {}, make("label", {}, `${DATA.by || "Target"} `, picker)),
     );

@@ -1,4 +1,5 @@
-//! Any number of rows as a few buckets. Each keeps its lowest and highest values, so no spike is lost.
+//! Any number of rows as a few buckets. Each keeps its lowest and highest values, so no spike is
+//! lost.
 
 /// The lowest and highest of some values. It is empty, with `low` above `high`, until there is one.
 #[derive(Clone, Copy)]

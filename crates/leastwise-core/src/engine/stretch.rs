@@ -8,8 +8,8 @@ use crate::storage::Chunk;
 use crate::{Real, Scalar};
 
 impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
-    /// Forgets every row, and the ridge too unless it is lasting. What is learned next can be merged
-    /// into an earlier fit without taking a second ridge out.
+    /// Forgets every row, and the ridge too unless it is lasting. What is learned next can be
+    /// merged into an earlier fit without taking a second ridge out.
     pub fn restart_without_ridge(&mut self) {
         self.reset();
         if !self.config.lasting_ridge {
@@ -28,8 +28,8 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
             && terms.all(|(watch, pivot)| watch.is_calm({ pivot.value }.widen() / unit))
     }
 
-    /// If the guard [is calm](Engine::is_calm), starts its records afresh from the fit. What it does
-    /// from then on depends on earlier rows only through that fit.
+    /// If the guard [is calm](Engine::is_calm), starts its records afresh from the fit. What it
+    /// does from then on depends on earlier rows only through that fit.
     pub fn renew_guard(&mut self) {
         if self.is_calm() {
             let (factor, _, mut guard) = split::<T>(self.config.shape, self.memory.as_mut());

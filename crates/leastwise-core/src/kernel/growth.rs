@@ -1,4 +1,5 @@
-//! The fades of many rows at once. A call to `exp` for each would cost half as much as a narrow row.
+//! The fades of many rows at once. A call to `exp` for each would cost half as much as a narrow
+//! row.
 
 use core::f64::consts::LOG2_E;
 

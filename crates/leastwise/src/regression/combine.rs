@@ -47,7 +47,8 @@ impl Regression {
     ) -> Result<(), TableError> {
         if !plan.matches(theirs) {
             return Err(Error::Incompatible(
-                "only models with the same columns, in the same order, and the same settings can be merged",
+                "only models with the same columns, in the same order, and the same settings can \
+                 be merged",
             )
             .into());
         }

@@ -82,8 +82,8 @@ impl Waiting {
     }
 
     /// As [`Waiting::learn`], in blocks: the fits give their coefficients after every row, and each
-    /// row is predicted from those after the last that had matured. Returns `false`, with everything
-    /// spoilt, if a coefficient became undetermined.
+    /// row is predicted from those after the last that had matured. Returns `false`, with
+    /// everything spoilt, if a coefficient became undetermined.
     fn learn_at_once(
         &mut self,
         (plan, fits): (&Plan, &mut Fits),

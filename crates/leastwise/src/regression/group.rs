@@ -80,17 +80,22 @@ impl Group {
         self.waiting.iter().flat_map(|waiting| waiting.stamps())
     }
 
+    /// Takes rows, while lags and time move on. Rows without targets are only predicted, which is
+    /// for a copy of the group.
     #[inline]
-    pub fn learn(
+    pub fn advance(
         &mut self,
         worker: &mut Worker<'_>,
         picks: &Picks<'_>,
         mut sink: Sink<'_, '_>,
     ) -> Result<(), Error> {
-        let (plan, Self { fits, history, waiting }) = (worker.plan, self);
-        worker.in_runs(picks, history, |run, desk, first| match waiting {
-            Some(waiting) => waiting.learn((plan, fits), run, desk, sink.skip(first)),
-            None => fits.learn(plan, run, desk, sink.skip(first)),
+        let (plan, learns, Self { fits, history, waiting }) =
+            (worker.plan, !worker.source.y.is_empty(), self);
+        worker.in_runs(picks, history, |run, desk, first| match (&mut *waiting, sink.skip(first)) {
+            (Some(waiting), sink) if learns => waiting.learn((plan, fits), run, desk, sink),
+            (Some(waiting), sink) => waiting.predict((plan, fits), run, desk, sink),
+            (None, sink) if learns => fits.learn(plan, run, desk, sink),
+            (None, sink) => fits.predict(plan, run, desk, sink),
         })
     }
 
@@ -104,20 +109,6 @@ impl Group {
         let plan = worker.plan;
         worker.in_runs(picks, &mut History::default(), |run, desk, first| {
             self.fits.predict(plan, run, desk, sink.skip(first))
-        })
-    }
-
-    /// Predicts rows while lags and time move on. It is for a copy of the group.
-    pub fn predict_onwards(
-        &mut self,
-        worker: &mut Worker<'_>,
-        picks: &Picks<'_>,
-        mut sink: Sink<'_, '_>,
-    ) -> Result<(), Error> {
-        let (plan, Self { fits, history, waiting }) = (worker.plan, self);
-        worker.in_runs(picks, history, |run, desk, first| match waiting {
-            Some(waiting) => waiting.predict((plan, fits), run, desk, sink.skip(first)),
-            None => fits.predict(plan, run, desk, sink.skip(first)),
         })
     }
 

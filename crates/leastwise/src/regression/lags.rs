@@ -56,7 +56,7 @@ impl History {
         self.trim(plan);
         let mut count = self.0.len() as u64;
         visitor.count(&mut count);
-        if count > words as u64 || count % plan.spec.lags.len() as u64 != 0 {
+        if count > words as u64 || !count.is_multiple_of(plan.spec.lags.len() as u64) {
             return false;
         }
         self.0.resize(count as usize, 0.0);

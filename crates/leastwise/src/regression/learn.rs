@@ -55,7 +55,7 @@ impl Regression {
             [slot] if !plan.carries_rows() => learn_stream(pass, slot, out, proceed),
             slots => pass.run((slots, 0..source.rows), out, proceed, |slot, turn| {
                 slot.change(plan, turn.packer, |group| {
-                    group.learn(turn.worker, &turn.picks, turn.sink)
+                    group.advance(turn.worker, &turn.picks, turn.sink)
                 })
             }),
         };

@@ -60,7 +60,8 @@ use crate::{Stat, Threads};
 ///     .with("meter", Column::Integers(&[1, 2, 1, 2, 1, 2]))
 ///     .with("x", Column::Numbers(&[0.0, 0.0, 1.0, 1.0, 2.0, 2.0]))
 ///     .with("y", Column::Numbers(&[1.0, 5.0, 3.0, 4.0, 6.0, 3.0]));
-/// let mut model = Regression::new(Spec { by: vec!["meter".into()], ..Spec::new(&["y"], &["x"]) })?;
+/// let spec = Spec { by: vec!["meter".into()], ..Spec::new(&["y"], &["x"]) };
+/// let mut model = Regression::new(spec)?;
 /// let results = model.filter(&table, &[])?;
 /// assert_eq!(results.get("y_pred").unwrap()[4..], [5.0, 3.0]);
 /// # Ok::<(), leastwise::TableError>(())

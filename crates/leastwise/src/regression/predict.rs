@@ -81,7 +81,7 @@ impl Regression {
                     if restarts {
                         group.history = History::default();
                     }
-                    group.predict_onwards(worker, &picks, sink)
+                    group.advance(worker, &picks, sink)
                 })?;
                 copy.last = time(picks.len() - 1).unwrap_or(Time::NEVER);
                 Ok(())

@@ -1,8 +1,8 @@
 //! Keeping very many groups in little memory.
 //!
-//! A group that is ready for use is padded for the vector kernels, and holds records that are mostly
-//! idle. Past a budget, groups are therefore packed between calls: they keep only those words of
-//! their state that cannot be guessed.
+//! A group that is ready for use is padded for the vector kernels, and holds records that are
+//! mostly idle. Past a budget, groups are therefore packed between calls: they keep only those
+//! words of their state that cannot be guessed.
 
 use indexmap::IndexMap;
 use leastwise_core::{Chunk, StateVisitor};

@@ -23,8 +23,8 @@ use crate::rls::merges_exactly;
 pub struct Stretch(Regression);
 
 impl Regression {
-    /// Whether stretches join to exactly what one pass would learn. They do not with a window, lags,
-    /// a delay or batches, nor under forgetting with the guard on, since all those look back.
+    /// Whether stretches join to exactly what one pass would learn. They do not with a window,
+    /// lags, a delay or batches, nor under forgetting with the guard on, since all those look back.
     pub fn has_stretches(&self) -> bool {
         Plan::likely(&self.spec).is_ok_and(|plan| {
             !plan.carries_rows() && merges_exactly(&plan.config) && plan.spec.batch_size == 1
@@ -67,7 +67,8 @@ impl Regression {
                 let (place, last, start) =
                     (super::Key(key).place(), kind.show(ours.last), kind.show(start));
                 return Err(TableError::Usage(format!(
-                    "the parts are not in time order{place}: there are rows up to {last}, and a later part starts at {start}"
+                    "the parts are not in time order{place}: there are rows up to {last}, and a \
+                     later part starts at {start}"
                 )));
             }
         }

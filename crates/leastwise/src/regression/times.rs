@@ -111,7 +111,8 @@ fn parse_as(text: &str, kind: TimeKind) -> Result<Time, String> {
     }
 }
 
-/// The nanoseconds from 1970 to an ISO 8601 date or datetime, and whether it has an offset from UTC.
+/// The nanoseconds from 1970 to an ISO 8601 date or datetime, and whether it has an offset from
+/// UTC.
 pub fn parse_instant(text: &str) -> Option<(i128, bool)> {
     let pieces = Pieces::parse(text.trim()).ok()?;
     let (offset, local) =

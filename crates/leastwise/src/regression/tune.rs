@@ -48,9 +48,9 @@ pub struct Tuner {
 }
 
 impl Tuner {
-    /// Tries `spec` with each half-life in place of its own. If there are none, it tries 5 to 10,000
-    /// steps and no forgetting. For a numeric time column, a step is then the power of ten nearest
-    /// the typical gap between a group's first times.
+    /// Tries `spec` with each half-life in place of its own. If there are none, it tries 5 to
+    /// 10,000 steps and no forgetting. For a numeric time column, a step is then the power of ten
+    /// nearest the typical gap between a group's first times.
     ///
     /// # Errors
     /// As [`Regression::new`].

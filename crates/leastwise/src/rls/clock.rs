@@ -63,7 +63,8 @@ impl<'a> Stepping<'a> {
 /// The rows of one call that belong to one step.
 pub(crate) struct Step {
     pub rows: Range<usize>,
-    /// How much older the step before has become, or `None` if this one was opened by an earlier call.
+    /// How much older the step before has become, or `None` if this one was opened by an earlier
+    /// call.
     pub elapsed: Option<f64>,
     /// Whether the next call may bring more of its rows.
     pub stays_open: bool,
@@ -184,8 +185,8 @@ impl Clock {
         Step { rows: first..end, elapsed, stays_open: end == rows && self.is_open() }
     }
 
-    /// Moves on past the first rows that are each a whole step at a time of its own, as far as there
-    /// is room to note their [`Step::elapsed`]. Returns how many there are.
+    /// Moves on past the first rows that are each a whole step at a time of its own, as far as
+    /// there is room to note their [`Step::elapsed`]. Returns how many there are.
     #[inline]
     pub fn pass_singles(&mut self, stepping: Stepping<'_>, elapsed: &mut [f64]) -> usize {
         match stepping {

@@ -124,7 +124,8 @@ impl<T: Scalar> Model<T> {
             );
         } else if ours.lacking > 0 && theirs.steps > 0 && decay.forgets() {
             return refuse(
-                "this model ends part-way through a batch, so the later one's batches do not follow on",
+                "this model ends part-way through a batch, so the later one's batches do not \
+                 follow on",
             );
         }
 

@@ -214,7 +214,8 @@ impl<T: Scalar> StepBlocks<T> {
         }
     }
 
-    /// The kernel has predicted each row from all before it, which is right only for a step's first.
+    /// The kernel has predicted each row from all before it, which is right only for a step's
+    /// first.
     fn predict_from_openings(&self, shape: Shape, rows: &Batch<'_, T>, out: Outputs<'_, T>) {
         let (x, outputs, width) = (rows.x(), shape.outputs, shape.terms() * shape.outputs);
         for (row, &first) in self.firsts.iter().enumerate().filter(|(row, first)| *row > **first) {

@@ -131,8 +131,8 @@ impl Clock {
         Some(row).filter(|&row| row < rows.end)
     }
 
-    /// Where the last steps of the rows begin that span `age`, if they are not all of them. The rows
-    /// end where a step does.
+    /// Where the last steps of the rows begin that span `age`, if they are not all of them. The
+    /// rows end where a step does.
     pub fn recent(&self, line: &impl Timeline, rows: Range<usize>, age: f64) -> usize {
         match line.batch_size() {
             Some(size) => rows
