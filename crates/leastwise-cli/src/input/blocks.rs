@@ -110,11 +110,11 @@ impl Blocks {
         }
     }
 
-    /// The length of the first records, of which there are at most `rows`. A last line without its
-    /// line break comes alone, so that it can be left out if its writer was interrupted.
+    /// The length of the first records, of which there are at most `rows`. A pipe's last line
+    /// without its break comes alone, so that it can be left out if its writer was interrupted.
     fn whole_records(&self, separator: u8, rows: usize) -> usize {
         let text = self.unread();
-        let lines = &text[..memrchr2(b'\n', b'\r', text).map_or(0, |end| end + 1)];
+        let lines = self.lines();
         let mut end = lines.len();
         if rows < lines.len() / 2 {
             end = memchr2_iter(b'\n', b'\r', lines)

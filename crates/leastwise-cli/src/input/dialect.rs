@@ -43,6 +43,16 @@ struct Record<'a> {
     is_comment: bool,
 }
 
+impl Record<'_> {
+    fn filled(&self) -> usize {
+        self.cells.iter().filter(|cell| !bare(cell).is_empty()).count()
+    }
+
+    fn is_as_full_as(&self, other: &Self) -> bool {
+        !self.is_comment && self.cells.len() == other.cells.len() && self.filled() >= other.filled()
+    }
+}
+
 /// The start of a file, cut at one separator.
 struct Trial<'a> {
     separator: u8,
@@ -99,6 +109,16 @@ pub fn sniff(text: &[u8], wanted: &[String], flags: &Reading) -> Result<Dialect,
         let start = row.map_or(text.len(), |row| row.start);
         return Ok(Dialect { separator, header, header_line: None, start, is_sure: row.is_some() });
     };
+    let before = layout.header.and_then(|index| trial.records.get(index.checked_sub(1)?));
+    if let Some(before) = before.filter(|before| wanted.is_empty() && before.is_as_full_as(header))
+    {
+        return Err(format!(
+            "line {0} or line {1} could be the header. Pass --header-line {1}, or delete line {1} \
+             if it holds units",
+            line(before),
+            line(header)
+        ));
+    }
     Ok(Dialect {
         separator,
         header: trial.names(layout, flags.row_names),
@@ -161,12 +181,11 @@ impl<'a> Trial<'a> {
         });
         let best = named.min_by_key(|&index| {
             let (record, is_above) = (&self.records[index], data.is_none_or(|data| index <= data));
-            let filled = record.cells.iter().filter(|cell| !bare(cell).is_empty()).count();
             Reverse((
                 is_above,
                 matches(record, wanted),
                 self.fits(below(index)),
-                filled,
+                record.filled(),
                 !record.is_comment,
             ))
         });
@@ -176,9 +195,8 @@ impl<'a> Trial<'a> {
             (None, Some(first)) => {
                 let is_header = |&index: &usize| {
                     let record = &self.records[index];
-                    let filled = record.cells.iter().filter(|cell| !bare(cell).is_empty()).count();
                     (width - 1..=width + 1).contains(&record.cells.len())
-                        && filled >= width.min(2)
+                        && record.filled() >= width.min(2)
                         && !(record.is_comment && are_positions(wanted, width))
                 };
                 Layout { header: (0..first).rfind(is_header), first }
@@ -237,8 +255,7 @@ impl<'a> Trial<'a> {
     fn merit(&self, layout: Layout, wanted: &[String]) -> (usize, usize, usize, bool) {
         let found = layout.header.map_or(0, |header| matches(&self.records[header], wanted));
         let rows = || self.rows(layout).take(20);
-        let cells: usize =
-            rows().map(|row| row.cells.iter().filter(|cell| !bare(cell).is_empty()).count()).sum();
+        let cells: usize = rows().map(Record::filled).sum();
         let numbers: usize = rows().map(|row| self.count_numbers(row)).sum();
         let is_cut = self
             .records

@@ -181,16 +181,13 @@ function details(fit) {
     number(p, 3),
     coef === null ? "undetermined" : held ? "held" : "",
   ]);
+  const error = DATA.by ? ` One-step RMSE ${number(fit.rmse)}.` : "";
   const both = [
     { reaches: actual, colour: "actual", name: "actual" },
     { reaches: predicted, colour: "line", name: "predicted from earlier rows" },
   ];
   return [
-    make(
-      "p",
-      {},
-      `${whole(fit.charts.rows)} rows${thinned}. One-step RMSE ${number(fit.rmse)}.${guard}`,
-    ),
+    make("p", {}, `${whole(fit.charts.rows)} rows${thinned}.${error}${guard}`),
     make(
       "div",
       { class: "charts" },

@@ -69,6 +69,15 @@ fn a_bad_pattern_names_its_place_and_changes_nothing() {
 }
 
 #[test]
+fn a_line_of_units_is_not_taken_for_the_header() {
+    let shell = Shell::new();
+    let file = "label,a,b\nid,m,kg\n1,0,2\n2,3,0\n";
+    shell.refuses(file, "memory add m.lw -", 1, "line 1 or line 2 could be the header");
+    assert_eq!(shell.pipe(file, "memory add m.lw - --header-line 2 --label id").status, 0);
+    assert_eq!(Memory::load(shell.path("m.lw")).unwrap().dimension(), Some(2));
+}
+
+#[test]
 fn a_gaze_memory_predicts_a_steady_scan() {
     let shell = Shell::new();
     let seen = shell.pipe(
