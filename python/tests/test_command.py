@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -20,11 +21,11 @@ import leastwise as lw
 
 @pytest.fixture(scope="session")
 def binary():
-    build = ["cargo", "build", "--quiet", "--bin", "leastwise", "--message-format", "json"]
-    messages = map(
-        json.loads, subprocess.check_output(build, cwd=os.path.dirname(__file__)).splitlines()
-    )
-    return next(message["executable"] for message in messages if message.get("executable"))
+    # Built as the Rust tests build it. Other flags would compile every dependency again.
+    build = "cargo test --no-run --quiet --workspace --exclude leastwise-py --message-format json"
+    lines = subprocess.check_output(build.split(), cwd=os.path.dirname(__file__)).splitlines()
+    programs = [message.get("executable") or "" for message in map(json.loads, lines)]
+    return next(path for path in programs if Path(path).stem == "leastwise")
 
 
 @pytest.fixture
