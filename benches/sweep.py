@@ -144,10 +144,13 @@ def matches(k: int, rows: int) -> dict[str, tuple[Call, Call]]:
         update = lw.RLS(ridge=1, intercept=False).update
         return [update(row, target) for row, target in zip(X, y.tolist(), strict=True)]
 
-    def by_river() -> None:
+    def by_river() -> Any:
         model = BayesianLinearRegression()
         for row, target in zip(dicts, y.tolist(), strict=True):
             model.learn_one(row, target)
+        return model
+
+    predict, predict_one = lw.RLS(ridge=1).fit(X, y).predict, by_river().predict_one
 
     def rolling(window: int) -> tuple[Call, Call]:
         fits = polars_ds.rolling_lin_reg(*x, target="y", window_size=window, add_bias=True)
@@ -188,6 +191,10 @@ def matches(k: int, rows: int) -> dict[str, tuple[Call, Call]]:
             lambda: padasip.filters.FilterRLS(k, mu=0.999).run(y, X),
         ),
         "`update`, river": (by_update, by_river),
+        "`predict` of one row, river": (
+            lambda: list(map(predict, X)),
+            lambda: list(map(predict_one, dicts)),
+        ),
         "`RLSRegressor.fit`, `LinearRegression`": (
             lambda: RLSRegressor().fit(X, y),
             lambda: LinearRegression().fit(X, y),

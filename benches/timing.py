@@ -28,11 +28,12 @@ def half_life(k: int) -> int:
 
 def timed(call: Callable[[], object], rows: float) -> Contender:
     def contender() -> float:
-        began, best = time.perf_counter(), np.inf
-        while (start := time.perf_counter()) - began < SECONDS:
+        began, times = time.perf_counter(), []
+        # The first call may have to get its memory from the system, which can be most of its time.
+        while (start := time.perf_counter()) - began < SECONDS or len(times) < 2:
             call()
-            best = min(best, time.perf_counter() - start)
-        return best * 1e9 / rows
+            times.append(time.perf_counter() - start)
+        return min(times) * 1e9 / rows
 
     return contender
 

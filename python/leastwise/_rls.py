@@ -192,6 +192,8 @@ class RLS(Model):
         >>> lw.RLS(intercept=False).fit([[1, 2]], [5]).predict([[2, 4], [1, 0]])
         array([10., nan])
         """
+        if (prediction := self._predict_row(X)) is not None:
+            return prediction
         model, layout = self._current(X)
         x, axes = layout.features_of(X)
         return layout.shaped(model._predict(x, True), *axes)

@@ -13,6 +13,9 @@ from ._native import Model
 Data = tuple[Array, Array, Array | None, Array | None]
 _TIME = np.dtype(np.float64)
 _ZERO = np.zeros(())
+# Asking an abstract class is slow, so it comes last.
+_NUMBER_OR_NONE = (type(None), float, int, numbers.Real)
+_FLAG = (bool, np.bool_)
 
 
 class Layout(NamedTuple):
@@ -127,41 +130,44 @@ class Settings(NamedTuple):
 
     def start(self, layout: Layout, *, timed: bool) -> Model:
         """A native model with these settings."""
-        ridge, prior = cast(as_numbers(self.ridge, "ridge"), _TIME, "ridge"), self._prior()
-        shape = (layout.features, layout.outputs)
-        if ridge.shape not in ((), shape[:1]):
-            raise ValueError(f"ridge must be one value or {shape[0]}, not of shape {ridge.shape}")
-        if prior.shape not in ((), shape[:1], shape):
-            raise ValueError(
-                f"prior must be one value or of shape {shape[:1]} or {shape}, not {prior.shape}"
-            )
-        window = self.window
+        ridges, priors, window = self._ridges(layout.features), self._priors(layout), self.window
         if window is not None and not timed and not (1 <= window < 2**63 and window % 1 == 0):
             raise ValueError(f"without times, window must be a whole number of steps, not {window}")
-        priors = np.empty(shape, prior.dtype)
-        priors.T[...] = prior.T
+        steps = None if window is None or timed else int(window)
         model = Model()
-        model._start(
-            self._asdict()
-            | layout._asdict()
-            | {
-                "ridge": ridge.tolist() if ridge.ndim else [float(ridge)] * layout.features,
-                "prior": cast(priors, layout.dtype, "prior").ravel(),
-                "window_steps": None if window is None or timed else int(window),
-                "window_span": window if timed else None,
-            }
-        )
+        model._start(self, layout, (ridges, priors), (steps, window if timed else None))
         model._set_threads(thread_count(self.threads))
         return model
 
     def check(self) -> None:
         for name in ("forgetting", "half_life", "window"):
-            if not isinstance(value := getattr(self, name), numbers.Real | None):
+            if not isinstance(value := getattr(self, name), _NUMBER_OR_NONE):
                 raise TypeError(f"{name} must be a number, not {value!r}")
         for name in ("lasting_ridge", "intercept", "guard"):
-            if not isinstance(value := getattr(self, name), bool | np.bool_):
+            if not isinstance(value := getattr(self, name), _FLAG):
                 raise TypeError(f"{name} must be True or False, not {value!r}")
         self.start(self.guess_layout(), timed=True)
+
+    def _ridges(self, features: int) -> list[float]:
+        if isinstance(self.ridge, float):
+            return [self.ridge] * features
+        ridge = cast(as_numbers(self.ridge, "ridge"), _TIME, "ridge")
+        if ridge.shape not in ((), (features,)):
+            raise ValueError(f"ridge must be one value or {features}, not of shape {ridge.shape}")
+        return ridge.tolist() if ridge.ndim else [float(ridge)] * features
+
+    def _priors(self, layout: Layout) -> Array:
+        """One for each feature and output, flat and of the model's type."""
+        if self.prior is None:
+            return np.zeros(layout.features * layout.outputs, layout.dtype)
+        prior, shape = self._prior(), (layout.features, layout.outputs)
+        if prior.shape not in ((), shape[:1], shape):
+            raise ValueError(
+                f"prior must be one value or of shape {shape[:1]} or {shape}, not {prior.shape}"
+            )
+        priors = np.empty(shape, prior.dtype)
+        priors.T[...] = prior.T
+        return cast(priors, layout.dtype, "prior").ravel()
 
     def _prior(self) -> Array:
         return _ZERO if self.prior is None else as_numbers(self.prior, "prior")

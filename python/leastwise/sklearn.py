@@ -44,6 +44,7 @@ class _Estimator(BaseEstimator):
         guard: bool = True,
         lift: int | None = None,
         random_state: Any = 0,
+        threads: int | None = None,
     ) -> None:
         self.ridge = ridge
         self.forgetting = forgetting
@@ -53,6 +54,7 @@ class _Estimator(BaseEstimator):
         self.guard = guard
         self.lift = lift
         self.random_state = random_state
+        self.threads = threads
 
     def fit(
         self: _Self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
@@ -118,7 +120,7 @@ class RLSRegressor(RegressorMixin, _Estimator):
     Parameters
     ----------
     ridge : float or array_like, default 1
-    forgetting, half_life, lasting_ridge, intercept, guard
+    forgetting, half_life, lasting_ridge, intercept, guard, threads
         As in `leastwise.RLS`.
     lift : int, optional
         Fit on this many random ReLU features of X, which makes the model non-linear. X should have
@@ -178,7 +180,7 @@ class RLSClassifier(ClassifierMixin, _Estimator):
 
     Parameters
     ----------
-    ridge, forgetting, half_life, lasting_ridge, intercept, guard, lift, random_state
+    ridge, forgetting, half_life, lasting_ridge, intercept, guard, lift, random_state, threads
         As in `RLSRegressor`.
 
     Attributes

@@ -105,6 +105,18 @@ def test_one_row_a_call_equals_filter(data, rng):
         )
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c8", "c16"])
+def test_one_row_is_predicted_as_in_a_table(dtype):
+    model = lw.RLS(intercept=False).fit(np.array([[1, 2]], dtype), [5.0])
+    rows = np.array([[2, 4], [1, 0], [np.nan, 4]], dtype)
+    alone = [model.predict(row) for row in rows]
+    assert {type(value) for value in alone} == {complex if "c" in dtype else float}
+    assert_allclose(alone, [10, np.nan, np.nan], rtol=1e-6)
+    with pytest.raises(ValueError, match="row 0, column 1"):
+        model.predict(np.array([1, np.inf], dtype))
+    assert lw.RLS().fit([0, 1], [1, 3]).predict(np.array([2.0])).tolist() == [5]
+
+
 def test_long_calls_equal_short_ones(rng):
     X, y = rng.normal(size=(40_000, 2)), rng.normal(size=40_000)
     whole = lw.RLS(half_life=500).filter(X, y, stats=["coef"], batch_size=9_000)

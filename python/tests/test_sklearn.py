@@ -31,6 +31,10 @@ def test_the_regressor_equals_ridge(data, rng, outputs):
     assert_allclose(ours.predict(X), theirs.predict(X))
 
 
+def test_threads_reach_the_model(data):
+    assert RLSRegressor(threads=1).fit(*data).model_.threads == 1
+
+
 def test_there_is_always_a_number():
     assert_allclose(RLSRegressor(ridge=0).fit([[2], [2]], [1, 3]).predict([[5]]), [2])
 

@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use leastwise::{AnyRls, Complex, Decay, Threads};
+use leastwise::{AnyRls, Complex, Decay, Threads, Window};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
-use crate::settings::{self, Given};
+use crate::settings::{self, Chosen, Given, Layout};
 use crate::{file_error, long_call, reading, row, value_error, with_any};
 
 /// A model of any number type, or none until the first data show what it is to be.
@@ -84,7 +84,16 @@ impl Model {
         })
     }
 
-    fn _start(&mut self, given: Given<'_>) -> PyResult<()> {
+    fn _start(
+        &mut self,
+        chosen: Chosen,
+        layout: Layout,
+        penalty: (Vec<f64>, Bound<'_, PyAny>),
+        window: (Option<u64>, Option<f64>),
+    ) -> PyResult<()> {
+        let ((ridges, prior), (steps, span)) = (penalty, window);
+        let window = steps.map(Window::Steps).or(span.map(Window::Span));
+        let given = Given { chosen, layout, ridges, prior, window };
         self.0 = Some(if given.prior.is_instance_of::<PyArray1<f32>>() {
             AnyRls::F32(given.build()?)
         } else if given.prior.is_instance_of::<PyArray1<Complex<f32>>>() {
@@ -148,6 +157,10 @@ impl Model {
 
     fn _predict<'py>(&self, x: &Bound<'py, PyAny>, nulls: bool) -> PyResult<Bound<'py, PyAny>> {
         with_any!(self.get()?, model => long_call::predict(model, x, nulls).map(Bound::into_any))
+    }
+
+    fn _predict_row<'py>(&self, x: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        self.0.as_ref().and_then(|any| with_any!(any, model => row::predict(model, x))).transpose()
     }
 
     fn _predict_std<'py>(&self, x: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {

@@ -1,6 +1,6 @@
-//! `update` on one row that needs no conversion, where the call's own cost is what counts.
+//! Calls on one row that needs no conversion, where the call's own cost is what counts.
 
-use leastwise::{Real, Rls, Rows};
+use leastwise::{Outputs, Real, Rls, Rows};
 use numpy::PyArray1;
 use numpy::prelude::*;
 use pyo3::IntoPyObjectExt;
@@ -25,8 +25,7 @@ pub fn update<'py, T: Number>(
     model: &mut Rls<T>,
     call: &Call<'_, 'py>,
 ) -> Option<PyResult<Bound<'py, PyAny>>> {
-    let (py, shape) = (call.x.py(), model.shape());
-    let is_flat = shape.outputs == 1 && !model.names().target_table;
+    let (py, shape, is_flat) = (call.x.py(), model.shape(), is_flat(model));
     let real = |value: &Bound<'py, PyAny>| value.cast::<PyFloat>().ok().map(|value| value.value());
     let (target, weight);
     let y = if is_flat {
@@ -48,6 +47,28 @@ pub fn update<'py, T: Number>(
         Ok(step) => Ok(PyArray1::from_slice(py, &errors(step)).into_any()),
         Err(error) => Err(value_error(error)),
     })
+}
+
+/// Returns the prediction of a model with one output, or `None` if `x` is not such a row.
+#[inline]
+pub fn predict<'py, T: Number>(
+    model: &Rls<T>,
+    x: &Bound<'py, PyAny>,
+) -> Option<PyResult<Bound<'py, PyAny>>> {
+    // To a model of one feature, a vector is a column.
+    let features = model.shape().features;
+    let row = values(x, features).filter(|_| features != 1 && is_flat(model))?;
+    let (mut predictions, mut determined) = ([T::zero()], [false]);
+    let out = Outputs { predictions: &mut predictions, determined: &mut determined };
+    Some(model.predict_into(row, out).map_err(value_error).and_then(|()| {
+        if determined[0] { predictions[0] } else { T::null() }.into_bound_py_any(x.py())
+    }))
+}
+
+/// Whether a row's result is a bare number.
+#[inline]
+fn is_flat<T: Number>(model: &Rls<T>) -> bool {
+    model.shape().outputs == 1 && !model.names().target_table
 }
 
 #[inline]

@@ -1,4 +1,4 @@
-//! A model's settings and names, as the dictionary that Python keeps them in.
+//! A model's settings and names, to and from Python.
 
 use leastwise::{Decay, Names, Rls, Settings, Stat, Window};
 use numpy::PyReadonlyArray1;
@@ -8,45 +8,55 @@ use pyo3::types::PyDict;
 use crate::arrays::Number;
 use crate::value_error;
 
+/// The plain fields of Python's `Settings`.
 #[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-pub struct Given<'py> {
-    outputs: usize,
+pub struct Chosen {
     intercept: bool,
     forgetting: Option<f64>,
     half_life: Option<f64>,
-    /// One for each feature.
-    ridge: Vec<f64>,
-    /// A flat array, whose type is the model's.
-    pub prior: Bound<'py, PyAny>,
     lasting_ridge: bool,
-    window_steps: Option<u64>,
-    window_span: Option<f64>,
     guard: bool,
+}
+
+/// Python's `Layout`.
+#[derive(FromPyObject)]
+pub struct Layout {
+    outputs: usize,
     feature_names: Vec<String>,
     target_names: Vec<String>,
     target_table: bool,
 }
 
+pub struct Given<'py> {
+    pub chosen: Chosen,
+    pub layout: Layout,
+    /// One for each feature.
+    pub ridges: Vec<f64>,
+    /// A flat array, whose type is the model's.
+    pub prior: Bound<'py, PyAny>,
+    pub window: Option<Window>,
+}
+
 impl Given<'_> {
     pub fn build<T: Number>(self) -> PyResult<Rls<T>> {
-        let prior: PyReadonlyArray1<'_, T> = self.prior.extract()?;
-        let mut settings = Settings::new(self.ridge.len())
-            .outputs(self.outputs)
-            .intercept(self.intercept)
-            .guard(self.guard);
-        settings =
-            settings.ridges(&self.ridge).prior(prior.as_slice()?).lasting_ridge(self.lasting_ridge);
-        settings = self.forgetting.map_or(settings, |forgetting| settings.forgetting(forgetting));
-        settings = self.half_life.map_or(settings, |half_life| settings.half_life(half_life));
-        let window = self.window_steps.map(Window::Steps).or(self.window_span.map(Window::Span));
+        let Self { chosen, layout, ridges, prior, window } = self;
+        let prior: PyReadonlyArray1<'_, T> = prior.extract()?;
+        let mut settings = Settings::new(ridges.len())
+            .outputs(layout.outputs)
+            .intercept(chosen.intercept)
+            .guard(chosen.guard)
+            .ridges(&ridges)
+            .prior(prior.as_slice()?)
+            .lasting_ridge(chosen.lasting_ridge);
+        settings = chosen.forgetting.map_or(settings, |forgetting| settings.forgetting(forgetting));
+        settings = chosen.half_life.map_or(settings, |half_life| settings.half_life(half_life));
         let mut model = Rls::new(&window.map_or(settings, |window| settings.window(window)))
             .map_err(value_error)?;
         let names = Names {
-            features: self.feature_names,
-            targets: self.target_names,
+            features: layout.feature_names,
+            targets: layout.target_names,
             weight: None,
-            target_table: self.target_table,
+            target_table: layout.target_table,
         };
         model.set_names(names).map_err(value_error)?;
         Ok(model)

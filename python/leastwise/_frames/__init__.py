@@ -1,5 +1,6 @@
 """Reading Polars, pandas and Arrow frames, and giving results back as the same kind."""
 
+import functools
 import importlib
 import importlib.util
 from collections.abc import Collection, Sequence
@@ -42,6 +43,7 @@ class Library(Protocol):
     def dtype(self, column: Any) -> Any: ...
 
 
+@functools.cache
 def library_named(name: str) -> Library:
     name = "pyarrow" if name == "arrow" else name
     if name not in _LIBRARIES:

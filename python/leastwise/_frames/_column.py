@@ -31,7 +31,8 @@ class Holds(enum.Enum):
 
 
 def flat(values: Any, dtype: type) -> Array:
-    return np.require(values, dtype, ("C", "A"))
+    array: Array = np.ascontiguousarray(values, dtype)
+    return array if array.flags.aligned else array.copy()
 
 
 def categories(codes: Any, labels: Iterable[Any]) -> Column:

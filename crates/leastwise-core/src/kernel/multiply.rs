@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 
 use super::pack::{MAX_LANES, Pack, Vector, unroll};
-use super::prefetch::fetch_line;
+use super::prefetch::{fetch_for_later, fetch_line};
 use crate::storage::{Line, Lines};
 use crate::{Matrix, Scalar};
 
@@ -132,7 +132,7 @@ fn down_columns<T: Scalar, S: Simd>(
         for (l, line) in sums[..whole].iter_mut().enumerate() {
             let (mut sum, mut size) = (Pack::load(simd, line), Pack::<T, S>::zero(simd).re);
             unroll!(c in STREAMS => {
-                fetch_line(data[c].as_ptr().wrapping_add(next).wrapping_add(l * lanes));
+                fetch_for_later(data[c].as_ptr().wrapping_add(next).wrapping_add(l * lanes));
                 let values = Pack::from_values(simd, &data[c][l * lanes..]);
                 size = values.size().max(size);
                 sum = sum.plus_product(multiples[c], values);

@@ -52,24 +52,42 @@ fn fetch<T>(values: &[T], count: usize) {
 
 /// Asks for the cache line at `address`, which need not be valid.
 #[inline(always)]
-#[allow(unused_variables, reason = "Rust has a stable prefetch only on x86")]
 pub(super) fn fetch_line<T>(address: *const T) {
+    fetch_to::<T, true>(address);
+}
+
+/// The same, but only as far as the second-level cache, which can wait for more lines at once.
+#[inline(always)]
+pub(super) fn fetch_for_later<T>(address: *const T) {
+    fetch_to::<T, false>(address);
+}
+
+#[inline(always)]
+#[allow(unused_variables, reason = "Rust has a stable prefetch only on x86")]
+fn fetch_to<T, const FIRST_LEVEL: bool>(address: *const T) {
     // SAFETY: every x86-64 processor has the instruction, and it accesses nothing.
     #[cfg(target_arch = "x86_64")]
     #[allow(unsafe_code, unused_unsafe)]
     unsafe {
-        core::arch::x86_64::_mm_prefetch::<{ core::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+        use core::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
+        if FIRST_LEVEL {
+            _mm_prefetch::<_MM_HINT_T0>(address.cast());
+        } else {
+            _mm_prefetch::<_MM_HINT_T1>(address.cast());
+        }
     }
 }
 
-/// Sets `to` to some `rows` of a column, while fetching the same rows of the `next` one.
+/// Sets `to` to some `rows` of a column, while fetching from the `next` one.
 ///
 /// # Panics
 /// If a row is outside the column.
 #[inline]
 pub fn gather<T: Copy>(column: &[T], rows: &[u32], to: &mut [T], next: &[T]) {
+    // That is mostly the row's own line, and otherwise one that the groups after it will need.
+    const AHEAD: usize = 3;
     for (to, &row) in to.iter_mut().zip(rows) {
-        fetch_line(next.as_ptr().wrapping_add(row as usize));
+        fetch_for_later(next.as_ptr().wrapping_add(row as usize + AHEAD));
         *to = column[row as usize];
     }
 }

@@ -94,11 +94,7 @@ impl<'a> Pass<'a> {
         let (mut orders, mut sorted) = (Vec::new(), Vec::new());
         orders.resize_with(hands.len(), Order::default);
 
-        let pieces: Vec<_> = rows
-            .clone()
-            .step_by(length.max(1))
-            .map(|first| first..rows.end.min(first + length))
-            .collect();
+        let pieces = cut(rows.clone(), length.max(1));
         for (index, piece) in pieces.iter().enumerate() {
             if index > 0 && !proceed() {
                 return Err(TableError::Interrupted(piece.start));
@@ -151,6 +147,19 @@ impl<'a> Pass<'a> {
         let waits = if self.plan.delay.is_some() { 8.0 } else { 1.0 };
         10.0 + waits * crate::rls::row_nanoseconds(&self.plan.config, stats)
     }
+}
+
+/// Cuts rows into pieces of this length. Visiting every group for a few rows is dear, so a short
+/// remainder goes with the last.
+fn cut(rows: Range<usize>, length: usize) -> Vec<Range<usize>> {
+    let mut pieces: Vec<Range<usize>> = Vec::new();
+    for first in rows.clone().step_by(length) {
+        match pieces.last_mut() {
+            Some(last) if rows.end - first < length / 4 => last.end = rows.end,
+            _ => pieces.push(first..rows.end.min(first + length)),
+        }
+    }
+    pieces
 }
 
 /// Shares the groups out so that each hand gets about as many rows.
