@@ -150,6 +150,7 @@ def matches(k: int, rows: int) -> dict[str, tuple[Call, Call]]:
             model.learn_one(row, target)
         return model
 
+    arrays = list(X)
     predict, predict_one = lw.RLS(ridge=1).fit(X, y).predict, by_river().predict_one
 
     def rolling(window: int) -> tuple[Call, Call]:
@@ -192,7 +193,7 @@ def matches(k: int, rows: int) -> dict[str, tuple[Call, Call]]:
         ),
         "`update`, river": (by_update, by_river),
         "`predict` of one row, river": (
-            lambda: list(map(predict, X)),
+            lambda: list(map(predict, arrays)),
             lambda: list(map(predict_one, dicts)),
         ),
         "`RLSRegressor.fit`, `LinearRegression`": (

@@ -101,6 +101,20 @@ impl Error {
         if expected == actual { Ok(()) } else { Err(Self::Size { what, expected, actual }) }
     }
 
+    /// Checks a setting.
+    ///
+    /// # Errors
+    /// [`Error::Setting`], unless it `holds`.
+    #[inline]
+    pub fn require(
+        holds: bool,
+        name: &'static str,
+        value: f64,
+        expected: &'static str,
+    ) -> Result<(), Self> {
+        if holds { Ok(()) } else { Err(Self::Setting { name, value, expected }) }
+    }
+
     /// The same error, for rows that came after `rows` others.
     #[must_use]
     pub fn after_rows(mut self, rows: usize) -> Self {

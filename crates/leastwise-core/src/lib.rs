@@ -23,7 +23,9 @@ mod storage;
 pub use num_complex::Complex;
 
 pub use crate::batch::Batch;
-pub use crate::engine::{Engine, Fades, Outputs, Removal, StateVisitor, Totals, scratch_chunks};
+pub use crate::engine::{
+    Engine, Fades, Outputs, Removal, StateVisitor, Totals, Traces, scratch_chunks,
+};
 pub use crate::error::{Error, Fault, Place};
 pub use crate::factor::Shape;
 pub use crate::fixed::{Fixed, Step, TapLine, fixed_chunks};

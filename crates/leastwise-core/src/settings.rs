@@ -144,9 +144,14 @@ impl<'a, T: Scalar> Settings<'a, T> {
             (forgetting, None) => Decay::from_forgetting(forgetting.unwrap_or(1.0))?,
         };
         match self.window {
-            Some(Window::Steps(steps)) => require(steps > 0, "window", 0.0, "at least 1")?,
+            Some(Window::Steps(steps)) => Error::require(steps > 0, "window", 0.0, "at least 1")?,
             Some(Window::Span(span)) => {
-                require(span > 0.0 && span.is_finite(), "window", span, "positive and finite")?;
+                Error::require(
+                    span > 0.0 && span.is_finite(),
+                    "window",
+                    span,
+                    "positive and finite",
+                )?;
             }
             None => {}
         }
@@ -167,15 +172,15 @@ impl<'a, T: Scalar> Settings<'a, T> {
         }
         let ridges = self.ridges.unwrap_or(core::slice::from_ref(&self.ridge));
         for &ridge in ridges {
-            require(ridge >= 0.0, "ridge", ridge, "0 or more")?;
-            require(ridge <= largest * largest, "ridge", ridge, "small enough to sum")?;
+            Error::require(ridge >= 0.0, "ridge", ridge, "0 or more")?;
+            Error::require(ridge <= largest * largest, "ridge", ridge, "small enough to sum")?;
         }
         let Some(prior) = self.prior else { return Ok(()) };
         Error::expect("prior values", features * outputs, prior.len())?;
         for (index, value) in prior.iter().enumerate() {
             let (size, ridge) = (value.modulus().widen(), self.ridge_of(index / outputs));
             let fits = size * Float::sqrt(ridge).max(1.0) <= largest;
-            require(fits, "prior", size, "finite and small enough to square")?;
+            Error::require(fits, "prior", size, "finite and small enough to square")?;
             if ridge == 0.0 && size > 0.0 {
                 return Err(Error::Incompatible(
                     "a prior needs a ridge, which says how firm it is",
@@ -189,8 +194,13 @@ impl<'a, T: Scalar> Settings<'a, T> {
 impl Shape {
     pub(crate) fn check<T: Scalar>(self) -> Result<(), Error> {
         let Shape { features, outputs, intercept } = self;
-        require(outputs > 0, "outputs", 0.0, "at least 1")?;
-        require(features > 0 || intercept, "features", 0.0, "at least 1 without an intercept")?;
+        Error::require(outputs > 0, "outputs", 0.0, "at least 1")?;
+        Error::require(
+            features > 0 || intercept,
+            "features",
+            0.0,
+            "at least 1 without an intercept",
+        )?;
         let counts = [
             ("features", features, MAX_COLUMNS),
             ("outputs", outputs, MAX_COLUMNS),
@@ -204,15 +214,6 @@ impl Shape {
         let bytes = 3.0 * k * (k / 2.0 + m) * size_of::<T>() as f64;
         Err(Error::Limit { what, asked: asked as u64, limit: limit as u64, bytes })
     }
-}
-
-fn require(
-    holds: bool,
-    name: &'static str,
-    value: f64,
-    expected: &'static str,
-) -> Result<(), Error> {
-    if holds { Ok(()) } else { Err(Error::Setting { name, value, expected }) }
 }
 
 /// A model's settings once checked, apart from its ridge and prior.
@@ -255,7 +256,7 @@ impl Decay {
     /// If `forgetting` is not in (0, 1].
     pub fn from_forgetting(forgetting: f64) -> Result<Self, Error> {
         let valid = forgetting > 0.0 && forgetting <= 1.0;
-        require(valid, "forgetting", forgetting, "above 0 and at most 1")?;
+        Error::require(valid, "forgetting", forgetting, "above 0 and at most 1")?;
         Ok(Self { forgetting, rate: 0.0 - Float::ln(forgetting) })
     }
 
@@ -265,7 +266,7 @@ impl Decay {
     /// If `half_life` is not positive.
     pub fn from_half_life(half_life: f64) -> Result<Self, Error> {
         let rate = LN_2 / half_life;
-        require(half_life > 0.0 && rate.is_finite(), "half_life", half_life, "positive")?;
+        Error::require(half_life > 0.0 && rate.is_finite(), "half_life", half_life, "positive")?;
         Ok(Self { forgetting: Float::exp2(-half_life.recip()), rate })
     }
 

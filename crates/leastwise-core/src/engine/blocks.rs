@@ -5,7 +5,7 @@ use num_traits::Zero;
 
 use super::learn::{Fades, Learner, Outputs};
 use super::tally::fade_range;
-use super::traced::Removal;
+use super::traced::{Removal, Traces};
 use crate::kernel::{Block, Movement, Path, block};
 use crate::matrix::for_each_where;
 use crate::storage::{Chunk, chunks_for, take_mut};
@@ -18,11 +18,11 @@ pub(super) fn fewest_rows(shape: Shape) -> usize {
 }
 
 /// What else there is to a block.
-pub(super) struct Extras<'a, T> {
+pub(super) struct Extras<'a, T: Scalar> {
     /// The features and targets of the rows that come next.
     pub ahead: [Matrix<'a, T>; 2],
     pub removal: Option<Removal>,
-    pub path: Option<Path<'a, T>>,
+    pub traces: Traces<'a, T>,
 }
 
 pub(super) struct BlockScratch<'a, T: Scalar> {
@@ -120,7 +120,7 @@ impl<T: Scalar> Learner<'_, T> {
     pub fn learn_block(
         &mut self,
         batch: &Batch<'_, T>,
-        Extras { ahead, removal, path }: Extras<'_, T>,
+        Extras { ahead, removal, traces: Traces { path, shares } }: Extras<'_, T>,
         mut out: Option<Outputs<'_, T>>,
         scratch: &mut BlockScratch<'_, T>,
     ) -> bool {
@@ -162,6 +162,7 @@ impl<T: Scalar> Learner<'_, T> {
                 coefficients: &mut *path.coefficients,
                 memory: &mut *path.memory,
             }),
+            leftovers: shares,
             removal_limit: removal.map(|removal| removal.limit),
             ahead,
         };
@@ -173,6 +174,11 @@ impl<T: Scalar> Learner<'_, T> {
 
         if let Some(movement) = &block.movement {
             self.guard.observe(movement.energies, movement.gradients);
+        }
+        if let Some(shares) = block.leftovers {
+            for (share, &weight) in shares.iter_mut().zip(block.weights) {
+                *share /= weight * block.unit;
+            }
         }
         if let Some(out) = &mut out {
             out.determined.fill(true);

@@ -7,6 +7,7 @@ use super::guard::{Guard, Schedule};
 use super::rank::Reviews;
 use super::scratch::{Scratch, scratch_chunks};
 use super::tally::{Tally, fade_range, power_of_two_below};
+use super::traced::Traces;
 use super::{Engine, Penalty};
 use crate::factor::FactorMut;
 use crate::kernel::{Row, block};
@@ -171,7 +172,7 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
                     let out = out.as_mut().map(|out| out.slice(0..length, config.shape.outputs));
                     learner.learn_block(
                         &rows,
-                        Extras { ahead: [ahead.x, ahead.y], removal: None, path: None },
+                        Extras { ahead: [ahead.x, ahead.y], removal: None, traces: Traces::NONE },
                         out,
                         blocks,
                     )

@@ -27,7 +27,7 @@ use self::scratch::Scratch;
 pub use self::scratch::scratch_chunks;
 pub use self::state::StateVisitor;
 use self::tally::Tally;
-pub use self::traced::Removal;
+pub use self::traced::{Removal, Traces};
 use crate::factor::{Factor, FactorMut};
 use crate::storage::{Chunk, chunks_for, take, take_mut};
 use crate::{Config, Decay, Error, Real, Scalar, Settings, Shape};

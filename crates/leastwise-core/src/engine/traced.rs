@@ -1,5 +1,5 @@
 //! Blocks for an owner that has work of its own at every step: taking a row out of
-//! a window, or reading the coefficients.
+//! a window, or reading statistics.
 
 use super::Engine;
 use super::blocks::{BlockScratch, Extras, fewest_rows};
@@ -16,6 +16,19 @@ pub struct Removal {
     pub fade: f64,
     /// As in [`Engine::unlearn`].
     pub limit: f64,
+}
+
+/// What a block is to tell of each row, besides its predictions.
+pub struct Traces<'a, T: Scalar> {
+    /// The coefficients after it.
+    pub path: Option<Path<'a, T>>,
+    /// The share of its weight w that it keeps: 1/(1 + w·h), where h is its leverage against the
+    /// rows before it. It is NaN for a row that is not learned.
+    pub shares: Option<&'a mut [T::Real]>,
+}
+
+impl<T: Scalar> Traces<'_, T> {
+    pub(super) const NONE: Self = Self { path: None, shares: None };
 }
 
 impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
@@ -58,19 +71,19 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
     /// out.
     ///
     /// # Panics
-    /// If there are no steps or too many, or `out` or `path` is not of their size.
+    /// If there are no steps or too many, or `out` or a trace is not of their size.
     #[must_use]
     pub fn learn_block(
         &mut self,
         batch: &Batch<'_, T>,
         removal: Option<Removal>,
         out: Outputs<'_, T>,
-        path: Option<Path<'_, T>>,
+        traces: Traces<'_, T>,
         scratch: &mut [Chunk],
     ) -> bool {
         let (shape, none) = (self.config.shape, batch.slice(0..0));
         let (scratch, rest) = scratch.split_at_mut(scratch_chunks::<T>(shape, false));
-        let extras = Extras { ahead: [none.x, none.y], removal, path };
+        let extras = Extras { ahead: [none.x, none.y], removal, traces };
         BlockScratch::new(shape, rest).is_some_and(|mut blocks| {
             self.learner(scratch).learn_block(batch, extras, Some(out), &mut blocks)
         })

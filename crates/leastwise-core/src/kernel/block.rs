@@ -35,6 +35,8 @@ pub struct Block<'a, T: Scalar> {
     pub predictions: Option<&'a mut [T]>,
     pub movement: Option<Movement<'a, T>>,
     pub path: Option<Path<'a, T>>,
+    /// Receives the weights that the rows have left after the last pivot.
+    pub leftovers: Option<&'a mut [T::Real]>,
     /// If set, every second row is being taken out, and the block is declined if that could magnify
     /// rounding errors more than this many times.
     pub removal_limit: Option<f64>,
@@ -242,6 +244,11 @@ fn attempt<T: Scalar, S: Simd>(
         let (columns, spare) = (&*work.predictions, core::slice::from_mut(work.rotations));
         let values = (bytemuck::cast_slice_mut(spare), &mut **values);
         outlined!(simd, stage::unstage(simd, depth, columns, values));
+    }
+    if let Some(values) = &mut block.leftovers {
+        let (column, spare) = (core::slice::from_ref(work.weights), &mut work.rotations.0[..]);
+        let values = (bytemuck::cast_slice_mut(spare), &mut **values);
+        outlined!(simd, stage::unstage(simd, depth, column, values));
     }
     if let Some(movement) = &mut block.movement {
         measure(simd, depth, shape, movement, work);

@@ -3,12 +3,12 @@
 use fearless_simd::prelude::*;
 use num_traits::{Float, Zero};
 
-use super::pack::{Pack, Vector};
+use super::pack::{MAX_LANES, Pack, Vector, unroll};
 use crate::factor::Factor;
 use crate::storage::{Line, Lines};
 use crate::{Backend, Matrix, Real, Scalar};
 
-/// Solves R·v = `vector` in place over the first `size` terms. The rest of its last line must be 0.
+/// Solves R·v = `vector` in place over the first `size` terms, and zeroes the rest of its last line.
 #[inline(always)]
 pub(super) fn back_substitute<T: Scalar, S: Simd>(
     simd: S,
@@ -18,25 +18,36 @@ pub(super) fn back_substitute<T: Scalar, S: Simd>(
 ) {
     let lanes = Line::<T>::LANES;
     let vector = &mut vector[..size.div_ceil(lanes)];
-    for group in (0..vector.len()).rev() {
-        let (own, solved) = vector[group..].split_at_mut(1);
-        let count = lanes.min(size - group * lanes);
-        for lane in (0..count).rev() {
-            let row = factor.row(group * lanes + lane);
-            let mut value = own[0].get(lane);
-            if !solved.is_empty() {
-                let mut sum = Pack::zero(simd);
-                for (r, v) in row[1..].iter().zip(solved.iter()) {
-                    sum = sum.plus_product(Pack::load(simd, r), Pack::load(simd, v));
-                }
-                value -= sum.sum();
+    for band in (0..vector.len()).rev() {
+        let ((own, solved), count) = (vector[band..].split_at_mut(1), size - band * lanes);
+        let first = factor.shape.row::<T>(band * lanes);
+        let (lines, width) = (&factor.lines[first.start..], first.len());
+        // The rows whose diagonals share a line go side by side.
+        if !solved.is_empty() {
+            let (mut rows, mut sums) = ([lines; MAX_LANES], [Pack::zero(simd); MAX_LANES]);
+            unroll!(i in Line::<T>::LANES => rows[i] = &lines[i * width + 1..][..solved.len()]);
+            // The newest line comes last, since it is the one that is waited for.
+            for (j, line) in solved.iter().enumerate().rev() {
+                let line = Pack::load(simd, line);
+                unroll!(i in Line::<T>::LANES => {
+                    sums[i] = sums[i].plus_product(Pack::load(simd, &rows[i][j]), line);
+                });
             }
-            // Scalars, newest last, so that only one product waits for the previous result.
-            for j in (lane + 1..count).rev() {
-                value -= row[0].get(j) * own[0].get(j);
-            }
-            own[0].set(lane, value);
+            (Pack::load(simd, &own[0]) - Pack::sum_each(&mut sums)).store(&mut own[0]);
         }
+        let mut values = [T::zero(); MAX_LANES];
+        unroll!(step in Line::<T>::LANES => if lanes - 1 - step < count {
+            let i = lanes - 1 - step;
+            let (row, mut value) = (&lines[i * width], own[0].get(i));
+            unroll!(earlier in Line::<T>::LANES => if earlier < step {
+                let j = lanes - 1 - earlier;
+                if j < count {
+                    value -= row.get(j) * values[j];
+                }
+            });
+            values[i] = value;
+        });
+        Pack::from_values(simd, &values).store(&mut own[0]);
     }
 }
 

@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use leastwise_core::{Error, Matrix, Settings};
 use statrs::distribution::{ContinuousCDF, Normal};
 
-use super::settings::require;
 use super::{Flaw, Label, Memory, MemoryError, MemorySettings};
 use crate::{Rls, Rows, Threads};
 
@@ -146,7 +145,7 @@ impl GazeMemory {
     pub fn new(settings: &GazeSettings) -> Result<Self, MemoryError> {
         let GazeSettings { rule, exploration, seed, .. } = *settings;
         let is_valid = (0.0..=FARTHEST).contains(&exploration);
-        require(is_valid, "exploration", exploration, "from 0 to 1e100")?;
+        Error::require(is_valid, "exploration", exploration, "from 0 to 1e100")?;
         let (memory, random) = (Memory::new(&settings.memory)?, fastrand::Rng::with_seed(seed));
         Ok(Self { memory, rule, exploration, random, histories: HashMap::new(), correction: None })
     }

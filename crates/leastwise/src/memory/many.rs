@@ -6,7 +6,6 @@ use leastwise_core::{Error, Matrix, PANEL};
 
 use super::pattern::Pattern;
 use super::search::{Finder, Room};
-use super::settings::require;
 use super::{Match, Memory, MemoryError, QueryOptions};
 use crate::Threads;
 
@@ -72,7 +71,7 @@ impl Memory {
         false_accept: f64,
     ) -> Result<f64, MemoryError> {
         let is_rate = (0.0..1.0).contains(&false_accept);
-        require(is_rate, "false_accept", false_accept, "at least 0 and below 1")?;
+        Error::require(is_rate, "false_accept", false_accept, "at least 0 and below 1")?;
         let refuse = |why| Err(Error::Incompatible(why).into());
         if self.is_empty() || strangers.rows() == 0 {
             return refuse("calibrating needs stored patterns, and at least one stranger");

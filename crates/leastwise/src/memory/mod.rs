@@ -25,7 +25,6 @@ pub use self::label::{Label, Match};
 use self::pattern::Pattern;
 use self::screen::{Bench, SINGLE, Screen};
 use self::search::{Finder, Room};
-use self::settings::require;
 pub use self::settings::{MemorySettings, QueryOptions};
 pub use self::store::MAX_PATTERNS;
 use self::store::Store;
@@ -268,7 +267,7 @@ impl Memory {
         queries: usize,
     ) -> Result<Option<(Finder<'_>, &mut Room)>, Error> {
         let threshold = options.threshold.unwrap_or(self.settings.threshold);
-        require(!threshold.is_nan(), "threshold", threshold, "a number")?;
+        Error::require(!threshold.is_nan(), "threshold", threshold, "a number")?;
         self.catch_up(widest);
         let (store, scope) = (&self.store, self.store.scope(options.skip_recent));
         let Some(gram) = self.gram.as_ref().filter(|_| scope.count > 0) else { return Ok(None) };

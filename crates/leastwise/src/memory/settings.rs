@@ -44,8 +44,13 @@ impl Default for MemorySettings {
 impl MemorySettings {
     pub(super) fn check(&self) -> Result<Decay, Error> {
         let (ridge, threshold) = (self.ridge, self.threshold);
-        require((1e-60..=1e60).contains(&ridge), "ridge", ridge, "positive, from 1e-60 to 1e60")?;
-        require(threshold <= 1.0, "threshold", threshold, "at most 1")?;
+        Error::require(
+            (1e-60..=1e60).contains(&ridge),
+            "ridge",
+            ridge,
+            "positive, from 1e-60 to 1e60",
+        )?;
+        Error::require(threshold <= 1.0, "threshold", threshold, "at most 1")?;
         Decay::from_forgetting(self.forgetting)
     }
 }
@@ -58,13 +63,4 @@ pub struct QueryOptions {
     /// How many of the latest patterns to leave out. An agent's last few views look like the
     /// present one, and would hide the older view that closes a loop.
     pub skip_recent: usize,
-}
-
-pub(super) fn require(
-    holds: bool,
-    name: &'static str,
-    value: f64,
-    expected: &'static str,
-) -> Result<(), Error> {
-    if holds { Ok(()) } else { Err(Error::Setting { name, value, expected }) }
 }

@@ -3,7 +3,7 @@
 use leastwise_core::{Batch, Config, Error, Fades, Matrix, Real, Scalar, Shape};
 
 use super::{Rls, scratch};
-use crate::stats::{Fit, Quantile};
+use crate::stats::{Fit, Quantile, Sample};
 use crate::{Names, Summary, Values};
 
 /// Lists over features and outputs hold, for each feature, a value for each output. *Terms* are the
@@ -198,7 +198,7 @@ impl<T: Real> Rls<T> {
         level: f64,
     ) -> Result<(Vec<T>, Vec<T>), Error> {
         let x = self.features(x)?;
-        let freedom = Fit::new(&self.model.engine, &mut []).degrees_of_freedom();
+        let freedom = Sample::of(&self.model.engine).degrees_of_freedom();
         let (quantile, trace) = (Quantile::new(level)?.at(freedom), self.predict(x)?);
         let reaches = self.predict_std(x)?.into_iter().map(|std| T::narrow(quantile * std));
         Ok(trace

@@ -1,27 +1,33 @@
 //! Taking steps through the block kernel although there is work to do between them: a window to
-//! slide, coefficients to record, or the rows of a small batch to predict.
+//! slide, statistics to record, or the rows of a small batch to predict.
 //!
 //! The kernel can give the coefficients after every row. Those from before a step predict its rows.
 
 use leastwise_core::{
-    Batch, Chunk, Fades, Outputs, Path, Real, Removal, Scalar, Shape, path_chunks,
+    Batch, Chunk, Fades, Outputs, Path, Real, Removal, Scalar, Shape, Traces, path_chunks,
 };
 
 use super::clock::{Clock, Stepping};
 use super::model::{Model, Wanted, Workspace};
 use super::window::{append_row, as_batch};
-use crate::stats::Fit;
+use crate::stats::{Fit, Needs};
 
 /// In a shorter call, setting up costs more than blocks save.
 const FEWEST_ROWS: usize = 64;
 /// The most rows that are looked at for one block.
 const MOST_ROWS: usize = 256;
+/// A block that a row cuts shorter than this is not worth taking.
+const SHORTEST_CUT: usize = 8;
 /// A larger step is predicted faster from a frozen fit, unless coefficients are wanted anyway.
 pub(super) const LARGEST_STEP: usize = 20;
 
 pub(super) struct StepBlocks<T: Scalar> {
     /// How many steps must go one at a time before another block is tried.
     waiting: usize,
+    /// How many blocks in a row the kernel has declined.
+    declined: u32,
+    needs: Needs,
+    largest_step: usize,
     /// The working memory for coefficients, if they are needed.
     path_chunks: Option<usize>,
     /// Each new row followed by the row that it pushes out of the window, and their results.
@@ -31,8 +37,9 @@ pub(super) struct StepBlocks<T: Scalar> {
     determined: Vec<bool>,
     /// The coefficients from before the block, and then after each of its rows.
     coefficients: Vec<T>,
-    /// For each row, the first row of its step.
+    /// For each row, the first row of its step, and the share of its weight that it keeps.
     firsts: Vec<usize>,
+    shares: Vec<T::Real>,
 }
 
 impl<T: Scalar> StepBlocks<T> {
@@ -46,17 +53,25 @@ impl<T: Scalar> StepBlocks<T> {
     ) -> Option<Self> {
         let (slides, recorder) = (model.queue.is_some(), wanted.recorder.as_ref());
         let is_steady = matches!(stepping, Stepping::Batches(1));
-        let needs_more = recorder.is_some_and(|recorder| !recorder.needs_only_coefficients());
-        if rows < FEWEST_ROWS || wanted.out.is_none() || needs_more || (slides && !is_steady) {
+        if rows < FEWEST_ROWS || wanted.out.is_none() || (slides && !is_steady) {
             return None;
         }
-        let path_chunks = match recorder {
-            None if slides => None,
-            _ => Some(path_chunks::<T>(model.engine.config().shape)?),
+        let (needs, largest_step) = match recorder {
+            Some(recorder) => {
+                let needs = recorder.needs(&model.engine)?;
+                (needs, if needs.path && !needs.leverages { MOST_ROWS } else { 1 })
+            }
+            None => (Needs { path: !slides, ..Needs::default() }, LARGEST_STEP),
         };
-        let (values, weights, predictions, determined, coefficients, firsts) = Default::default();
+        let shape = model.engine.config().shape;
+        let path_chunks = if needs.path { Some(path_chunks::<T>(shape)?) } else { None };
+        let (values, weights, predictions, determined, coefficients, firsts, shares) =
+            Default::default();
         Some(Self {
             waiting: 0,
+            declined: 0,
+            needs,
+            largest_step,
             path_chunks,
             values,
             weights,
@@ -64,6 +79,7 @@ impl<T: Scalar> StepBlocks<T> {
             determined,
             coefficients,
             firsts,
+            shares,
         })
     }
 
@@ -76,12 +92,11 @@ impl<T: Scalar> StepBlocks<T> {
         wanted: Wanted<'_, T>,
         space: &mut Workspace,
     ) -> usize {
-        let (Wanted { out: Some(mut out), recorder }, 0) = (wanted, self.waiting) else {
+        let (Wanted { out: Some(mut out), mut recorder }, 0) = (wanted, self.waiting) else {
             self.waiting = self.waiting.saturating_sub(1);
             return 0;
         };
-        let largest_step = if recorder.is_some() { MOST_ROWS } else { LARGEST_STEP };
-        let length = self.plan(model, (rows, stepping), largest_step, space);
+        let length = self.plan(model, (rows, stepping), space);
         if length == 0 {
             return 0;
         }
@@ -96,6 +111,12 @@ impl<T: Scalar> StepBlocks<T> {
             self.coefficients.resize((length + 1) * width, T::zero());
             Path { coefficients: &mut self.coefficients[width..], memory }
         });
+        let shares = recorder.as_mut().filter(|_| self.needs.shares).map(|recorder| {
+            recorder.before_block(engine);
+            self.shares.resize(length, T::Real::narrow(0.0));
+            &mut self.shares[..]
+        });
+        let traces = Traces { path, shares };
         let (rows, mut out) = (rows.slice(0..length), out.slice(0..length, outputs));
         let learned = if let Some(queue) = queue {
             self.predictions.resize(2 * length * outputs, T::zero());
@@ -104,8 +125,9 @@ impl<T: Scalar> StepBlocks<T> {
             let removal = Removal { fade, limit: T::Real::CANCELLATION };
             let both =
                 Outputs { predictions: &mut self.predictions, determined: &mut self.determined };
-            let learned = as_batch(&config, &self.values, &self.weights)
-                .is_ok_and(|pairs| engine.learn_block(&pairs, Some(removal), both, path, scratch));
+            let learned = as_batch(&config, &self.values, &self.weights).is_ok_and(|pairs| {
+                engine.learn_block(&pairs, Some(removal), both, traces, scratch)
+            });
             let new_rows = self.predictions.chunks_exact(2 * outputs);
             for (step, (to, from)) in
                 out.predictions.chunks_exact_mut(outputs).zip(new_rows).enumerate()
@@ -115,18 +137,27 @@ impl<T: Scalar> StepBlocks<T> {
             }
             learned
         } else {
-            engine.learn_block(&rows, None, out.slice(0..length, outputs), path, scratch)
+            engine.learn_block(&rows, None, out.slice(0..length, outputs), traces, scratch)
         };
         if !learned {
-            self.waiting =
-                self.firsts.iter().enumerate().filter(|(row, first)| row == *first).count() - 1;
+            // In a window that is hardly longer than the model is wide, nearly all are declined.
+            let steps = self.firsts.iter().enumerate().filter(|(row, first)| row == *first).count();
+            (self.waiting, self.declined) =
+                ((steps << self.declined.min(5)) - 1, self.declined.saturating_add(1));
             return 0;
         }
+        self.declined = 0;
 
-        self.predict_from_openings(config.shape, &rows, out);
         if let Some(recorder) = recorder {
-            recorder.after_block(engine, &mut self.coefficients, &self.firsts);
+            // Residuals are against all the rows before, so they come first.
+            if self.needs.shares {
+                recorder.record_shares((&rows, out.predictions), &self.shares, &space.growths);
+            }
+            if self.needs.path {
+                recorder.record_path(engine, &mut self.coefficients, &self.firsts);
+            }
         }
+        self.predict_from_openings(config.shape, &rows, out);
         match queue {
             Some(queue) => {
                 queue.follow_block(&rows, engine, clock, space);
@@ -142,7 +173,6 @@ impl<T: Scalar> StepBlocks<T> {
         &mut self,
         model: &mut Model<T>,
         (rows, stepping): (&Batch<'_, T>, Stepping<'_>),
-        largest_step: usize,
         space: &mut Workspace,
     ) -> usize {
         let (Model { engine, clock, queue, .. }, scratch) = (model, &mut space.chunks);
@@ -152,28 +182,25 @@ impl<T: Scalar> StepBlocks<T> {
             // Removals are checked as if they all came first, which needs most of the window to be
             // left.
             let most = queue.as_ref().map_or(rows.len(), |queue| rows.len().min(queue.len() / 3));
-            let length = engine.block_room(
-                most,
-                Fades::Steady(config.decay.growth(1.0)),
-                queue.is_some(),
-                scratch,
-            );
+            let growth = config.decay.growth(1.0);
+            let length = engine.block_room(most, Fades::Steady(growth), queue.is_some(), scratch);
+            space.growths[..length].fill(growth);
             self.firsts.extend(0..length);
             length
         } else {
-            let most = engine.most_in_block().min(MOST_ROWS);
-            let count = self.find_steps(
-                *clock,
-                (stepping, rows.len()),
-                largest_step,
-                &mut space.growths[..most],
-            );
+            let elapsed = &mut space.growths[..engine.most_in_block().min(MOST_ROWS)];
+            let count = self.find_steps(*clock, (stepping, rows.len()), elapsed);
             config.decay.growths(config.backend, &mut space.growths[..count]);
             let room = engine.block_room(count, Fades::Each(&space.growths), false, scratch);
             // Looking ahead in vain costs as much as several steps.
             self.waiting = if room == 0 && count > 16 { 7 } else { 0 };
             self.firsts.get(room).copied().unwrap_or(room)
         };
+        let reach = self.needs.reach(&rows.slice(0..length));
+        if reach < length {
+            (length, self.waiting) =
+                if reach < SHORTEST_CUT { (0, SHORTEST_CUT) } else { (self.firsts[reach], 1) };
+        }
         if let Some(queue) = queue {
             self.values.clear();
             self.weights.clear();
@@ -193,7 +220,6 @@ impl<T: Scalar> StepBlocks<T> {
         &mut self,
         mut clock: Clock,
         (stepping, rows): (Stepping<'_>, usize),
-        largest_step: usize,
         elapsed: &mut [f64],
     ) -> usize {
         loop {
@@ -206,7 +232,7 @@ impl<T: Scalar> StepBlocks<T> {
             };
             let fits = !step.stays_open
                 && step.rows.end <= elapsed.len()
-                && step.rows.len() <= largest_step;
+                && step.rows.len() <= self.largest_step;
             let Some(gap) = step.elapsed.filter(|_| fits) else { return first };
             elapsed[step.rows.clone()].fill(0.0);
             elapsed[first] = gap;

@@ -1,49 +1,21 @@
 //! The uncertainty of one fit.
-//!
-//! With A = XᴴWX plus the ridge, W₁ and W₂ the sums of the rows' fades and squared fades, and k the
-//! number of determined terms:
-//!
-//! ```text
-//! σ² = SSE / (W₁ − k·W₂/W₁)        Cov θ = σ²·A⁻¹·W₂/W₁
-//! ```
-//!
-//! Without forgetting that is weighted least squares. With it, the textbook's σ²·A⁻¹ would be twice
-//! too large, because faded rows are no noisier than new ones.
 
-use leastwise_core::{Batch, Chunk, Real, Scalar, Shape, Totals};
+use leastwise_core::{Batch, Chunk, Real, Scalar, Shape};
 
-use super::HeapEngine;
+use super::{HeapEngine, Sample};
 
 /// Reads statistics from an engine. Lists are appended to `values`, and null is NaN.
 pub(crate) struct Fit<'a, T: Scalar> {
     engine: &'a HeapEngine<T>,
     scratch: &'a mut [Chunk],
     shape: Shape,
-    totals: Totals,
+    pub sample: Sample,
 }
 
 impl<'a, T: Scalar> Fit<'a, T> {
     #[inline]
     pub fn new(engine: &'a HeapEngine<T>, scratch: &'a mut [Chunk]) -> Self {
-        Self { engine, scratch, shape: engine.config().shape, totals: engine.totals() }
-    }
-
-    /// W₂/W₁
-    fn shrinkage(&self) -> f64 {
-        self.totals.squared_fades / self.totals.fades
-    }
-
-    /// The effective number of rows, W₁²/W₂.
-    pub fn effective_rows(&self) -> f64 {
-        if self.totals.rows == 0 { 0.0 } else { self.totals.fades / self.shrinkage() }
-    }
-
-    /// The effective rows less the determined terms, if that is more than rounding.
-    pub fn degrees_of_freedom(&self) -> f64 {
-        let rank = self.engine.undetermined().filter(|undetermined| !undetermined).count();
-        Some(self.effective_rows() - rank as f64)
-            .filter(|&freedom| freedom > 1e-6)
-            .unwrap_or(f64::NAN)
+        Self { engine, scratch, shape: engine.config().shape, sample: Sample::of(engine) }
     }
 
     /// The weighted sum of squared residuals, without the ridge term.
@@ -60,11 +32,12 @@ impl<'a, T: Scalar> Fit<'a, T> {
             .map(|(coefficient, &prior)| (coefficient - prior).modulus().widen());
         let penalty: f64 =
             distances.zip(ridge).map(|(distance, ridge)| ridge * distance * distance).sum();
-        (objective - self.totals.ridge_share * penalty).max(0.0)
+        (objective - self.engine.totals().ridge_share * penalty).max(0.0)
     }
 
     pub fn sigma(&mut self, output: usize) -> f64 {
-        (self.residual_squares(output) / (self.degrees_of_freedom() * self.shrinkage())).sqrt()
+        let squares = self.residual_squares(output);
+        self.sample.sigma(squares)
     }
 
     pub fn r2(&mut self, output: usize) -> f64 {
@@ -103,7 +76,8 @@ impl<'a, T: Scalar> Fit<'a, T> {
                 self.engine.inverse_diagonal(term, self.scratch)
             };
             for output in 0..outputs {
-                table[term * outputs + output] = table[output] * (spread * self.shrinkage()).sqrt();
+                table[term * outputs + output] =
+                    table[output] * (spread * self.sample.shrinkage).sqrt();
             }
         }
     }
@@ -135,7 +109,7 @@ impl<'a, T: Scalar> Fit<'a, T> {
         (1..self.shape.outputs)
             .for_each(|_| values.extend_from_within(start..start + terms * terms));
         for (output, matrix) in values[start..].chunks_exact_mut(terms * terms).enumerate() {
-            let variance = T::Real::narrow(self.sigma(output).powi(2) * self.shrinkage());
+            let variance = T::Real::narrow(self.sigma(output).powi(2) * self.sample.shrinkage);
             matrix.iter_mut().for_each(|value| *value = value.times(variance));
         }
     }
@@ -163,7 +137,7 @@ impl<'a, T: Scalar> Fit<'a, T> {
             };
             for output in 0..outputs {
                 table[row * outputs + output] =
-                    table[output] * (weight.recip() + leverage * self.shrinkage()).sqrt();
+                    table[output] * self.sample.widening(weight, leverage);
             }
         }
     }

@@ -3,6 +3,7 @@
 use leastwise_core::{Batch, Chunk, Error, Outputs, Real, Scalar, Shape};
 
 use super::distribution::{p_value, t_value};
+use super::noise::{Noise, Seen};
 use super::{Fit, HeapEngine, Quantile, Stat};
 
 /// Collects the statistics that a call asked for.
@@ -11,12 +12,45 @@ pub(crate) struct Recorder<T> {
     residuals: Vec<T>,
     /// Standard errors or prediction SDs, worked out once for all the statistics that need them.
     spreads: Vec<f64>,
+    noise: Noise,
+}
+
+/// What the statistics need of a block.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Needs {
+    /// The coefficients after every row.
+    pub path: bool,
+    /// The share of its weight that every row keeps.
+    pub shares: bool,
+    /// Every row's leverage against the fit that predicted it, so no step may have two rows.
+    pub leverages: bool,
+}
+
+impl Needs {
+    /// How many of the rows, from the first on, can go in the block.
+    pub fn reach<T: Scalar>(&self, rows: &Batch<'_, T>) -> usize {
+        if self.shares { Noise::reach(rows, self.leverages) } else { rows.len() }
+    }
 }
 
 struct Column<T> {
     stat: Stat,
     values: Vec<T>,
     quantile: Option<Quantile>,
+}
+
+impl<T: Scalar> Column<T> {
+    /// Appends the SDs of these predictions, or their intervals.
+    #[inline]
+    fn push_spreads(&mut self, predictions: &[T], stds: &[f64], freedom: f64) {
+        let Some(quantile) = self.quantile.as_mut().map(|quantile| quantile.at(freedom)) else {
+            return self.values.extend(stds.iter().map(|&std| T::from_f64(std)));
+        };
+        for (&centre, std) in predictions.iter().zip(stds) {
+            let reach = T::from_f64(quantile * std);
+            self.values.extend([centre - reach, centre + reach]);
+        }
+    }
 }
 
 impl<T: Scalar> Recorder<T> {
@@ -38,6 +72,7 @@ impl<T: Scalar> Recorder<T> {
             columns,
             residuals: vec![T::zero(); shape.outputs],
             spreads: Vec::new(),
+            noise: Noise::default(),
         }))
     }
 
@@ -64,11 +99,9 @@ impl<T: Scalar> Recorder<T> {
     ) {
         let fit = &mut Fit::new(engine, scratch);
         self.spreads.clear();
-        for Column { stat, values, quantile } in
-            self.columns.iter_mut().filter(|column| column.stat.looks_back())
-        {
-            if *stat == Stat::CoefBefore {
-                let start = values.len();
+        for column in self.columns.iter_mut().filter(|column| column.stat.looks_back()) {
+            if column.stat == Stat::CoefBefore {
+                let (start, values) = (column.values.len(), &mut column.values);
                 coefficients(engine, fit, values);
                 let end = values.len();
                 (1..rows.len()).for_each(|_| values.extend_from_within(start..end));
@@ -77,19 +110,7 @@ impl<T: Scalar> Recorder<T> {
             if self.spreads.is_empty() {
                 fit.prediction_stds(rows, out.determined, &mut self.spreads);
             }
-            let Some(quantile) =
-                quantile.as_mut().map(|quantile| quantile.at(fit.degrees_of_freedom()))
-            else {
-                values.extend(self.spreads.iter().map(|&std| T::from_f64(std)));
-                continue;
-            };
-            let reaches = self.spreads.iter().map(|std| T::from_f64(quantile * std));
-            values.extend(
-                out.predictions
-                    .iter()
-                    .zip(reaches)
-                    .flat_map(|(&centre, reach)| [centre - reach, centre + reach]),
-            );
+            column.push_spreads(out.predictions, &self.spreads, fit.sample.degrees_of_freedom());
         }
     }
 
@@ -108,7 +129,7 @@ impl<T: Scalar> Recorder<T> {
                     values.extend(self.spreads.iter().map(|&stderr| T::from_f64(stderr)))
                 }
                 Stat::T | Stat::P => {
-                    let (start, freedom) = (values.len(), fit.degrees_of_freedom());
+                    let (start, freedom) = (values.len(), fit.sample.degrees_of_freedom());
                     fit.coefficients(values);
                     for (value, &stderr) in values[start..].iter_mut().zip(&self.spreads) {
                         let t = t_value(*value, stderr);
@@ -138,25 +159,72 @@ impl<T: Scalar> Recorder<T> {
         }
     }
 
-    /// Whether [`Recorder::after_block`] can give everything that is wanted.
-    pub fn needs_only_coefficients(&self) -> bool {
-        self.columns.iter().all(|column| matches!(column.stat, Stat::Coef | Stat::CoefBefore))
+    /// `None` if this engine's rows must go one at a time.
+    pub fn needs(&self, engine: &HeapEngine<T>) -> Option<Needs> {
+        let needs =
+            self.columns.iter().try_fold(Needs::default(), |needs, column| match column.stat {
+                Stat::Coef | Stat::CoefBefore => Some(Needs { path: true, ..needs }),
+                Stat::Sigma | Stat::RecursiveResidual => Some(Needs { shares: true, ..needs }),
+                Stat::PredStd | Stat::Interval(_) => {
+                    Some(Needs { shares: true, leverages: true, ..needs })
+                }
+                _ => None,
+            })?;
+        let has_ridge = || engine.ridge().iter().any(|&ridge| ridge > 0.0);
+        (!needs.shares || (engine.config().window.is_none() && !has_ridge())).then_some(needs)
+    }
+
+    /// Notes the fit from before a block, for [`Recorder::record_shares`].
+    pub fn before_block(&mut self, engine: &HeapEngine<T>) {
+        self.noise.start(engine);
+    }
+
+    /// Records a block, given each row's share and the growth of the weights that it came with.
+    pub fn record_shares(
+        &mut self,
+        (rows, predictions): (&Batch<'_, T>, &[T]),
+        shares: &[T::Real],
+        growths: &[f64],
+    ) {
+        let Self { columns, residuals, spreads, noise } = self;
+        for (index, predictions) in predictions.chunks_exact(residuals.len()).enumerate() {
+            let (weight, share) = (rows.weight(index).widen(), shares[index].widen());
+            let row = Seen { weight, share, fade: growths[index].recip(), predictions };
+            for column in &mut *columns {
+                if let Stat::PredStd | Stat::Interval(_) = column.stat {
+                    spreads.clear();
+                    spreads.extend(noise.prediction_stds(&row));
+                    column.push_spreads(predictions, spreads, noise.sample.degrees_of_freedom());
+                }
+            }
+            if !noise.pass(&row, rows.y().row(index), residuals) {
+                residuals.fill(null());
+            }
+            for Column { stat, values, .. } in &mut *columns {
+                match stat {
+                    Stat::Sigma => values.extend(noise.sigmas().map(T::from_f64)),
+                    Stat::RecursiveResidual => residuals.iter().for_each(|&r| values.push(r)),
+                    _ => {}
+                }
+            }
+        }
     }
 
     /// Records a block, given the coefficients before it and after each of its rows, and for each
     /// row the first of its step.
-    pub fn after_block(&mut self, engine: &HeapEngine<T>, path: &mut [T], firsts: &[usize]) {
+    pub fn record_path(&mut self, engine: &HeapEngine<T>, path: &mut [T], firsts: &[usize]) {
         null_undetermined(engine, path);
         let width = path.len() / (firsts.len() + 1);
         for Column { stat, values, .. } in &mut self.columns {
-            if *stat == Stat::Coef {
-                values.extend_from_slice(&path[width..]);
-            } else if firsts.iter().enumerate().all(|(row, &first)| row == first) {
-                values.extend_from_slice(&path[..path.len() - width]);
-            } else {
-                firsts
+            match stat {
+                Stat::Coef => values.extend_from_slice(&path[width..]),
+                Stat::CoefBefore if firsts.iter().enumerate().all(|(row, &first)| row == first) => {
+                    values.extend_from_slice(&path[..path.len() - width]);
+                }
+                Stat::CoefBefore => firsts
                     .iter()
-                    .for_each(|first| values.extend_from_slice(&path[first * width..][..width]));
+                    .for_each(|first| values.extend_from_slice(&path[first * width..][..width])),
+                _ => {}
             }
         }
     }

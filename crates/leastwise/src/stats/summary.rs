@@ -65,7 +65,7 @@ impl<T: Scalar> Summary<T> {
     pub(crate) fn new(engine: &HeapEngine<T>, names: &Names, scratch: &mut [Chunk]) -> Self {
         let (config, fit) = (*engine.config(), &mut Fit::new(engine, scratch));
         let (mut coefficients, mut stderrs, freedom) =
-            (Vec::new(), Vec::new(), fit.degrees_of_freedom());
+            (Vec::new(), Vec::new(), fit.sample.degrees_of_freedom());
         fit.coefficients(&mut coefficients);
         fit.standard_errors(&mut stderrs);
         let mut target = |(output, name)| {
@@ -97,7 +97,7 @@ impl<T: Scalar> Summary<T> {
             config,
             targets: names.outputs(config.shape).into_iter().enumerate().map(&mut target).collect(),
             rows: engine.totals().rows,
-            effective_rows: fit.effective_rows(),
+            effective_rows: fit.sample.effective_rows,
             degrees_of_freedom: freedom,
             guard_actions: engine.guard_actions(),
             durations: [None, None],

@@ -1,6 +1,6 @@
 //! Uncertainty under forgetting, the statistics of each row, and the textbook's matrices.
 
-use leastwise::{Complex, Rls, Rows, Settings, Stat};
+use leastwise::{Complex, Real, Rls, Rows, Scalar, Settings, Stat};
 
 use crate::oracle::Gram;
 use crate::random::Random;
@@ -132,6 +132,58 @@ fn each_rows_statistics_follow_their_definitions() {
             1e-10,
         );
     }
+}
+
+/// `R2` makes a call go a row at a time, which is what the test above checks.
+fn check_noise_in_blocks<T: Scalar>(tolerance: f64) {
+    for seed in 0..60 {
+        let random = &mut Random::new(seed);
+        let (k, m, n) = (random.pick(&[0, 1, 4, 9, 20, 70]), random.pick(&[1, 3]), 700);
+        let mut numbers = |count: usize| {
+            let mut part = || T::Real::narrow(random.normal());
+            (0..count).map(|_| T::from_parts(part(), part())).collect::<Vec<_>>()
+        };
+        let (mut x, mut y) = (numbers(n * k), numbers(n * m));
+        if k > 1 && random.chance(0.3) {
+            x.chunks_mut(k).for_each(|row| row[1] = row[0]);
+        }
+        for _ in 0..random.pick(&[0, 5, 100]) {
+            y[random.below(n) * m..][..m].fill(T::from_f64(f64::NAN));
+            x.iter_mut().skip(random.below(n) * k).take(1).for_each(|x| *x = T::from_f64(f64::NAN));
+        }
+        let (mut time, repeats) = (0.0, random.pick(&[0.0, 0.02, 0.5]));
+        let (times, weights): (Vec<f64>, Vec<T::Real>) = (0..n)
+            .map(|row| {
+                time += if random.chance(repeats) { 0.0 } else { random.uniform(0.1, 2.0) };
+                let odd = if row > 300 && row % 97 == 0 { random.pick(&[0.0, 1e-30]) } else { 1.0 };
+                (time, T::Real::narrow(odd * random.uniform(0.2, 4.0)))
+            })
+            .unzip();
+        let rows = Rows::new(&x, &y).weights(&weights);
+        let rows = random.pick(&[rows, rows, rows.times(&times), rows.batch_size(3)]);
+        let mut stats = vec![Stat::Sigma, Stat::RecursiveResidual];
+        stats.extend(random.chance(0.5).then_some(Stat::CoefBefore));
+        stats.extend(random.chance(0.5).then_some(Stat::PredStd));
+        stats.extend((random.chance(0.3) && !T::COMPLEX).then_some(Stat::Interval(0.9)));
+        let settings = Settings::new(k).outputs(m).forgetting(random.pick(&[1.0, 0.995]));
+        let [blocks, alone] = [&stats[..], &[&stats[..], &[Stat::R2]].concat()].map(|stats| {
+            let trace = Rls::new(&settings).unwrap().filter_with(rows, stats).unwrap();
+            let settled = |&stat: &Stat| {
+                let values = trace.stat(stat).unwrap();
+                values[values.len() / n * (2 * k + 20)..].to_vec()
+            };
+            let values = stats.iter().filter(|&&stat| stat != Stat::R2).flat_map(settled);
+            values.flat_map(|value| [value.re().widen(), value.im().widen()]).collect::<Vec<_>>()
+        });
+        assert_close(&blocks, &alone, tolerance);
+    }
+}
+
+#[test]
+fn blocks_give_the_statistics_of_single_rows() {
+    check_noise_in_blocks::<f64>(1e-11);
+    check_noise_in_blocks::<Complex<f64>>(1e-11);
+    check_noise_in_blocks::<f32>(1e-3);
 }
 
 #[test]

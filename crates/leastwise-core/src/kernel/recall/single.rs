@@ -7,7 +7,8 @@ use num_traits::Float;
 use super::screen::{FULL, round};
 use super::{LANES, Probe};
 use crate::factor::Factor;
-use crate::kernel::pack::{MAX_LANES, Pack, unroll};
+use crate::kernel::frozen::back_substitute;
+use crate::kernel::pack::{Pack, unroll};
 use crate::storage::Line;
 
 /// Loads a line from `first` on, with zeros past the end.
@@ -68,39 +69,6 @@ pub(super) fn whiten<S: Simd>(
     }
 }
 
-/// Sets `u` to R⁻¹·`values`. A band's rows go side by side, and share their sums across lanes.
-#[inline(always)]
-fn back_substitute<S: Simd>(
-    simd: S,
-    factor: &Factor<'_, f64>,
-    values: &[Line<f64>],
-    u: &mut [Line<f64>],
-) {
-    for band in (0..u.len()).rev() {
-        let (rest, mut left) = (&mut u[band..], values[band]);
-        let (rows, mut solved) = (band_rows(factor, band, rest.len()), [0.0; LANES]);
-        if rest.len() > 1 {
-            let mut sums = [Pack::zero(simd); MAX_LANES];
-            // The newest line comes last, since it is the one that is waited for.
-            for (j, line) in rest.iter().enumerate().skip(1).rev() {
-                let line = Pack::load(simd, line);
-                unroll!(i in LANES => {
-                    sums[i] = sums[i].plus_product(Pack::load(simd, &rows[i][j]), line);
-                });
-            }
-            (Pack::load(simd, &left) - Pack::sum_each(&mut sums)).store(&mut left);
-        }
-        unroll!(step in LANES => {
-            let i = LANES - 1 - step;
-            solved[i] = left.get(i);
-            unroll!(earlier in LANES => if earlier < step {
-                solved[i] -= solved[LANES - 1 - earlier] * rows[i][0].get(LANES - 1 - earlier);
-            });
-        });
-        Pack::from_values(simd, &solved).store(&mut rest[0]);
-    }
-}
-
 /// Fills in the probe for `query`.
 #[inline(always)]
 pub(super) fn prepare<S: Simd>(simd: S, query: &[f64], whitened: bool, probe: &mut Probe<'_>) {
@@ -113,10 +81,9 @@ pub(super) fn prepare<S: Simd>(simd: S, query: &[f64], whitened: bool, probe: &m
         energy = energy.plus_product(z, weighted);
         weighted.store(line);
     }
-    if whitened {
-        probe.solved.copy_from_slice(probe.weighted);
-    } else {
-        back_substitute(simd, &metric.factor, probe.weighted, probe.solved);
+    probe.solved.copy_from_slice(probe.weighted);
+    if !whitened {
+        back_substitute(simd, &metric.factor, metric.dimension(), probe.solved);
     }
     let mut squares = zero;
     for line in probe.solved.iter() {
