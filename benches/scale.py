@@ -5,6 +5,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from logging import ERROR
 from pathlib import Path
 from typing import Any
 
@@ -87,7 +88,9 @@ def cluster() -> Iterator[Row]:
     with (
         all_cores(),
         tempfile.TemporaryDirectory() as folder,
-        LocalCluster(n_workers=2, memory_limit=WORKER_MEMORY, **options) as workers,
+        LocalCluster(
+            n_workers=2, memory_limit=WORKER_MEMORY, silence_logs=ERROR, **options
+        ) as workers,
         Client(workers),
     ):
         rows = np.arange(PARTITION_ROWS)

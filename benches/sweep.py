@@ -106,10 +106,11 @@ def variations(k: int, rows: int) -> dict[str, Call]:
         **{f"Batches of {n:,}": run(X, y, plain, batch_size=n) for n in (2, 10, 100, 10_000)},
         **{f"Window of {n:,}": run(X, y, plain | {"window": n}) for n in (10, 1000, 100_000)},
         **{
-            f"`{stat}`": run(X, y, plain, stats=stat)
+            f"`{stat}`": run(X, y, defaults, stats=stat)
             for stat in STATS
             if k < 50 or stat != "covariance"
         },
+        "`sigma`, with a ridge": run(X, y, plain, stats="sigma"),
         "`float32`": run(X.astype("f4"), y.astype("f4"), plain),
         "Complex": run(X + 1j * X[::-1], y + 0j, plain),
     }
