@@ -4,6 +4,7 @@ import _thread
 import copy
 import pickle
 import re
+import signal
 import subprocess
 import sys
 import threading
@@ -139,6 +140,15 @@ def test_the_guard_reports_what_it_holds(rng):
     assert not model.undetermined.any()
 
 
+@pytest.fixture
+def ctrl_c():
+    """A shell starts its background jobs with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("ctrl_c")
 @pytest.mark.parametrize("method", ["filter", "fit"])
 def test_a_long_call_lets_other_threads_run_and_answers_ctrl_c(rng, method):
     # The timer's thread can interrupt only if the GIL is free.
