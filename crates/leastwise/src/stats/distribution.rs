@@ -42,13 +42,7 @@ pub(crate) struct Quantile {
 
 impl Quantile {
     pub fn new(level: f64) -> Result<Self, Error> {
-        if !(level > 0.0 && level < 1.0) {
-            return Err(Error::Setting {
-                name: "level",
-                value: level,
-                expected: "between 0 and 1",
-            });
-        }
+        Error::require(level > 0.0 && level < 1.0, "level", level, "between 0 and 1")?;
         Ok(Self { probability: 0.5 + level / 2.0, latest: (f64::NAN, f64::NAN) })
     }
 

@@ -67,9 +67,10 @@ impl Noise {
     ) -> bool {
         let (is_learned, kept) = (row.weight > 0.0, row.weight * row.share);
         self.sample = self.sample.next(row.fade, is_learned);
+        let scale = T::Real::narrow(kept.sqrt());
         let errors = targets.zip(row.predictions).map(|(target, &predicted)| target - predicted);
         for ((squares, residual), error) in self.squares.iter_mut().zip(residuals).zip(errors) {
-            *residual = error.times(T::Real::narrow(kept.sqrt()));
+            *residual = error.times(scale);
             let added = residual.re().widen().powi(2) + residual.im().widen().powi(2);
             *squares = *squares * row.fade + if is_learned { added } else { 0.0 };
         }

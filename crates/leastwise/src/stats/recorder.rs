@@ -190,10 +190,12 @@ impl<T: Scalar> Recorder<T> {
         for (index, predictions) in predictions.chunks_exact(residuals.len()).enumerate() {
             let (weight, share) = (rows.weight(index).widen(), shares[index].widen());
             let row = Seen { weight, share, fade: growths[index].recip(), predictions };
+            spreads.clear();
             for column in &mut *columns {
                 if let Stat::PredStd | Stat::Interval(_) = column.stat {
-                    spreads.clear();
-                    spreads.extend(noise.prediction_stds(&row));
+                    if spreads.is_empty() {
+                        spreads.extend(noise.prediction_stds(&row));
+                    }
                     column.push_spreads(predictions, spreads, noise.sample.degrees_of_freedom());
                 }
             }
