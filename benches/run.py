@@ -17,8 +17,8 @@ import tables
 from timing import Row, pin, print_table
 
 SIZES = (4, 6, 8, 11, 16, 23, 32, 50, 64, 100, 128, 256, 500, 1024)
-TABLES = """rust python sizes costs peers saving groups frames scaling command threads dask memory
-memory-features"""
+TABLES = """rust python sizes costs round-sizes peers saving groups frames scaling command threads
+dask memory memory-features"""
 
 
 def processor() -> str:
@@ -58,6 +58,7 @@ def main() -> None:
         ),
         "sizes": (f"Other sizes from Python, {in_brackets}", sweep.sizes(rounds)),
         "costs": ("Time with each feature, over that of a plain `filter`", sweep.costs(rounds)),
+        "round-sizes": ("The guard, outputs and a window, at round k", sweep.round_sizes(rounds)),
         "peers": (f"Beside packaged peers, {in_brackets}", sweep.peers(rounds)),
         "saving": ("Saving and loading", sweep.saving(rounds)),
         "groups": (

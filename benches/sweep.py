@@ -127,6 +127,32 @@ def costs(rounds: int) -> Iterator[Row]:
         yield {"Feature": name} | {title: column.get(name, "") for title, column in columns.items()}
 
 
+def rolling(k: int, rows: int, window: int) -> tuple[Call, Call]:
+    """Each row's coefficients in a window: our call and that of polars-ds."""
+    (X, y), frame = normal_rows(k, rows), frame_of(k, rows)
+    x = features(frame)
+    fits = polars_ds.rolling_lin_reg(*x, target="y", window_size=window, add_bias=True)
+    return call("filter", X, y, {"window": window}, stats="coef"), partial(frame.select, fits)
+
+
+def round_sizes(rounds: int) -> Iterator[Row]:
+    plain = {"half_life": 100, "ridge": 1, "intercept": False, "guard": False}
+    for k in (4, 8, 32, 64):
+        (X, y), rows = normal_rows(k, rows_for(k)), rows_for(k)
+        calls = dict(zip(("window", "peer"), rolling(k, rows, 250), strict=True)) | {
+            "plain": call("filter", X, y, plain),
+            "guard": call("filter", X, y, plain | {"guard": True}),
+            "outputs": call("filter", X, normal_rows(8, rows)[0], plain),
+        }
+        t = race(rounds, **{name: timed(run, rows) for name, run in calls.items()})
+        yield {
+            "k": str(k),
+            "The guard": ratio(t["guard"], t["plain"]),
+            "8 outputs": ratio(t["outputs"], t["plain"]),
+            "Window of 250 (polars-ds)": f"{ns(t['window'])} ({ratio(t['peer'], t['window'])})",
+        }
+
+
 def matches(k: int, rows: int) -> dict[str, tuple[Call, Call]]:
     """For each job, our call and the peer's."""
     (X, y), frame = (
@@ -154,18 +180,14 @@ def matches(k: int, rows: int) -> dict[str, tuple[Call, Call]]:
     arrays = list(X)
     predict, predict_one = lw.RLS(ridge=1).fit(X, y).predict, by_river().predict_one
 
-    def rolling(window: int) -> tuple[Call, Call]:
-        fits = polars_ds.rolling_lin_reg(*x, target="y", window_size=window, add_bias=True)
-        return run({"window": window}, stats="coef"), partial(frame.select, fits)
-
     expanding = polars_ds.recursive_lin_reg(*x, target="y", start_with=k + 2, add_bias=True)
     return {
         "Each row's coefficients, polars-ds": (
             run({}, stats="coef"),
             partial(frame.select, expanding),
         ),
-        "The same in a window of 60, polars-ds": rolling(60),
-        "The same in a window of 5,000, polars-ds": rolling(5000),
+        "The same in a window of 60, polars-ds": rolling(k, rows, 60),
+        "The same in a window of 5,000, polars-ds": rolling(k, rows, 5000),
         "Irregular times, polars-online": (
             ours(frame, time="t"),
             online(frame, clock="t", gap_cap=1e9),
