@@ -2,7 +2,7 @@
 
 use crate::storage::{chunks_for, take_mut};
 use crate::{
-    Batch, Chunk, Engine, Error, Fades, Matrix, Outputs, Scalar, Settings, Shape, scratch_chunks,
+    Batch, Chunk, Engine, Error, Growth, Matrix, Outputs, Scalar, Settings, Shape, scratch_chunks,
 };
 
 /// The `N` that a [`Fixed`] model with these dimensions needs, with or without an intercept.
@@ -88,7 +88,7 @@ impl<T: Scalar, const N: usize> Fixed<T, N> {
     ) -> Result<Step<'_, T>, Error> {
         let (weights, config) = ([weight], self.engine.config());
         let batch = Batch::new(config, one_row(x), one_row(y), Some(&weights))?;
-        let fades = Fades::Steady(config.decay.growth(1.0));
+        let fades = Growth::Steady(config.decay.growth(1.0));
         Ok(self.step(y, |engine, out, scratch| engine.learn(&batch, fades, Some(out), scratch)))
     }
 

@@ -24,7 +24,8 @@ pub use num_complex::Complex;
 
 pub use crate::batch::Batch;
 pub use crate::engine::{
-    Engine, Fades, Outputs, Removal, StateVisitor, Totals, Traces, scratch_chunks,
+    Downdate, Engine, Growth, Outputs, StateVisitor, SumsOfSquares, Traces, WeightSums,
+    scratch_chunks,
 };
 pub use crate::error::{Error, Fault, Place};
 pub use crate::factor::Shape;

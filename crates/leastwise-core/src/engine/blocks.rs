@@ -3,9 +3,9 @@
 use bytemuck::{Pod, Zeroable};
 use num_traits::Zero;
 
-use super::learn::{Fades, Learner, Outputs};
+use super::learn::{Growth, Learner, Outputs};
 use super::tally::fade_range;
-use super::traced::{Removal, Traces};
+use super::traced::{Downdate, Traces};
 use crate::kernel::{Block, Movement, Path, block};
 use crate::matrix::for_each_where;
 use crate::storage::{Chunk, chunks_for, take_mut};
@@ -21,7 +21,7 @@ pub(super) fn fewest_rows(shape: Shape) -> usize {
 pub(super) struct Extras<'a, T: Scalar> {
     /// The features and targets of the rows that come next.
     pub ahead: [Matrix<'a, T>; 2],
-    pub removal: Option<Removal>,
+    pub removal: Option<Downdate>,
     pub traces: Traces<'a, T>,
 }
 
@@ -73,7 +73,7 @@ impl<'a, T: Scalar> BlockScratch<'a, T> {
     }
 
     /// Works out the ramp for the `rows` rows from `first` on. A steady ramp serves every block.
-    pub fn plan(&mut self, fades: Fades<'_>, first: usize, rows: usize) {
+    pub fn plan(&mut self, fades: Growth<'_>, first: usize, rows: usize) {
         let mut rise = Rise { growth: 1.0, sum: 0.0, sum_of_squares: 0.0 };
         for (row, (entry, rounded)) in
             self.ramp.iter_mut().zip(&mut *self.growths).take(rows).enumerate()
@@ -91,7 +91,7 @@ impl<T: Scalar> Learner<'_, T> {
     pub fn block_length(
         &self,
         (first, rows): (usize, usize),
-        fades: Fades<'_>,
+        fades: Growth<'_>,
         scratch: &mut BlockScratch<'_, T>,
     ) -> usize {
         // A review needs its row's innovations, so a block stops short of it.
@@ -100,7 +100,7 @@ impl<T: Scalar> Learner<'_, T> {
         if most < fewest_rows(self.config.shape) || self.tally.pending > fade_range::<T::Real>() {
             return 0;
         }
-        if matches!(fades, Fades::Each(_)) {
+        if matches!(fades, Growth::Each(_)) {
             scratch.plan(fades, first, most);
         }
         // It also stops before the weights grow too far apart, and before upkeep could fall due.
@@ -120,7 +120,7 @@ impl<T: Scalar> Learner<'_, T> {
     pub fn learn_block(
         &mut self,
         batch: &Batch<'_, T>,
-        Extras { ahead, removal, traces: Traces { path, shares } }: Extras<'_, T>,
+        Extras { ahead, removal, traces: Traces { path, conversion_factors } }: Extras<'_, T>,
         mut out: Option<Outputs<'_, T>>,
         scratch: &mut BlockScratch<'_, T>,
     ) -> bool {
@@ -132,7 +132,7 @@ impl<T: Scalar> Learner<'_, T> {
             self.rescale();
         }
         let is_plain = batch.is_plain() && removal.is_none();
-        if let Some(Removal { fade, .. }) = removal {
+        if let Some(Downdate { fade, .. }) = removal {
             batch.fill_weights(weights);
             for ((to, weights), &growth) in
                 faded.chunks_exact_mut(2).zip(weights.chunks_exact(2)).zip(growths)
@@ -162,7 +162,7 @@ impl<T: Scalar> Learner<'_, T> {
                 coefficients: &mut *path.coefficients,
                 memory: &mut *path.memory,
             }),
-            leftovers: shares,
+            leftovers: conversion_factors,
             removal_limit: removal.map(|removal| removal.limit),
             ahead,
         };
@@ -195,7 +195,7 @@ impl<T: Scalar> Learner<'_, T> {
             }
         }
         self.tally.weights += total_weight.widen();
-        if let Some(Removal { fade, .. }) = removal {
+        if let Some(Downdate { fade, .. }) = removal {
             for (step, rise) in ramp.iter().enumerate() {
                 if !weights[2 * step + 1].is_zero() {
                     self.tally.count(-1.0, rise.growth * self.tally.unit * fade, 0.0);

@@ -17,9 +17,10 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
     /// errors may have been magnified more than `limit` times by all the removals since the last
     /// restart.
     #[must_use]
-    pub fn unlearn(
+    pub fn downdate(
         &mut self,
-        (batch, index): (&Batch<'_, T>, usize),
+        batch: &Batch<'_, T>,
+        index: usize,
         fade: f64,
         limit: f64,
         scratch: &mut [Chunk],

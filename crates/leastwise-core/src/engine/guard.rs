@@ -185,7 +185,7 @@ impl Watch {
     }
 
     /// Begins a check, after a period over which weights faded to `fade`.
-    fn note_peak(&mut self, pivot: f64, fade: f64, epsilon: f64, ridge_share: f64) {
+    fn note_peak(&mut self, pivot: f64, fade: f64, epsilon: f64, ridge_fade: f64) {
         // What the pivot would settle at if every period were like this one.
         let sustained =
             pivot.min((pivot * (1.0 - 1e3 * epsilon) - fade * self.last) / (1.0 - fade));
@@ -193,7 +193,7 @@ impl Watch {
             self.peak = sustained.max(0.0);
         }
         if sustained >= self.peak / 4.0 {
-            self.ridge_at_peak = ridge_share;
+            self.ridge_at_peak = ridge_fade;
         }
         self.held = 0.0;
     }

@@ -16,14 +16,14 @@ use crate::{Batch, Config, Error, Matrix, Real, Scalar};
 
 /// How much to fade the past before each row, as the factor λ^−Δt by which new rows outweigh it.
 #[derive(Clone, Copy, Debug)]
-pub enum Fades<'a> {
+pub enum Growth<'a> {
     /// The same before every row. 1 keeps the rows in the current step.
     Steady(f64),
     /// One for each row.
     Each(&'a [f64]),
 }
 
-impl Fades<'_> {
+impl Growth<'_> {
     #[inline(always)]
     pub(super) fn at(&self, row: usize) -> f64 {
         match self {
@@ -107,7 +107,7 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
     pub fn learn(
         &mut self,
         batch: &Batch<'_, T>,
-        fades: Fades<'_>,
+        fades: Growth<'_>,
         out: Option<Outputs<'_, T>>,
         scratch: &mut [Chunk],
     ) {
@@ -122,9 +122,10 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
     /// As [`Batch::new`]. The rows before the bad one's block have then been learned.
     pub fn check_and_learn(
         &mut self,
-        (x, y): (Matrix<'_, T>, Matrix<'_, T>),
+        x: Matrix<'_, T>,
+        y: Matrix<'_, T>,
         weights: Option<&[T::Real]>,
-        fades: Fades<'_>,
+        fades: Growth<'_>,
         out: Option<Outputs<'_, T>>,
         scratch: &mut [Chunk],
     ) -> Result<(), Error> {
@@ -135,7 +136,7 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
     fn learn_rows(
         &mut self,
         batch: &Batch<'_, T>,
-        fades: Fades<'_>,
+        fades: Growth<'_>,
         mut out: Option<Outputs<'_, T>>,
         scratch: &mut [Chunk],
     ) -> Result<(), Error> {
@@ -149,7 +150,7 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
         } else {
             BlockScratch::new(config.shape, rest)
         };
-        if let (Some(blocks), Fades::Steady(_)) = (&mut blocks, fades) {
+        if let (Some(blocks), Growth::Steady(_)) = (&mut blocks, fades) {
             blocks.plan(fades, 0, batch.len());
         }
         let mut first = 0;
@@ -194,7 +195,8 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
     /// Returns whether it has any; it does not if it is not learned or determines a new column.
     pub fn learn_one(
         &mut self,
-        (batch, index): (&Batch<'_, T>, usize),
+        batch: &Batch<'_, T>,
+        index: usize,
         growth: f64,
         mut out: Option<Outputs<'_, T>>,
         residuals: &mut [T],

@@ -20,14 +20,14 @@ use num_traits::Float;
 
 use self::guard::{Guard, Schedule};
 use self::learn::Learner;
-pub use self::learn::{Fades, Outputs};
+pub use self::learn::{Growth, Outputs};
 use self::rank::Reviews;
-pub use self::read::Totals;
+pub use self::read::{SumsOfSquares, WeightSums};
 use self::scratch::Scratch;
 pub use self::scratch::scratch_chunks;
 pub use self::state::StateVisitor;
 use self::tally::Tally;
-pub use self::traced::{Removal, Traces};
+pub use self::traced::{Downdate, Traces};
 use crate::factor::{Factor, FactorMut};
 use crate::storage::{Chunk, chunks_for, take, take_mut};
 use crate::{Config, Decay, Error, Real, Scalar, Settings, Shape};
@@ -147,10 +147,10 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
         self.restart(1.0);
     }
 
-    /// Forgets every row, and starts with the ridge already faded to `ridge_share` of its weight.
-    pub fn restart(&mut self, ridge_share: f64) {
+    /// Forgets every row, and starts with the ridge already faded to `ridge_fade` of its weight.
+    pub fn restart(&mut self, ridge_fade: f64) {
         let (shape, share) =
-            (self.config.shape, if self.config.lasting_ridge { 1.0 } else { ridge_share });
+            (self.config.shape, if self.config.lasting_ridge { 1.0 } else { ridge_fade });
         self.progress = Progress::START;
         self.progress.tally.ridge = share;
         let (mut factor, penalty, mut guard) = split::<T>(shape, self.memory.as_mut());

@@ -12,7 +12,7 @@ use crate::{Real, Scalar};
 /// Sums over the rows in a fit, each row faded to what it now weighs.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
-pub struct Totals {
+pub struct WeightSums {
     /// The number of rows, unfaded.
     pub rows: u64,
     /// W₁, the sum of the rows' fades.
@@ -20,25 +20,35 @@ pub struct Totals {
     /// W₂, the sum of the squares of the rows' fades.
     pub squared_fades: f64,
     /// What is left of the ridge's weight.
-    pub ridge_share: f64,
+    pub ridge_fade: f64,
+}
+
+/// The weighted sums of squares of one output.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct SumsOfSquares {
+    /// The least value of the objective: the squared residuals and the ridge term.
+    pub objective: f64,
+    /// That of the targets, about their mean if there is an intercept. It is 0 if it is only
+    /// rounding.
+    pub total: f64,
 }
 
 impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
     /// Sums over the rows in the fit.
     #[inline]
-    pub fn totals(&self) -> Totals {
+    pub fn weight_sums(&self) -> WeightSums {
         let tally = &self.progress.tally;
-        Totals {
+        WeightSums {
             rows: tally.rows,
             fades: tally.fades / tally.unit,
             squared_fades: tally.squared_fades / tally.unit / tally.unit,
-            ridge_share: tally.ridge / tally.unit,
+            ridge_fade: tally.ridge / tally.unit,
         }
     }
 
-    /// An output's least value of the objective, ridge term included, and its total sum of squares,
-    /// which is about the mean if there is an intercept. A total that is only rounding is 0.
-    pub fn sums_of_squares(&self, output: usize) -> (f64, f64) {
+    /// An output's residual and total sums of squares.
+    pub fn sums_of_squares(&self, output: usize) -> SumsOfSquares {
         let (shape, factor, unit) = (self.config.shape, self.factor(), self.progress.tally.unit);
         let squares = factor.squares[output];
         let level = if shape.intercept {
@@ -51,7 +61,7 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
         } else {
             0.0
         };
-        (squares.residual.max(0.0) / unit, total / unit)
+        SumsOfSquares { objective: squares.residual.max(0.0) / unit, total: total / unit }
     }
 
     /// For each term, whether it has so far added nothing to the terms before it.

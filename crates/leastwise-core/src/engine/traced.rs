@@ -3,7 +3,7 @@
 
 use super::Engine;
 use super::blocks::{BlockScratch, Extras, fewest_rows};
-use super::learn::{Fades, Outputs};
+use super::learn::{Growth, Outputs};
 use super::scratch::scratch_chunks;
 use crate::kernel::block;
 use crate::storage::Chunk;
@@ -11,10 +11,10 @@ use crate::{Batch, Path, Scalar};
 
 /// How a block takes rows out.
 #[derive(Clone, Copy, Debug)]
-pub struct Removal {
+pub struct Downdate {
     /// What a row has faded to when it leaves.
     pub fade: f64,
-    /// As in [`Engine::unlearn`].
+    /// As in [`Engine::downdate`].
     pub limit: f64,
 }
 
@@ -22,13 +22,13 @@ pub struct Removal {
 pub struct Traces<'a, T: Scalar> {
     /// The coefficients after it.
     pub path: Option<Path<'a, T>>,
-    /// The share of its weight w that it keeps: 1/(1 + w·h), where h is its leverage against the
-    /// rows before it. It is NaN for a row that is not learned.
-    pub shares: Option<&'a mut [T::Real]>,
+    /// Its conversion factor γ = 1/(1 + w·h), for its weight w and its leverage h against the rows
+    /// before it. It is NaN for a row that is not learned.
+    pub conversion_factors: Option<&'a mut [T::Real]>,
 }
 
 impl<T: Scalar> Traces<'_, T> {
-    pub(super) const NONE: Self = Self { path: None, shares: None };
+    pub(super) const NONE: Self = Self { path: None, conversion_factors: None };
 }
 
 impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
@@ -43,7 +43,7 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
     pub fn block_room(
         &mut self,
         steps: usize,
-        fades: Fades<'_>,
+        fades: Growth<'_>,
         removes: bool,
         scratch: &mut [Chunk],
     ) -> usize {
@@ -56,7 +56,7 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
         else {
             return 0;
         };
-        if let Fades::Steady(_) = fades {
+        if let Growth::Steady(_) = fades {
             blocks.plan(fades, 0, steps);
         }
         Some(self.learner(scratch).block_length((0, steps), fades, blocks))
@@ -76,7 +76,7 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
     pub fn learn_block(
         &mut self,
         batch: &Batch<'_, T>,
-        removal: Option<Removal>,
+        removal: Option<Downdate>,
         out: Outputs<'_, T>,
         traces: Traces<'_, T>,
         scratch: &mut [Chunk],

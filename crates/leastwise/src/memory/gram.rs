@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use leastwise_core::{
-    Batch, Chunk, Engine, Error, Fades, Matrix, Metric, Settings, StateVisitor, scratch_chunks,
+    Batch, Chunk, Engine, Error, Growth, Matrix, Metric, Settings, StateVisitor, scratch_chunks,
 };
 
 use super::MemorySettings;
@@ -61,12 +61,12 @@ impl Gram {
     pub fn catch_up(&mut self, store: &Store) {
         if self.waiting > 0 {
             let slots = store.end() - self.waiting..store.end();
-            self.learn(store, slots, Fades::Steady(store.decay.growth(1.0)));
+            self.learn(store, slots, Growth::Steady(store.decay.growth(1.0)));
             self.engine.invert_pivots(&mut self.inverses);
         }
     }
 
-    fn learn(&mut self, store: &Store, slots: Range<usize>, fades: Fades<'_>) {
+    fn learn(&mut self, store: &Store, slots: Range<usize>, fades: Growth<'_>) {
         self.engine.learn(&self.batch(store, slots), fades, None, &mut self.scratch);
         self.waiting = 0;
     }
@@ -97,7 +97,7 @@ impl Gram {
             // One that has faded below rounding is gone already.
             if weight * energy > f64::EPSILON * f64::EPSILON {
                 let is_accurate =
-                    self.engine.unlearn((&row, 0), weight, CANCELLATION, &mut self.scratch);
+                    self.engine.downdate(&row, 0, weight, CANCELLATION, &mut self.scratch);
                 is_accurate.then_some(())?;
                 self.engine.invert_pivots(&mut self.inverses);
                 share *= 1.0 - weight * energy;
@@ -113,7 +113,7 @@ impl Gram {
         let gap = |slot| store.stamp(slot) - std::mem::replace(&mut previous, store.stamp(slot));
         let growths: Vec<f64> = (0..store.end()).map(gap).map(growth).collect();
         self.engine.reset();
-        self.learn(store, 0..store.end(), Fades::Each(&growths));
+        self.learn(store, 0..store.end(), Growth::Each(&growths));
         if store.len() > 0 {
             self.engine.fade(growth(store.clock - previous), &mut self.scratch);
         }

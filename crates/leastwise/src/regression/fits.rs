@@ -112,7 +112,7 @@ impl Part {
         }
         self.learned = match plan.config.window {
             Some(_) => self.learned + learnable(&batch, 0..batch.len()),
-            None => self.model.engine.totals().rows,
+            None => self.model.engine.weight_sums().rows,
         };
         Ok(())
     }
@@ -192,7 +192,7 @@ impl Fits {
         self.in_shared_runs(run, |part, rows| {
             let batch = part.batch(&run.slice(rows), &mut desk.targets)?;
             part.model.remove(&batch, &mut desk.space.chunks)?;
-            let rows = part.model.engine.totals().rows;
+            let rows = part.model.engine.weight_sums().rows;
             (part.learned, part.learned_before) = (rows, rows);
             Ok(())
         })
@@ -359,7 +359,7 @@ impl Learned for Fits {
 
     fn recount(&mut self) {
         for part in &mut self.parts {
-            part.learned = part.model.engine.totals().rows;
+            part.learned = part.model.engine.weight_sums().rows;
             part.learned_before = part.learned_before.min(part.learned);
         }
     }

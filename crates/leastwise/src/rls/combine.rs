@@ -92,14 +92,14 @@ impl<T: Scalar> Model<T> {
     }
 
     pub fn remove(&mut self, batch: &Batch<'_, T>, scratch: &mut [Chunk]) -> Result<(), Error> {
-        let (totals, decay) = (self.engine.totals(), self.engine.config().decay);
+        let (totals, decay) = (self.engine.weight_sums(), self.engine.config().decay);
         if decay.forgets() || totals.fades != totals.rows as f64 || self.queue.is_some() {
             return Err(Error::Incompatible(
                 "remove needs a model that has never forgotten and has no window",
             ));
         }
         let mut engine = self.engine.clone();
-        if !(0..batch.len()).all(|row| engine.unlearn((batch, row), 1.0, limit::<T>(), scratch)) {
+        if !(0..batch.len()).all(|row| engine.downdate(batch, row, 1.0, limit::<T>(), scratch)) {
             return Err(Error::Inaccurate(
                 "these rows cannot be removed accurately: they dominate the fit, are all that \
                  determines a column, or were never learned. Fit the remaining rows afresh",
@@ -132,7 +132,7 @@ impl<T: Scalar> Model<T> {
         let clock = ours.followed_by(&theirs);
         // A stretch has no ridge, so a model that it begins must keep its own and fade it.
         let begins =
-            ours.steps == 0 && theirs.steps > 0 && later.engine.totals().ridge_share == 0.0;
+            ours.steps == 0 && theirs.steps > 0 && later.engine.weight_sums().ridge_fade == 0.0;
         let from = if begins { theirs.first() } else { ours.stamp() };
         let mut merged = |earlier: &HeapEngine<T>, later: &HeapEngine<T>, until: Stamp| {
             let mut engine = earlier.clone();

@@ -1,6 +1,6 @@
 //! Reading a model: its coefficients, their uncertainty, and the textbook's matrices.
 
-use leastwise_core::{Batch, Config, Error, Fades, Matrix, Real, Scalar, Shape};
+use leastwise_core::{Batch, Config, Error, Growth, Matrix, Real, Scalar, Shape};
 
 use super::{Rls, scratch};
 use crate::stats::{Fit, Quantile, Sample};
@@ -46,7 +46,7 @@ impl<T: Scalar> Rls<T> {
 
     /// The number of rows in the fit: those learned, less any removed or out of the window.
     pub fn n_rows(&self) -> u64 {
-        self.model.engine.totals().rows
+        self.model.engine.weight_sums().rows
     }
 
     /// The batch size of the latest call, with which a stream should be carried on.
@@ -154,7 +154,7 @@ impl<T: Scalar> Rls<T> {
         )?;
         let (mut engine, scratch) = (self.model.engine.clone(), &mut self.space.chunks.clone());
         engine.fade(self.config().decay.growth(1.0), scratch);
-        engine.learn(&batch, Fades::Steady(1.0), None, scratch);
+        engine.learn(&batch, Growth::Steady(1.0), None, scratch);
 
         let (mut gain, mut column) = (vec![T::zero(); shape.terms() * x.rows()], Vec::new());
         for row in (0..x.rows()).filter(|&row| batch.weight(row).widen() > 0.0) {

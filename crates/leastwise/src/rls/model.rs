@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::ops::Range;
 
 use leastwise_core::{
-    Batch, Chunk, Config, Engine, Error, Fades, Matrix, Outputs, Scalar, Settings, Shape,
+    Batch, Chunk, Config, Engine, Error, Growth, Matrix, Outputs, Scalar, Settings, Shape,
     scratch_chunks,
 };
 
@@ -160,7 +160,7 @@ impl<T: Scalar> Model<T> {
             let weights = weights.map(|weights| &weights[rows.clone()]);
             let learned = if model.is_steady(stepping, rows.len(), &wanted) {
                 let fades = model.skip_steady(rows.len());
-                model.engine.check_and_learn((x, y), weights, fades, wanted.out, &mut space.chunks)
+                model.engine.check_and_learn(x, y, weights, fades, wanted.out, &mut space.chunks)
             } else {
                 let batch = Batch::new(model.engine.config(), x, y, weights);
                 batch.map(|batch| {
@@ -224,10 +224,10 @@ impl<T: Scalar> Model<T> {
 
     /// Moves the clock past steady rows, and returns their fades.
     #[inline]
-    fn skip_steady(&mut self, rows: usize) -> Fades<'static> {
+    fn skip_steady(&mut self, rows: usize) -> Growth<'static> {
         self.clock.skip(rows as u64);
         self.clock.batch_size = 1;
-        Fades::Steady(self.engine.config().decay.growth(1.0))
+        Growth::Steady(self.engine.config().decay.growth(1.0))
     }
 
     /// Gathers steps that need no frozen fit into runs, so that blocks can span them.
@@ -288,7 +288,7 @@ impl<T: Scalar> Model<T> {
         if !rows.is_empty() {
             let Config { decay, backend, .. } = *self.engine.config();
             decay.growths(backend, &mut space.growths[..rows.len()]);
-            self.engine.learn(rows, Fades::Each(&space.growths), wanted.out, &mut space.chunks);
+            self.engine.learn(rows, Growth::Each(&space.growths), wanted.out, &mut space.chunks);
         }
     }
 
@@ -361,17 +361,18 @@ impl<T: Scalar> Model<T> {
 
         let Some(recorder) = recorder else {
             if is_alone {
-                self.engine.learn(rows, Fades::Steady(growth), out, &mut space.chunks);
+                self.engine.learn(rows, Growth::Steady(growth), out, &mut space.chunks);
             } else {
                 self.engine.fade(growth, &mut space.chunks);
-                self.engine.learn(rows, Fades::Steady(1.0), None, &mut space.chunks);
+                self.engine.learn(rows, Growth::Steady(1.0), None, &mut space.chunks);
             }
             return self.slide(rows, space);
         };
         for index in 0..rows.len() {
             let growth = if index == 0 { growth } else { 1.0 };
             let has_residuals = self.engine.learn_one(
-                (rows, index),
+                rows,
+                index,
                 growth,
                 out.take(),
                 recorder.residuals(),

@@ -4,7 +4,7 @@
 //! The kernel can give the coefficients after every row. Those from before a step predict its rows.
 
 use leastwise_core::{
-    Batch, Chunk, Fades, Outputs, Path, Real, Removal, Scalar, Shape, Traces, path_chunks,
+    Batch, Chunk, Downdate, Growth, Outputs, Path, Real, Scalar, Shape, Traces, path_chunks,
 };
 
 use super::clock::{Clock, Stepping};
@@ -116,13 +116,13 @@ impl<T: Scalar> StepBlocks<T> {
             self.shares.resize(length, T::Real::narrow(0.0));
             &mut self.shares[..]
         });
-        let traces = Traces { path, shares };
+        let traces = Traces { path, conversion_factors: shares };
         let (rows, mut out) = (rows.slice(0..length), out.slice(0..length, outputs));
         let learned = if let Some(queue) = queue {
             self.predictions.resize(2 * length * outputs, T::zero());
             self.determined.resize(2 * length, false);
             let fade = config.decay.growth(queue.lifetime()).recip();
-            let removal = Removal { fade, limit: T::Real::CANCELLATION };
+            let removal = Downdate { fade, limit: T::Real::CANCELLATION };
             let both =
                 Outputs { predictions: &mut self.predictions, determined: &mut self.determined };
             let learned = as_batch(&config, &self.values, &self.weights).is_ok_and(|pairs| {
@@ -183,7 +183,7 @@ impl<T: Scalar> StepBlocks<T> {
             // left.
             let most = queue.as_ref().map_or(rows.len(), |queue| rows.len().min(queue.len() / 3));
             let growth = config.decay.growth(1.0);
-            let length = engine.block_room(most, Fades::Steady(growth), queue.is_some(), scratch);
+            let length = engine.block_room(most, Growth::Steady(growth), queue.is_some(), scratch);
             space.growths[..length].fill(growth);
             self.firsts.extend(0..length);
             length
@@ -191,7 +191,7 @@ impl<T: Scalar> StepBlocks<T> {
             let elapsed = &mut space.growths[..engine.most_in_block().min(MOST_ROWS)];
             let count = self.find_steps(*clock, (stepping, rows.len()), elapsed);
             config.decay.growths(config.backend, &mut space.growths[..count]);
-            let room = engine.block_room(count, Fades::Each(&space.growths), false, scratch);
+            let room = engine.block_room(count, Growth::Each(&space.growths), false, scratch);
             // Looking ahead in vain costs as much as several steps.
             self.waiting = if room == 0 && count > 16 { 7 } else { 0 };
             self.firsts.get(room).copied().unwrap_or(room)

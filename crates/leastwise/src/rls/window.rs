@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use leastwise_core::{
-    Batch, Config, Error, Fades, Matrix, Real, Scalar, Shape, StateVisitor, Window,
+    Batch, Config, Error, Growth, Matrix, Real, Scalar, Shape, StateVisitor, Window,
 };
 
 use super::clock::Clock;
@@ -139,8 +139,9 @@ impl<T: Scalar> Queue<T> {
                 leaving.into_iter().all(|row| {
                     let fade =
                         config.decay.growth(clock.age(self.stamps[row], clock.stamp())).recip();
-                    engine.unlearn(
-                        (&batch, row - first),
+                    engine.downdate(
+                        &batch,
+                        row - first,
                         fade,
                         T::Real::CANCELLATION,
                         &mut space.chunks,
@@ -232,7 +233,7 @@ impl<T: Scalar> Queue<T> {
             }
             config.decay.growths(config.backend, &mut space.growths[..rows.len()]);
             let batch = self.batch(&config, rows).expect("rows are checked before they are kept");
-            engine.learn(&batch, Fades::Each(&space.growths), None, &mut space.chunks);
+            engine.learn(&batch, Growth::Each(&space.growths), None, &mut space.chunks);
         }
         engine.fade(config.decay.growth(clock.age(latest, clock.stamp())), &mut space.chunks);
     }

@@ -20,7 +20,8 @@ impl<'a, T: Scalar> Fit<'a, T> {
 
     /// The weighted sum of squared residuals, without the ridge term.
     fn residual_squares(&mut self, output: usize) -> f64 {
-        let (objective, ridge) = (self.engine.sums_of_squares(output).0, self.engine.ridge());
+        let (objective, ridge) =
+            (self.engine.sums_of_squares(output).objective, self.engine.ridge());
         if ridge.iter().all(|&ridge| ridge == 0.0) {
             return objective;
         }
@@ -32,7 +33,7 @@ impl<'a, T: Scalar> Fit<'a, T> {
             .map(|(coefficient, &prior)| (coefficient - prior).modulus().widen());
         let penalty: f64 =
             distances.zip(ridge).map(|(distance, ridge)| ridge * distance * distance).sum();
-        (objective - self.engine.totals().ridge_share * penalty).max(0.0)
+        (objective - self.engine.weight_sums().ridge_fade * penalty).max(0.0)
     }
 
     pub fn sigma(&mut self, output: usize) -> f64 {
@@ -41,7 +42,7 @@ impl<'a, T: Scalar> Fit<'a, T> {
     }
 
     pub fn r2(&mut self, output: usize) -> f64 {
-        let total = self.engine.sums_of_squares(output).1;
+        let total = self.engine.sums_of_squares(output).total;
         if total > 0.0 { 1.0 - self.residual_squares(output) / total } else { f64::NAN }
     }
 

@@ -40,7 +40,7 @@ impl Noise {
         let outputs = 0..engine.config().shape.outputs;
         self.sample = Sample::of(engine);
         self.squares.clear();
-        self.squares.extend(outputs.map(|output| engine.sums_of_squares(output).0));
+        self.squares.extend(outputs.map(|output| engine.sums_of_squares(output).objective));
     }
 
     #[inline]

@@ -28,7 +28,7 @@ pub(crate) struct Sample {
 impl Sample {
     #[inline]
     pub fn of<T: Scalar>(engine: &HeapEngine<T>) -> Self {
-        let (totals, rank) = (engine.totals(), engine.undetermined().filter(|is| !is).count());
+        let (totals, rank) = (engine.weight_sums(), engine.undetermined().filter(|is| !is).count());
         let sample = Self::new((totals.fades, totals.squared_fades), rank as f64);
         if totals.rows == 0 { Self { effective_rows: 0.0, ..sample } } else { sample }
     }

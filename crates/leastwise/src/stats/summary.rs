@@ -96,7 +96,7 @@ impl<T: Scalar> Summary<T> {
         Self {
             config,
             targets: names.outputs(config.shape).into_iter().enumerate().map(&mut target).collect(),
-            rows: engine.totals().rows,
+            rows: engine.weight_sums().rows,
             effective_rows: fit.sample.effective_rows,
             degrees_of_freedom: freedom,
             guard_actions: engine.guard_actions(),
