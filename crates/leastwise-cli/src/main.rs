@@ -1,21 +1,17 @@
 //! The `leastwise` command.
+//!
+//! Each module imports only those after it in this list: `commands`, `run`, `report`, `model`,
+//! `args`, `output`, `input`, `signals` and `failure`.
 
 mod args;
-mod arrays;
 mod commands;
-mod cusum;
-mod describe;
 mod failure;
 mod input;
-mod learning;
-mod listing;
-mod memory;
 mod model;
 mod output;
-mod pipeline;
 mod report;
+mod run;
 mod signals;
-mod tally;
 
 use std::process::ExitCode;
 

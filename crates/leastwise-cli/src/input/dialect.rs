@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use super::cells::{self, SPACES, bare, unquoted};
+use super::flags::Reading;
 use super::numbers::NumberFormat;
-use crate::args::Reading;
 
 /// Where several fit equally, the earlier is less likely to be there by chance.
 const SEPARATORS: [u8; 5] = [b'\t', b';', b'|', b',', SPACES];

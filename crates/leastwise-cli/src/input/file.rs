@@ -17,10 +17,10 @@ use super::blocks::{Blocks, Room};
 use super::cells::bare;
 use super::chunk::{Heading, Pick, Raw, Raws, Use};
 use super::dialect::{self, Dialect, is_named};
+use super::flags::Reading;
 use super::numbers::NumberFormat;
 use super::text::Records;
 use super::{Request, npy, parquet};
-use crate::args::Reading;
 use crate::failure::Failure;
 
 /// A file's first bytes, from which its dialect is worked out.

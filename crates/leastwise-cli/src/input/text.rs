@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::cells::{self, Broken, SPACES, bare};
 use super::chunk::{Chunk, Heading, Origin, Texts, Use, Values};
 use super::dialect::is_comment;
+use super::flags::TotalRows;
 use super::numbers::NumberFormat;
-use crate::args::Totals;
 use crate::failure::Failure;
 
 /// A block and its rows' cells.
@@ -73,7 +73,7 @@ impl Records {
     pub fn split(
         (text, first_line): (Vec<u8>, u64),
         (separator, width): (u8, usize),
-        totals: Option<Totals>,
+        totals: Option<TotalRows>,
     ) -> (Self, Option<(u64, String)>) {
         let cells = Vec::with_capacity(text.len() / 8);
         let mut records =
@@ -92,7 +92,7 @@ impl Records {
             let is_note =
                 is_comment(&text[at..]) && (!is_whole || text[at + 1..].starts_with(b" "));
             let is_blank = end.is_ok() && first.is_none();
-            let is_total = first.is_some_and(is_total) && totals != Some(Totals::Keep);
+            let is_total = first.is_some_and(is_total) && totals != Some(TotalRows::Keep);
             let end = if is_note { Ok(cells::line_end(text, at)) } else { end };
             match end {
                 Ok(_) if is_note || is_blank || (is_total && totals.is_some()) => {

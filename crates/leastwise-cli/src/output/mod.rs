@@ -1,8 +1,11 @@
 //! Writing a table of results, after the input's own columns.
 
+pub mod coefficients;
 mod csv;
 mod destination;
+mod flags;
 mod parquet;
+mod stdout;
 
 use std::path::{Path, PathBuf};
 
@@ -11,6 +14,8 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 
 pub use self::destination::{Destination, check_apart};
+pub use self::flags::OutputFlags;
+pub use self::stdout::{print, print_json};
 use crate::failure::Failure;
 use crate::input::{Chunk, Heading, Passed};
 

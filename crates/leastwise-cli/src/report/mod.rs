@@ -9,9 +9,7 @@ use leastwise::{Column, Cusum, Results, Spec, Stat, Summary, Table};
 use serde_json::{Value, json};
 
 use self::series::Series;
-use crate::describe;
-use crate::model::Model;
-use crate::tally::{Tally, numbers, significant};
+use crate::model::{self, GroupFit, OneStepErrors, TableModel, numbers, significant};
 
 /// The terms and targets that are charted.
 const MOST_TERMS: usize = 24;
@@ -55,7 +53,7 @@ pub struct Report {
 
 impl Report {
     pub fn new(spec: &Spec, chosen: &[String]) -> Self {
-        let mut terms = describe::terms(spec);
+        let mut terms = model::terms(spec);
         terms.truncate(MOST_TERMS);
         let (targets, chosen) = (spec.y.len().min(MOST_TARGETS), chosen.iter().cloned().collect());
         Self {
@@ -172,10 +170,15 @@ impl Report {
         }
     }
 
-    pub fn page(&self, model: &dyn Model, files: &[PathBuf], tally: &Tally) -> String {
+    pub fn page(
+        &self,
+        model: &dyn TableModel,
+        files: &[PathBuf],
+        errors: &OneStepErrors,
+    ) -> String {
         let spec = model.spec();
         let (mut fits, mut bytes, mut count) = (Vec::new(), [0, 0], 0);
-        for (index, (key, summaries)) in model.groups().enumerate() {
+        for (index, GroupFit { key, targets: summaries }) in model.groups().enumerate() {
             count += 1;
             for (target, summary) in summaries.iter().take(self.targets).enumerate() {
                 let view = self.views.get(&index).map(|views| &views[target]);
@@ -189,14 +192,14 @@ impl Report {
             }
         }
         let files = files.iter().take(5).filter_map(|file| file.file_name());
-        let terms = describe::terms(spec).len();
+        let terms = model::terms(spec).len();
         let data = json!({
             "files": files.map(|name| short(&name.to_string_lossy())).collect::<Vec<_>>(),
             "by": short(&spec.by.join(", ")),
             "time": spec.time.as_deref().map(short),
             "dated": self.is_dated,
             "targets": spec.y.iter().take(self.targets).map(|name| short(name)).collect::<Vec<_>>(),
-            "rmse": tally.errors().take(self.targets).collect::<Vec<_>>(),
+            "rmse": errors.errors().take(self.targets).collect::<Vec<_>>(),
             "terms": self.terms.iter().map(|name| short(name)).collect::<Vec<_>>(),
             "counts": {"groups": count, "terms": terms, "targets": spec.y.len()},
             "levels": LEVELS,

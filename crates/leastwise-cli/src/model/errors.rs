@@ -4,7 +4,7 @@ use leastwise::{Column, Results, Spec, Table};
 
 use crate::failure::note;
 
-pub struct Tally {
+pub struct OneStepErrors {
     /// For each group and target, the weighted sum of the targets so far, and that of the weights.
     means: Vec<(f64, f64)>,
     targets: Vec<Squares>,
@@ -23,7 +23,7 @@ pub fn numbers<'a>(table: &Table<'a>, name: &str) -> &'a [f64] {
     if let Ok(Column::Numbers(values)) = table.get(name) { values } else { &[] }
 }
 
-impl Tally {
+impl OneStepErrors {
     pub fn new(spec: &Spec) -> Self {
         Self { means: Vec::new(), targets: vec![Squares::default(); spec.y.len()] }
     }

@@ -7,8 +7,8 @@ use leastwise::{Cusum, Stat, Threads};
 use crate::args::Learning;
 use crate::failure::{Failure, note};
 use crate::input::Origin;
-use crate::learning::Run;
 use crate::output::{self, Destination, Printed};
+use crate::run::learning::Run;
 
 pub fn run(
     flags: &Learning,

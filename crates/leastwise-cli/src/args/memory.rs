@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand, ValueEnum};
 
-use crate::args::{OutputFlags, Reading};
+use crate::input::Reading;
+use crate::output::OutputFlags;
 
 #[derive(Subcommand)]
 pub enum Command {

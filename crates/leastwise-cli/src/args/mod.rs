@@ -1,13 +1,17 @@
 //! The commands and their flags.
 
+pub mod memory;
+mod settings;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
-use leastwise::{Length, MAX_COLUMNS, Stat, Threads};
+use clap::{Args, Parser, Subcommand};
+use leastwise::{Length, Spec, Stat, Threads};
 
-use crate::input::Decimal;
-use crate::input::cells::SPACES;
+pub use self::settings::{SettingFlags, check_unchanged};
+use crate::input::Reading;
+use crate::output::OutputFlags;
 
 /// Recursive least squares: the exact weighted fit after every row, with forgetting.
 #[derive(Parser)]
@@ -146,7 +150,7 @@ Examples:
   leastwise memory query places.lw night.npy --follow --threshold 0
   leastwise memory add digits.lw digits.csv --label digit"
     )]
-    Memory(crate::memory::args::Command),
+    Memory(memory::Command),
     /// Print a script that completes commands and flags in a shell
     #[command(after_help = "Example:\n  source <(leastwise completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -178,49 +182,20 @@ pub struct TableFlags {
     pub reading: Reading,
 }
 
-/// What settles a file that could be read in more than one way.
-#[derive(Args, Clone)]
-#[command(next_help_heading = "Reading")]
-pub struct Reading {
-    /// A further marker of a missing value, beside an empty cell, NA, N/A, #N/A, NaN and null
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    pub missing: Vec<String>,
-    /// What is between cells: one character, tab or spaces [default: worked out]
-    #[arg(long, value_parser = separator)]
-    pub separator: Option<u8>,
-    /// The decimal mark [default: worked out]
-    #[arg(long, value_enum)]
-    pub decimal: Option<Decimal>,
-    /// The line that the header is on [default: worked out]
-    #[arg(long, value_name = "LINE", value_parser = clap::value_parser!(u64).range(1..))]
-    pub header_line: Option<u64>,
-    /// There is no header, and the columns are called 1, 2, 3, …
-    #[arg(long, conflicts_with = "header_line")]
-    pub no_header: bool,
-    /// There is no header, and the columns are called this
-    #[arg(long, value_delimiter = ',', value_name = "NAMES", conflicts_with = "header_line")]
-    pub columns: Vec<String>,
-    /// Each row starts with a name that has no heading, as R writes it
-    #[arg(long)]
-    pub row_names: bool,
-    /// 01/02/2024 is in February
-    #[arg(long, conflicts_with = "month_first")]
-    pub day_first: bool,
-    /// 01/02/2024 is in January
-    #[arg(long)]
-    pub month_first: bool,
-    /// How times are written, as for strptime (%s for Unix seconds), or number
-    #[arg(long, value_name = "FORMAT")]
-    pub date_format: Option<String>,
-    /// What to do with rows that are labelled Total [default: ask, if they add up]
-    #[arg(long, value_enum)]
-    pub totals: Option<Totals>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Totals {
-    Skip,
-    Keep,
+impl TableFlags {
+    /// The settings, with the columns that were given in their place.
+    pub fn apply(&self, spec: Spec) -> Spec {
+        let named =
+            |names: &[String]| names.iter().filter(|name| !name.is_empty()).cloned().collect();
+        Spec {
+            y: if self.y.is_empty() { spec.y } else { self.y.clone() },
+            x: self.x.as_deref().map(named).or(spec.x),
+            by: if self.by.is_empty() { spec.by } else { self.by.clone() },
+            time: self.time.clone().or(spec.time),
+            weight: self.weight.clone().or(spec.weight),
+            ..spec
+        }
+    }
 }
 
 #[derive(Args)]
@@ -249,51 +224,6 @@ pub struct Learning {
     pub settings: SettingFlags,
 }
 
-#[derive(Args, Default)]
-#[command(next_help_heading = "Model")]
-pub struct SettingFlags {
-    /// The weight that old rows keep over one step, above 0 and at most 1 [default: 1]
-    #[arg(long, conflicts_with = "half_life", allow_negative_numbers = true)]
-    pub forgetting: Option<f64>,
-    /// The length over which a row's weight halves
-    ///
-    /// A length is a number of steps, or of units of a numeric --time. With dates it may also be a
-    /// duration such as 90s or 60d.
-    #[arg(long, value_name = "LENGTH", allow_negative_numbers = true)]
-    pub half_life: Option<Length>,
-    /// Count only the rows within this length of the latest
-    #[arg(long, value_name = "LENGTH")]
-    pub window: Option<Length>,
-    /// Further features: y:2 is lags 1 and 2 of y; u:0-3 is a range, and u:0+3+4 a list
-    #[arg(long, value_delimiter = ',', value_name = "COLUMN:LAGS", value_parser = lags)]
-    pub lags: Vec<(String, Vec<usize>)>,
-    /// How long after its row a target becomes known. One step is no delay
-    #[arg(long, value_name = "LENGTH")]
-    pub delay: Option<Length>,
-    /// Withhold a group's predictions until it has learned this many rows [default: 0]
-    #[arg(long, value_name = "ROWS")]
-    pub min_rows: Option<u64>,
-    /// The ridge penalty: one value, or one for each feature. It fades like a row [default: 0]
-    #[arg(long, value_delimiter = ',', allow_negative_numbers = true)]
-    pub ridge: Vec<f64>,
-    /// The coefficients that the ridge pulls towards: one value, or for each feature one for each
-    /// of -y
-    #[arg(long, value_delimiter = ',', allow_hyphen_values = true)]
-    pub prior: Vec<f64>,
-    /// Never fade the ridge
-    #[arg(long)]
-    pub lasting_ridge: bool,
-    /// Fit no constant term
-    #[arg(long)]
-    pub no_intercept: bool,
-    /// Go on forgetting what is known about an input while it lies idle
-    #[arg(long)]
-    pub no_guard: bool,
-    /// The rows in a step. No row of a step sees another [default: 1]
-    #[arg(long, value_name = "ROWS", value_parser = clap::value_parser!(u32).range(1..))]
-    pub batch_size: Option<u32>,
-}
-
 #[derive(Args)]
 #[command(next_help_heading = "Results")]
 pub struct ResultFlags {
@@ -310,30 +240,11 @@ pub struct ResultFlags {
     pub output: OutputFlags,
 }
 
-#[derive(Args)]
-pub struct OutputFlags {
-    /// Leave the input's columns out
-    #[arg(long)]
-    pub drop_input: bool,
-    /// Write to this CSV or .parquet file, not to standard output
-    #[arg(short = 'o', long = "output", value_name = "FILE")]
-    pub path: Option<PathBuf>,
-}
-
 impl ResultFlags {
     pub fn stats(&self) -> Vec<Stat> {
         let first =
             self.stats.iter().enumerate().filter(|(i, name)| !self.stats[..*i].contains(name));
         first.filter_map(|(_, name)| Stat::named(name, self.level)).collect()
-    }
-}
-
-fn separator(text: &str) -> Result<u8, &'static str> {
-    match text.as_bytes() {
-        b"tab" | b"\\t" => Ok(b'\t'),
-        b"space" | b"spaces" => Ok(SPACES),
-        &[byte] if !b"\"\r\n".contains(&byte) => Ok(byte),
-        _ => Err("give one character, tab or spaces"),
     }
 }
 
@@ -343,23 +254,4 @@ fn interval(text: &str) -> Result<Duration, String> {
         Length::Nanoseconds(count) => count / 1e9,
     };
     Duration::try_from_secs_f64(seconds).map_err(|error| error.to_string())
-}
-
-fn lags(text: &str) -> Result<(String, Vec<usize>), String> {
-    let range = |part: &str| {
-        let (first, last) = part.split_once('-').unwrap_or((part, part));
-        let (first, last): (usize, usize) = (first.parse().ok()?, last.parse().ok()?);
-        (last.checked_sub(first)? < MAX_COLUMNS).then_some(first..=last)
-    };
-    let read = |(name, lags): (&str, &str)| {
-        let lags = if lags.contains(['-', '+']) { lags.to_owned() } else { format!("1-{lags}") };
-        let ranges: Option<Vec<_>> = lags.split('+').map(range).collect();
-        Some((name.to_owned(), ranges?.into_iter().flatten().collect()))
-    };
-    text.rsplit_once(':').and_then(read).ok_or_else(|| {
-        format!(
-            "give a column and a count (y:2), a range (u:0-3) or a list (u:0+3+4) of at \
-             most {MAX_COLUMNS} lags"
-        )
-    })
 }

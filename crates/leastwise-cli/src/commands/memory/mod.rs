@@ -1,6 +1,5 @@
 //! What the `memory` commands do.
 
-pub mod args;
 mod rows;
 
 use std::path::Path;
@@ -11,15 +10,13 @@ use leastwise::{
 };
 use serde_json::{Value, json};
 
-use self::args::{Command, Gaze, Patterns, Rule, Settings};
 use self::rows::{ByRow, label_of};
-use crate::args::OutputFlags;
-use crate::describe;
+use crate::args::memory::{Command, Gaze, Patterns, Rule, Settings};
 use crate::failure::{Failure, note};
-use crate::listing::Listing;
-use crate::output::{self, Destination, Printed, check_apart};
-use crate::pipeline::{self, Each};
-use crate::tally::numbers;
+use crate::model::numbers;
+use crate::output::{self, Destination, OutputFlags, Printed, check_apart};
+use crate::run::listing::Listing;
+use crate::run::pipeline::{self, Each};
 
 enum Saved {
     Places(Box<Memory>),
@@ -249,14 +246,14 @@ fn show(saved: &Saved, as_json: bool) -> Result<(), Failure> {
             "ridge": ridge, "normalize": normalize, "forgetting": forgetting,
             "threshold": threshold, "labels": labels.collect::<Value>(),
         });
-        return describe::print([format!("{about:#}\n")]);
+        return output::print([format!("{about:#}\n")]);
     }
     let heading = format!(
         "{kind} of {patterns} patterns of {} values\nridge {ridge}, normalize {normalize}, \
          forgetting {forgetting}, threshold {threshold}\n\n  patterns  label\n",
         dimension.unwrap_or(0)
     );
-    describe::print(
+    output::print(
         [heading]
             .into_iter()
             .chain(memory.labels().map(|label| format!("  {:8}  {label}\n", memory.count(label)))),

@@ -3,23 +3,22 @@
 use std::path::Path;
 use std::time::Instant;
 
-use leastwise::{Backend, Regression, Results, Spec, Stat, Table, TableError, Threads, Totals};
+use leastwise::{Regression, Results, Stat, Table, TableError, Threads, Totals};
 
-use crate::args::{Learning, OutputFlags};
-use crate::describe;
-use crate::failure::{Failure, note};
+use super::listing::{Listing, numeric, printed, request, result_names};
+use super::pipeline::{self, Consumer, Progress};
+use super::summary;
+use crate::args::Learning;
+use crate::failure::Failure;
 use crate::input::{Chunk, Input, Request};
-use crate::listing::{Listing, numeric, printed, request, result_names};
-use crate::model::{self, Model, Saved};
-use crate::output::{Destination, Sheet, check_apart};
-use crate::pipeline::{self, Consumer, Progress};
+use crate::model::{self, OneStepErrors, Saved, TableModel};
+use crate::output::{Destination, OutputFlags, Sheet, check_apart};
 use crate::report::Report;
 use crate::signals::Stop;
-use crate::tally::Tally;
 
 /// A model that is learning, and everything that follows its progress.
 pub struct Run<'a> {
-    pub model: Box<dyn Model>,
+    pub model: Box<dyn TableModel>,
     flags: &'a Learning,
     threads: Threads,
     stop: Stop,
@@ -29,7 +28,7 @@ pub struct Run<'a> {
     /// Each target's result columns. With none, predictions are made only where they cost little.
     shown: usize,
     before: Totals,
-    tally: Tally,
+    errors: OneStepErrors,
     report: Option<(Report, Destination)>,
     /// When the model was last saved or the run began, whether it has learned since, and whether
     /// there has been a checkpoint.
@@ -42,8 +41,8 @@ impl<'a> Run<'a> {
         output: Option<&Path>,
         threads: Threads,
     ) -> Result<(Self, Input), Failure> {
-        let (save, report, given) =
-            (flags.save.as_deref(), flags.report.as_deref(), (&flags.table, &flags.settings));
+        let save = flags.save.as_deref();
+        let report = flags.report.as_deref();
         check_apart(&[output, report, save], &flags.table.files)?;
         check_apart(&[output, report], &flags.resume)?;
         // A place that cannot be saved to must show before the work is done.
@@ -53,7 +52,7 @@ impl<'a> Run<'a> {
             if let (Saved::Table(model), true) = (&mut saved, flags.continue_step) {
                 model.continue_step();
             }
-            let model = saved.agreeing(given, true, threads)?;
+            let model = saved.agreeing(&flags.table, &flags.settings, true, threads)?;
             if model.spec().x.is_none() {
                 return Err(Failure::in_file(
                     path,
@@ -63,10 +62,10 @@ impl<'a> Run<'a> {
             let input = model::open(model.spec(), &flags.table)?;
             (model, input)
         } else {
-            let (spec, input) = model::plan(given)?;
+            let (spec, input) = model::plan(&flags.table, &flags.settings)?;
             let mut model = Regression::new(spec).map_err(Failure::usage)?;
             model.set_threads(threads);
-            (Box::new(model) as Box<dyn Model>, input)
+            (Box::new(model) as Box<dyn TableModel>, input)
         };
         let report = report.map(|path| {
             Ok((Report::new(model.spec(), &flags.report_group), Destination::file(path)?))
@@ -79,7 +78,7 @@ impl<'a> Run<'a> {
             stats: Vec::new(),
             shown: 0,
             before: model.totals(),
-            tally: Tally::new(model.spec()),
+            errors: OneStepErrors::new(model.spec()),
             report: report.transpose()?,
             saving: (Instant::now(), false, false),
             model,
@@ -142,8 +141,8 @@ impl<'a> Run<'a> {
         self,
         mut progress: Progress,
         sheet: Option<Sheet>,
-    ) -> Result<Box<dyn Model>, Failure> {
-        let Self { model, flags, tally, before, .. } = self;
+    ) -> Result<Box<dyn TableModel>, Failure> {
+        let Self { model, flags, errors, before, .. } = self;
         let has_files = flags.save.is_some() || self.report.is_some();
         let signal = if has_files { progress.stopped_by(&self.stop) } else { self.stop.signal() };
         progress.check(if self.saving.2 {
@@ -155,17 +154,17 @@ impl<'a> Run<'a> {
         let mut files: Vec<Destination> =
             sheet.map(Sheet::finish).into_iter().collect::<Result<_, _>>()?;
         if let Some((report, mut file)) = self.report {
-            file.send(report.page(&*model, &flags.table.files, &tally).as_bytes())?;
+            file.send(report.page(&*model, &flags.table.files, &errors).as_bytes())?;
             files.push(file);
         }
         files.extend(flags.save.as_deref().map(|path| written(&*model, path)).transpose()?);
         files.into_iter().try_for_each(Destination::commit)?;
 
         let (spec, totals) = (model.spec(), model.totals());
-        tell_rows(spec, &progress, (&before, &totals));
-        tally.tell(spec);
-        describe::groups(&*model);
-        describe::cautions(spec, &totals);
+        summary::rows(spec, &progress, &before, &totals);
+        errors.tell(spec);
+        summary::groups(&*model);
+        summary::cautions(spec, &totals);
         Failure::after(signal, progress.rows, self.is_live).map(|()| model)
     }
 }
@@ -185,7 +184,7 @@ impl Consumer for Run<'_> {
         let mut results = self.model.filter(table, &self.stats)?;
         let (spec, groups) = (self.model.spec(), self.model.groups_of(table)?);
         self.saving.1 = true;
-        self.tally.add(spec, table, &groups, &results);
+        self.errors.add(spec, table, &groups, &results);
         self.report.iter_mut().for_each(|(report, _)| report.add(spec, table, &groups, &results));
         let (each, mut index) = (results.columns.len() / spec.y.len(), 0..);
         results.columns.retain(|_| index.next().is_some_and(|index| index % each < self.shown));
@@ -220,30 +219,7 @@ impl<F: FnMut(&Chunk, Results) + Send> Consumer for Keeping<'_, '_, F> {
 }
 
 /// The model's file, ready to commit.
-pub fn written(model: &dyn Model, path: &Path) -> Result<Destination, Failure> {
+pub fn written(model: &dyn TableModel, path: &Path) -> Result<Destination, Failure> {
     let mut file = Destination::file(path)?;
     file.send(&model.to_bytes()).map(|()| file)
-}
-
-fn tell_rows(spec: &Spec, progress: &Progress, (before, after): (&Totals, &Totals)) {
-    let taken = (progress.rows + before.waiting).saturating_sub(after.waiting);
-    let mut learned: Vec<_> =
-        after.learned.iter().zip(&before.learned).map(|(a, b)| a.saturating_sub(*b)).collect();
-    let differs = learned.iter().any(|&count| count != learned[0]);
-    learned.truncate(if differs { 20 } else { 1 });
-    let counts = learned.iter().zip(&spec.y).map(|(learned, name)| {
-        let target = if differs { format!(" for {name:?}") } else { String::new() };
-        format!("{learned} learned, {} skipped{target}", taken.saturating_sub(*learned))
-    });
-    let others =
-        [(after.waiting, "waiting for their delay"), (progress.empty, "empty and ignored")];
-    let others = others
-        .into_iter()
-        .filter(|other| other.0 > 0)
-        .map(|(count, what)| format!("{count} {what}"));
-    note(format_args!(
-        "Rows: {}. Kernels: {}.",
-        counts.chain(others).collect::<Vec<_>>().join("; "),
-        Backend::best()
-    ));
 }

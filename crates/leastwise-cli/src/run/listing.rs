@@ -2,12 +2,11 @@
 
 use leastwise::{Names, Results, Shape, Spec, Stat, Threads};
 
-use crate::args::OutputFlags;
+use super::pipeline::{self, Consumer, Progress};
 use crate::failure::Failure;
 use crate::input::{Chunk, Input, Raws, Request};
-use crate::model::Model;
-use crate::output::{self, Destination, Kind, Printed, Printer, Sheet};
-use crate::pipeline::{self, Consumer, Progress};
+use crate::model::TableModel;
+use crate::output::{self, Destination, Kind, OutputFlags, Printed, Printer, Sheet};
 use crate::signals::Stop;
 
 /// The most result values in a chunk, so that memory stays small however many columns they have.
@@ -94,7 +93,7 @@ pub fn result_names(spec: &Spec, stats: &[Stat], has_errors: bool) -> Result<Vec
 }
 
 /// What to read for a model whose results have so many columns.
-pub fn request(model: &dyn Model, columns: usize, stop: &Stop) -> Request {
+pub fn request(model: &dyn TableModel, columns: usize, stop: &Stop) -> Request {
     let mut request = Request::for_spec(model.spec(), &model.numeric_keys(), stop.clone());
     request.room.rows = (CHUNK_VALUES / columns.max(1)).max(1);
     request

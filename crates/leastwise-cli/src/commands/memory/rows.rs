@@ -2,12 +2,12 @@
 
 use leastwise::{Column, Flaw, Label, Matrix, Memory, MemoryError, Table, TableError};
 
-use super::args::Patterns;
+use crate::args::memory::Patterns;
 use crate::failure::{Failure, note};
 use crate::input::{Chunk, Input, Request, Use, is_named};
-use crate::pipeline::Consumer;
+use crate::model::numbers;
+use crate::run::pipeline::Consumer;
 use crate::signals::Stop;
-use crate::tally::numbers;
 
 /// The columns of an input that hold its patterns and its labels.
 pub struct Layout {

@@ -6,10 +6,10 @@ use leastwise::{
     TableError, Threads, Totals, Trace, Window,
 };
 
+use super::interface::{GroupFit, Predict, TableModel};
 use crate::args::TableFlags;
-use crate::describe;
 use crate::failure::Failure;
-use crate::model::{Group, Model, Predict};
+use crate::output::coefficients;
 
 pub struct ArrayModel<T: Real> {
     model: Rls<T>,
@@ -150,7 +150,7 @@ impl<T: Real> ArrayModel<T> {
     }
 }
 
-impl<T: Real> Model for ArrayModel<T> {
+impl<T: Real> TableModel for ArrayModel<T> {
     fn spec(&self) -> &Spec {
         &self.spec
     }
@@ -183,8 +183,11 @@ impl<T: Real> Model for ArrayModel<T> {
         Ok(vec![Some(0); table.rows()])
     }
 
-    fn groups(&self) -> Box<dyn Iterator<Item = Group> + '_> {
-        Box::new(std::iter::once((Vec::new(), self.model.summary().by_target().collect())))
+    fn groups(&self) -> Box<dyn Iterator<Item = GroupFit> + '_> {
+        Box::new(std::iter::once(GroupFit {
+            key: Vec::new(),
+            targets: self.model.summary().by_target().collect(),
+        }))
     }
 
     fn keys(&self) -> Box<dyn Iterator<Item = Key<'_>> + '_> {
@@ -215,7 +218,7 @@ impl<T: Real> Model for ArrayModel<T> {
     }
 
     fn show(&self, as_json: bool) -> Result<(), Failure> {
-        describe::rls(&self.model, as_json)
+        coefficients::rls(&self.model, as_json)
     }
 
     fn is_single(&self) -> bool {

@@ -1,0 +1,49 @@
+//! What each command does.
+
+mod cusum;
+mod memory;
+mod predict;
+mod saved;
+mod tune;
+
+use clap::CommandFactory;
+use leastwise::Threads;
+
+use crate::args::{Cli, Command};
+use crate::failure::Failure;
+use crate::output::Destination;
+use crate::run::learning::Run;
+
+pub fn run(command: Command, threads: Threads) -> Result<(), Failure> {
+    match command {
+        Command::Filter { learning, results } => {
+            let (run, input) = Run::start(&learning, results.output.path.as_deref(), threads)?;
+            run.filter(input, &results.stats(), &results.output)
+        }
+        Command::Fit { learning, json } => {
+            let (run, input) = Run::start(&learning, None, threads)?;
+            run.fit(input, json)
+        }
+        Command::Tune { table, half_lives, json, settings } => {
+            tune::run(&table, &settings, &half_lives, json, threads)
+        }
+        Command::Cusum { learning, level, output } => {
+            cusum::run(&learning, level, output.as_deref(), threads)
+        }
+        Command::Predict { model, table, results } => {
+            predict::predict(&model, &table, &results, threads)
+        }
+        Command::Forecast { model, steps, output } => {
+            predict::forecast(&model, steps, output.as_deref())
+        }
+        Command::Show { model, json } => saved::show(&model, json),
+        Command::Merge { models, output } => saved::merge(&models, &output),
+        Command::Remove { model, table, output } => saved::remove(&model, &table, &output, threads),
+        Command::Memory(command) => memory::run(command, threads),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "leastwise", &mut script);
+            Destination::open(None)?.send(&script)
+        }
+    }
+}

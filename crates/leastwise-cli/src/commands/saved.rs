@@ -1,0 +1,78 @@
+//! The `show`, `merge` and `remove` commands, which work on saved models.
+
+use std::path::{Path, PathBuf};
+
+use leastwise::{AnyRls, Regression, Rls, Scalar, Table, Threads};
+
+use crate::args::{SettingFlags, TableFlags};
+use crate::failure::Failure;
+use crate::input::Request;
+use crate::model::{self, Saved};
+use crate::output::{Destination, check_apart, coefficients};
+use crate::run::learning::written;
+use crate::run::pipeline::{Each, consume};
+use crate::run::summary;
+use crate::signals::Stop;
+
+/// Evaluates `$body` with the model of whichever number type.
+macro_rules! with_any {
+    ($any:expr, $model:ident => $body:expr) => {
+        match $any {
+            AnyRls::F32($model) => $body,
+            AnyRls::F64($model) => $body,
+            AnyRls::Complex32($model) => $body,
+            AnyRls::Complex64($model) => $body,
+        }
+    };
+}
+
+pub fn show(path: &Path, as_json: bool) -> Result<(), Failure> {
+    match model::load(path)? {
+        Saved::Table(model) => coefficients::regression(&model, as_json),
+        Saved::Arrays(any) => with_any!(*any, model => coefficients::rls(&model, as_json)),
+    }
+}
+
+pub fn merge(models: &[PathBuf], output: &Path) -> Result<(), Failure> {
+    let mut file = Destination::file(output)?;
+    file.send(&match model::load(&models[0])? {
+        Saved::Table(model) => merge_tables(*model, &models[1..])?,
+        Saved::Arrays(any) => with_any!(*any, model => merge_arrays(model, &models[1..])?),
+    })?;
+    file.commit()
+}
+
+fn merge_tables(mut model: Regression, later: &[PathBuf]) -> Result<Vec<u8>, Failure> {
+    for path in later {
+        let other = Regression::load(path).map_err(|error| Failure::in_file(path, error))?;
+        model.merge(&other).map_err(|error| Failure::in_file(path, error))?;
+    }
+    summary::cautions(model.spec(), &model.totals());
+    Ok(model.to_bytes())
+}
+
+fn merge_arrays<T: Scalar>(mut model: Rls<T>, later: &[PathBuf]) -> Result<Vec<u8>, Failure> {
+    for path in later {
+        let other = Rls::load(path).map_err(|error| Failure::in_file(path, error))?;
+        model.merge(&other).map_err(|error| Failure::in_file(path, error))?;
+    }
+    Ok(model.to_bytes())
+}
+
+pub fn remove(
+    path: &Path,
+    table: &TableFlags,
+    output: &Path,
+    threads: Threads,
+) -> Result<(), Failure> {
+    check_apart(&[Some(output)], &table.files)?;
+    let mut model = model::load(path)?.agreeing(table, &SettingFlags::default(), true, threads)?;
+    let spec = leastwise::Spec { time: None, ..model.spec().clone() };
+    let (input, request) = (
+        model::open(&spec, table)?,
+        Request::for_spec(&spec, &model.numeric_keys(), Stop::default()),
+    );
+    consume(input, request, threads, &mut Each(|table: &Table<'_>| model.remove(table)))?;
+    summary::cautions(&spec, &model.totals());
+    written(&*model, output)?.commit()
+}

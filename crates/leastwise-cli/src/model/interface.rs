@@ -1,0 +1,97 @@
+//! What the commands ask of a model, whichever kind was saved.
+
+use leastwise::{Key, Regression, Results, Spec, Stat, Summary, Table, TableError, Totals};
+
+use crate::failure::Failure;
+use crate::output::coefficients;
+
+/// A group's key, and a summary of each of its targets.
+pub struct GroupFit {
+    pub key: Vec<Option<String>>,
+    pub targets: Vec<Summary<f64>>,
+}
+
+/// Predicts the parts of a table in turn.
+pub type Predict<'a> = Box<dyn FnMut(&Table<'_>) -> Result<Results, TableError> + Send + 'a>;
+
+/// What the commands need of a model. [`Regression`] has a method like each.
+pub trait TableModel: Send {
+    fn spec(&self) -> &Spec;
+    fn filter(&mut self, table: &Table<'_>, stats: &[Stat]) -> Result<Results, TableError>;
+    fn partial_fit(&mut self, table: &Table<'_>) -> Result<(), TableError>;
+    fn predictor<'a>(&'a self, stats: &'a [Stat]) -> Predict<'a>;
+    fn remove(&mut self, table: &Table<'_>) -> Result<(), TableError>;
+    fn groups_of(&self, table: &Table<'_>) -> Result<Vec<Option<usize>>, TableError>;
+    fn keys(&self) -> Box<dyn Iterator<Item = Key<'_>> + '_>;
+    fn groups(&self) -> Box<dyn Iterator<Item = GroupFit> + '_>;
+    fn totals(&self) -> Totals;
+    fn to_bytes(&self) -> Vec<u8>;
+    /// Prints the coefficients.
+    fn show(&self, as_json: bool) -> Result<(), Failure>;
+    fn numeric_keys(&self) -> Vec<bool> {
+        Vec::new()
+    }
+    /// Whether it computes in single precision.
+    fn is_single(&self) -> bool {
+        false
+    }
+}
+
+impl TableModel for Regression {
+    fn spec(&self) -> &Spec {
+        self.spec()
+    }
+
+    fn filter(&mut self, table: &Table<'_>, stats: &[Stat]) -> Result<Results, TableError> {
+        self.filter(table, stats)
+    }
+
+    fn partial_fit(&mut self, table: &Table<'_>) -> Result<(), TableError> {
+        self.partial_fit(table).map(drop)
+    }
+
+    fn predictor<'a>(&'a self, stats: &'a [Stat]) -> Predict<'a> {
+        let mut predictor = self.predictor();
+        Box::new(move |table| predictor.predict(table, stats))
+    }
+
+    fn remove(&mut self, table: &Table<'_>) -> Result<(), TableError> {
+        self.remove(table)
+    }
+
+    fn groups_of(&self, table: &Table<'_>) -> Result<Vec<Option<usize>>, TableError> {
+        self.groups_of(table)
+    }
+
+    fn groups(&self) -> Box<dyn Iterator<Item = GroupFit> + '_> {
+        Box::new(self.summaries().map(|group| GroupFit {
+            key: group.key.parts().map(|part| part.map(String::from)).collect(),
+            targets: group.targets,
+        }))
+    }
+
+    fn keys(&self) -> Box<dyn Iterator<Item = Key<'_>> + '_> {
+        Box::new(self.keys())
+    }
+
+    fn numeric_keys(&self) -> Vec<bool> {
+        self.numeric_keys()
+    }
+
+    fn totals(&self) -> Totals {
+        self.totals()
+    }
+
+    fn to_bytes(&self) -> Vec<u8> {
+        self.to_bytes()
+    }
+
+    fn show(&self, as_json: bool) -> Result<(), Failure> {
+        coefficients::regression(self, as_json)
+    }
+}
+
+/// The intercept, if there is one, and the features.
+pub fn terms(spec: &Spec) -> Vec<String> {
+    spec.intercept.then(|| "intercept".to_owned()).into_iter().chain(spec.features()).collect()
+}

@@ -1,0 +1,25 @@
+//! Printing text and JSON to standard output.
+
+use serde_json::Value;
+
+use super::destination::Destination;
+use crate::failure::Failure;
+
+/// Prints a list with an entry a line.
+pub fn print_json(entries: impl Iterator<Item = Value>) -> Result<(), Failure> {
+    let lines = entries
+        .enumerate()
+        .map(|(index, entry)| format!("{}\n  {entry}", if index > 0 { "," } else { "" }));
+    print(["[".to_owned()].into_iter().chain(lines).chain(["\n]\n".to_owned()]))
+}
+
+pub fn print(texts: impl IntoIterator<Item = String>) -> Result<(), Failure> {
+    let (mut out, mut gathered) = (Destination::open(None)?, String::new());
+    for text in texts {
+        gathered += &text;
+        if gathered.len() > 1 << 16 {
+            out.send(std::mem::take(&mut gathered).as_bytes())?;
+        }
+    }
+    out.send(gathered.as_bytes())
+}

@@ -1,0 +1,6 @@
+//! Taking an input's rows through a model, and on to the results.
+
+pub mod learning;
+pub mod listing;
+pub mod pipeline;
+pub mod summary;

@@ -1,0 +1,88 @@
+//! What a command says on standard error when it has finished.
+
+use std::collections::HashSet;
+use std::hash::{BuildHasher, RandomState};
+
+use leastwise::{Backend, Key, Spec, Totals, quoted};
+use unicode_normalization::UnicodeNormalization;
+
+use super::pipeline::Progress;
+use crate::failure::note;
+use crate::model::{TableModel, terms};
+
+/// Says how many rows were learned, and what became of the rest.
+pub fn rows(spec: &Spec, progress: &Progress, before: &Totals, after: &Totals) {
+    let taken = (progress.rows + before.waiting).saturating_sub(after.waiting);
+    let mut learned: Vec<_> =
+        after.learned.iter().zip(&before.learned).map(|(a, b)| a.saturating_sub(*b)).collect();
+    let differs = learned.iter().any(|&count| count != learned[0]);
+    learned.truncate(if differs { 20 } else { 1 });
+    let counts = learned.iter().zip(&spec.y).map(|(learned, name)| {
+        let target = if differs { format!(" for {name:?}") } else { String::new() };
+        format!("{learned} learned, {} skipped{target}", taken.saturating_sub(*learned))
+    });
+    let others =
+        [(after.waiting, "waiting for their delay"), (progress.empty, "empty and ignored")];
+    let others = others
+        .into_iter()
+        .filter(|other| other.0 > 0)
+        .map(|(count, what)| format!("{count} {what}"));
+    note(format_args!(
+        "Rows: {}. Kernels: {}.",
+        counts.chain(others).collect::<Vec<_>>().join("; "),
+        Backend::best()
+    ));
+}
+
+/// Says what the guard has done, and which columns a fit has gone on without.
+pub fn cautions(spec: &Spec, totals: &Totals) {
+    let (terms, is_grouped) = (terms(spec), !spec.by.is_empty());
+    let those = |counts: &[u64]| {
+        let named =
+            terms.iter().zip(counts).filter(|term| *term.1 > 0).map(|(name, count)| match count {
+                _ if !is_grouped => quoted([name]),
+                1 => format!("{name:?} in 1 fit"),
+                _ => format!("{name:?} in {count} fits"),
+            });
+        named.take(20).collect::<Vec<_>>().join(", ")
+    };
+    let (undetermined, held) = (those(&totals.undetermined), those(&totals.held));
+    if !undetermined.is_empty() {
+        note(format_args!(
+            "Undetermined, as they add nothing to the columns before them: {undetermined}."
+        ));
+    }
+    match totals.guard_actions {
+        0 => {}
+        times if held.is_empty() => note(format_args!(
+            "The guard acted on idle inputs ({times} times), and holds none now."
+        )),
+        times => note(format_args!(
+            "The guard acted on idle inputs ({times} times), and is holding {held}."
+        )),
+    }
+}
+
+/// Says how many groups there are, and names two whose keys look alike, if any do.
+pub fn groups(model: &dyn TableModel) {
+    let (hasher, mut seen) = (RandomState::new(), HashSet::new());
+    let look = |key: &Key<'_>| {
+        let plain = key.parts().map(|part| {
+            let text = part?.trim_end_matches('.').nfkc().filter(|c| !c.is_whitespace());
+            Some(text.flat_map(char::to_lowercase).collect::<String>())
+        });
+        hasher.hash_one(plain.collect::<Vec<_>>())
+    };
+    if model.spec().by.is_empty() {
+        return;
+    }
+    note(format_args!("Groups: {}.", model.keys().count()));
+    if let Some(second) = model.keys().find(|key| !seen.insert(look(key)))
+        && let Some(first) = model.keys().find(|key| look(key) == look(&second))
+    {
+        note(format_args!(
+            "Warning: {first} and {second} are separate groups, but differ only in letter case, \
+             spaces or the encoding of their letters. If they are one, make them the same."
+        ));
+    }
+}
