@@ -1,5 +1,6 @@
 //! How a command ends when it cannot finish.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
@@ -12,7 +13,9 @@ pub enum Failure {
     Usage(String),
     /// A file is wrong, or cannot be read or written.
     Data(String),
-    /// Whoever was reading standard output has stopped.
+    /// One row is wrong, and those after it may be right.
+    BadRow(String),
+    /// Whoever was reading the results has stopped.
     ClosedPipe,
     /// This signal stopped the command before the end of its files. It has said what it kept.
     Interrupted(u8),
@@ -37,25 +40,18 @@ impl Failure {
         }
     }
 
+    /// The failure to write results.
     pub fn writing(path: Option<&Path>, error: &io::Error) -> Self {
-        match path {
-            None if error.kind() == io::ErrorKind::BrokenPipe => Self::ClosedPipe,
+        match error.kind() {
+            io::ErrorKind::BrokenPipe => Self::ClosedPipe,
             _ => Self::in_file(path.unwrap_or("standard output".as_ref()), error),
         }
-    }
-
-    /// Ends a command that kept its first `rows`, if a signal stopped it there. A stream has no
-    /// other way to end, but a file that was cut short must not pass for done.
-    pub fn after(signal: Option<u8>, rows: u64, is_live: bool) -> Result<(), Self> {
-        let Some(signal) = signal else { return Ok(()) };
-        note(format_args!("Stopped early, with the first {rows} rows kept."));
-        if is_live { Ok(()) } else { Err(Self::Interrupted(signal)) }
     }
 
     pub fn report(self) -> ExitCode {
         let (status, message) = match self {
             Self::Usage(message) => (2, message),
-            Self::Data(message) => (1, message),
+            Self::Data(message) | Self::BadRow(message) => (1, message),
             Self::ClosedPipe => return ExitCode::SUCCESS,
             Self::Interrupted(signal) => return ExitCode::from(128 + signal),
         };
@@ -66,5 +62,19 @@ impl Failure {
 
 /// Tells the user something. If standard error is closed, there is nobody to tell.
 pub fn note(message: impl Display) {
-    let _ = writeln!(io::stderr(), "{message}");
+    let _ = io::stderr().write_all(escaped(&format!("{message}\n")).as_bytes());
+}
+
+/// The text with what a terminal would obey written out, as JSON writes it. Line breaks and tabs stay.
+pub fn escaped(text: &str) -> Cow<'_, str> {
+    let is_obeyed = |c: char| {
+        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        reorders || (c.is_control() && c != '\n' && c != '\t')
+    };
+    if !text.contains(is_obeyed) {
+        return text.into();
+    }
+    let shown =
+        |c: char| if is_obeyed(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
+    text.chars().map(shown).collect()
 }

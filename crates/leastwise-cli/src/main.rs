@@ -13,6 +13,7 @@ mod report;
 mod run;
 mod signals;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -24,7 +25,15 @@ fn main() -> ExitCode {
         failure::note(format_args!("error: an input is damaged, or this is a bug ({cause})"));
         std::process::exit(1);
     }));
-    let cli = args::Cli::parse();
+    let cli = args::Cli::try_parse().unwrap_or_else(|error| {
+        // The message quotes the arguments, and in colour it could not be told from their own escapes.
+        let is_plain = |argument: OsString| !argument.to_string_lossy().contains(char::is_control);
+        if error.use_stderr() && !std::env::args_os().all(is_plain) {
+            failure::note(error.to_string().trim_end());
+            std::process::exit(error.exit_code());
+        }
+        error.exit()
+    });
     let threads = cli.threads();
     commands::run(cli.command, threads)
         .map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)

@@ -42,7 +42,7 @@ pub use crate::memory::{
 };
 pub use crate::model_file::{FileError, Kind};
 pub use crate::names::Names;
-pub use crate::pending_file::PendingFile;
+pub use crate::pending_file::{FileLock, PendingFile};
 pub use crate::regression::{
     Column, GroupSummary, Key, Length, MAX_LAG, Predictor, Proceed, Regression, Results, Role,
     Score, Spec, Stretch, Table, TableError, Totals, Tuner, parse_instant, quoted,

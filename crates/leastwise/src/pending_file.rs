@@ -1,64 +1,237 @@
-//! Writing a file all at once or not at all.
+//! Writing a file all at once or not at all, and one program at a time.
 
-use std::fs::{self, File};
+use std::ffi::OsString;
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use same_file::Handle;
+use tempfile::TempPath;
+
+/// The start of the names of unfinished files and of locks.
+const PREFIX: &str = ".leastwise";
+
 /// A file that replaces the one at its path only when it is [committed](PendingFile::commit). Until
 /// then, and if it is dropped or the machine stops, the earlier file stays whole.
+///
+/// A pipe, a device or an open descriptor such as `/dev/stdout` is written to, and never replaced.
+///
+/// ```
+/// use std::io::Write;
+///
+/// let folder = tempfile::tempdir()?;
+/// let path = folder.path().join("notes.txt");
+/// let mut file = leastwise::PendingFile::create(&path)?;
+/// file.write_all(b"whole")?;
+/// assert!(!path.exists());
+/// file.commit()?;
+/// assert_eq!(std::fs::read(&path)?, b"whole");
+/// # Ok::<(), std::io::Error>(())
+/// ```
 #[derive(Debug)]
-pub struct PendingFile(Destination);
-
-#[derive(Debug)]
-enum Destination {
-    Replacement(tempfile::NamedTempFile, PathBuf),
-    /// A device or a pipe, which must be written to and not replaced.
-    Stream(File),
+pub struct PendingFile {
+    file: File,
+    /// The file's name until it is put in place.
+    temporary: Option<TempPath>,
+    /// Where it goes, unless it is a stream.
+    place: Option<PathBuf>,
 }
 
 impl PendingFile {
-    /// Starts a file that will go to `path`, or to where `path` links.
+    /// Starts a file that will go to `path`, or to where `path` links. A named pipe is opened now,
+    /// which waits for its reader.
     ///
     /// # Errors
-    /// If no file can be made in that directory.
+    /// If no file can be made in that folder, or if a [`FileLock`] is held on the path.
     pub fn create(path: impl AsRef<Path>) -> io::Result<Self> {
-        let (path, earlier) = (path.as_ref(), fs::metadata(&path).ok());
-        if earlier.as_ref().is_some_and(|earlier| !earlier.is_file()) {
-            return Ok(Self(Destination::Stream(File::create(path)?)));
+        let place = match Target::of(path.as_ref())? {
+            Target::File(place) => place,
+            Target::Stream(path) => {
+                return Ok(Self { file: open_stream(&path)?, temporary: None, place: None });
+            }
+        };
+        if let Ok(lock) = File::open(lock_path(&place))
+            && let Err(TryLockError::WouldBlock) = lock.try_lock_shared()
+        {
+            let cause = "another program is updating this file, and would save over it";
+            return Err(io::Error::new(io::ErrorKind::ResourceBusy, cause));
         }
-        let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        let create = |path: &Path| File::create_new(path);
-        let file = tempfile::Builder::new()
-            .prefix(".leastwise")
-            .make_in(path.parent().unwrap_or(&path), create)?;
-        if let Some(earlier) = earlier {
-            file.as_file().set_permissions(earlier.permissions())?;
-        }
-        Ok(Self(Destination::Replacement(file, path)))
+        Self::beside(place)
     }
 
-    /// Flushes the file to disk and puts it in place.
+    fn beside(place: PathBuf) -> io::Result<Self> {
+        let (file, temporary) = tempfile::Builder::new()
+            .prefix(PREFIX)
+            .make_in(folder_of(&place), |path| File::create_new(path))?
+            .into_parts();
+        if let Ok(earlier) = fs::metadata(&place) {
+            file.set_permissions(earlier.permissions())?;
+        }
+        Ok(Self { file, temporary: Some(temporary), place: Some(place) })
+    }
+
+    /// The pipe or device that is being written to, if it is one.
+    pub fn stream(&self) -> Option<&File> {
+        self.place.is_none().then_some(&self.file)
+    }
+
+    /// Flushes what has been written to disk, and puts the file in place if it is not there yet.
+    /// Later writes add to it there.
     ///
     /// # Errors
-    /// If the operating system reports one. The earlier file is then untouched.
-    pub fn commit(self) -> io::Result<()> {
-        if let Destination::Replacement(file, path) = self.0 {
-            file.as_file().sync_all()?;
-            file.persist(path)?;
+    /// If the operating system reports one. A file that was not yet replaced is then untouched.
+    pub fn publish(&mut self) -> io::Result<()> {
+        let Some(place) = &self.place else { return Ok(()) };
+        self.file.sync_all()?;
+        if let Some(temporary) = self.temporary.take() {
+            temporary.persist(place)?;
+            // This makes the new name outlast a power cut. Not every system can do it, and the save
+            // must not be reported as failed now that it has happened.
+            let _ = File::open(folder_of(place)).and_then(|folder| folder.sync_all());
         }
         Ok(())
+    }
+
+    /// Flushes the file to disk, puts it in place and closes it.
+    ///
+    /// # Errors
+    /// As [`PendingFile::publish`].
+    pub fn commit(mut self) -> io::Result<()> {
+        self.publish()
     }
 }
 
 impl Write for PendingFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        match &mut self.0 {
-            Destination::Replacement(file, _) => file.as_file_mut().write(bytes),
-            Destination::Stream(file) => file.write(bytes),
-        }
+        self.file.write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
+}
+
+/// The sole right to replace a file. Hold it from before a model is loaded until it has been saved,
+/// and two programs cannot lose each other's rows. The command line does so.
+///
+/// It ends when it is dropped or its process dies. Reading the file needs no lock.
+///
+/// ```
+/// use std::io::Write;
+/// use leastwise::{FileLock, Memory};
+///
+/// let folder = tempfile::tempdir()?;
+/// let path = folder.path().join("places.lw");
+/// let lock = FileLock::acquire(&path, || eprintln!("waiting"))?.expect("it is no pipe");
+/// let memory = Memory::default();
+/// assert!(memory.save(&path).is_err());
+/// let mut file = lock.replace()?;
+/// file.write_all(&memory.to_bytes())?;
+/// file.commit()?;
+/// # Ok::<(), std::io::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct FileLock {
+    place: PathBuf,
+    /// A file beside the one at `place`, which may not exist yet and is replaced at every save.
+    _locked: Handle,
+}
+
+impl FileLock {
+    /// Locks `path`, or where it links. If it has to wait for another holder, it calls `on_wait`
+    /// first. A pipe or a device needs no lock, and gets none.
+    ///
+    /// # Errors
+    /// If no file can be made or locked in that folder.
+    pub fn acquire(path: impl AsRef<Path>, on_wait: impl FnOnce()) -> io::Result<Option<Self>> {
+        let Target::File(place) = Target::of(path.as_ref())? else { return Ok(None) };
+        let name = lock_path(&place);
+        let mut on_wait = Some(on_wait);
+        loop {
+            let file = File::options().write(true).create(true).truncate(false).open(&name)?;
+            if file.try_lock().is_err() {
+                on_wait.take().into_iter().for_each(|call| call());
+                file.lock()?;
+            }
+            // The last holder deletes its lock, and a deleted one keeps nobody out.
+            let locked = Handle::from_file(file)?;
+            if Handle::from_path(&name).is_ok_and(|named| named == locked) {
+                return Ok(Some(Self { place, _locked: locked }));
+            }
+        }
+    }
+
+    /// Starts the file that will replace the locked one.
+    ///
+    /// # Errors
+    /// If no file can be made in its folder.
+    pub fn replace(&self) -> io::Result<PendingFile> {
+        PendingFile::beside(self.place.clone())
+    }
+}
+
+impl Drop for FileLock {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(lock_path(&self.place));
+    }
+}
+
+/// What a path leads to.
+enum Target {
+    /// A regular file, or nothing yet.
+    File(PathBuf),
+    Stream(PathBuf),
+}
+
+impl Target {
+    /// Follows links one at a time, since the last may lead to a file that does not exist yet, and
+    /// one on the way may be an open descriptor.
+    fn of(path: &Path) -> io::Result<Self> {
+        let is_special = match fs::metadata(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => false,
+            // A circle of links fails here.
+            about => !about?.is_file(),
+        };
+        let mut path = std::path::absolute(path)?;
+        loop {
+            if is_descriptor(&path) {
+                return Ok(Self::Stream(path));
+            }
+            match fs::read_link(&path) {
+                Ok(link) => path = folder_of(&path).join(link),
+                Err(_) if is_special => return Ok(Self::Stream(path)),
+                Err(_) => return Ok(Self::File(path)),
+            }
+        }
+    }
+}
+
+fn is_descriptor(path: &Path) -> bool {
+    let folder = |path: &Path| fs::canonicalize(path).ok();
+    folder("/dev/fd".as_ref()).is_some_and(|own| folder(folder_of(path)) == Some(own))
+}
+
+fn open_stream(path: &Path) -> io::Result<File> {
+    // The standard streams are shared and not opened again, so that whatever the shell writes next
+    // comes after this, and not over it.
+    #[cfg(unix)]
+    if is_descriptor(path) {
+        use std::os::fd::AsFd;
+        if path.ends_with("1") {
+            return Ok(io::stdout().as_fd().try_clone_to_owned()?.into());
+        } else if path.ends_with("2") {
+            return Ok(io::stderr().as_fd().try_clone_to_owned()?.into());
+        }
+    }
+    File::options().append(true).open(path)
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}
+
+fn lock_path(place: &Path) -> PathBuf {
+    let mut name = OsString::from(format!("{PREFIX}-lock-"));
+    name.push(place.file_name().unwrap_or_default());
+    place.with_file_name(name)
 }

@@ -130,9 +130,9 @@ pub struct Gaze {
     /// The SD of an exploratory saccade [default: 0.1]
     #[arg(long)]
     pub exploration: Option<f64>,
-    /// The seed of exploratory saccades
-    #[arg(long, default_value_t = 0)]
-    pub seed: u64,
+    /// The seed of exploratory saccades [default: 0]
+    #[arg(long)]
+    pub seed: Option<u64>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

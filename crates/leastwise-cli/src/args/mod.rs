@@ -10,8 +10,9 @@ use clap::{Args, Parser, Subcommand};
 use leastwise::{Length, Spec, Stat, Threads};
 
 pub use self::settings::{SettingFlags, check_unchanged};
+use crate::failure::Failure;
 use crate::input::Reading;
-use crate::output::OutputFlags;
+use crate::output::{OutputFlags, SheetFlags};
 
 /// Recursive least squares: the exact weighted fit after every row, with forgetting.
 #[derive(Parser)]
@@ -78,7 +79,6 @@ Example:
         table: TableFlags,
         /// The half-lives to try [default: 5 to 10,000 steps, and inf]
         #[arg(long, value_delimiter = ',', value_name = "LENGTHS")]
-        #[arg(conflicts_with_all = ["half_life", "forgetting"])]
         half_lives: Vec<Length>,
         /// Print a JSON list, not CSV
         #[arg(long)]
@@ -95,9 +95,8 @@ Example:
         /// The bounds' level: 0.9, 0.95 or 0.99
         #[arg(long, default_value_t = 0.95)]
         level: f64,
-        /// Write to this file, not to standard output
-        #[arg(short, long, value_name = "FILE")]
-        output: Option<PathBuf>,
+        #[command(flatten)]
+        output: SheetFlags,
     },
     /// Predict rows from a saved model, and learn nothing
     Predict {
@@ -113,9 +112,8 @@ Example:
         /// How many steps ahead
         #[arg(long)]
         steps: usize,
-        /// Write to this file, not to standard output
-        #[arg(short, long, value_name = "FILE")]
-        output: Option<PathBuf>,
+        #[command(flatten)]
+        output: SheetFlags,
     },
     /// Print a saved model's coefficients
     Show {
@@ -200,10 +198,12 @@ impl TableFlags {
 
 #[derive(Args)]
 pub struct Learning {
-    /// Save the model here at the end, and on Ctrl-C or SIGTERM
+    /// Save the model here at the end. From a pipe, also on Ctrl-C, SIGTERM or SIGHUP
     #[arg(long, value_name = "MODEL")]
     pub save: Option<PathBuf>,
-    /// Also save it this often, such as 60s
+    /// Also save it this often, such as 60s, and whatever stops the command
+    ///
+    /// Every row in the saved model then has its result in -o.
     #[arg(long, value_name = "DURATION", requires = "save", value_parser = interval)]
     pub checkpoint: Option<Duration>,
     /// Carry on from this saved model, with its columns and settings
@@ -233,18 +233,22 @@ pub struct ResultFlags {
     /// made the prediction, and are the ones to trade on.
     #[arg(long, value_delimiter = ',', value_parser = Stat::NAMES)]
     pub stats: Vec<String>,
-    /// The level of --stats interval
-    #[arg(long, default_value_t = 0.95)]
-    pub level: f64,
+    /// The level of --stats interval [default: 0.95]
+    #[arg(long)]
+    level: Option<f64>,
     #[command(flatten)]
     pub output: OutputFlags,
 }
 
 impl ResultFlags {
-    pub fn stats(&self) -> Vec<Stat> {
+    /// The statistics, each once.
+    pub fn stats(&self) -> Result<Vec<Stat>, Failure> {
+        if self.level.is_some() && !self.stats.iter().any(|name| name == "interval") {
+            return Err(Failure::usage("--level needs --stats interval"));
+        }
         let first =
             self.stats.iter().enumerate().filter(|(i, name)| !self.stats[..*i].contains(name));
-        first.filter_map(|(_, name)| Stat::named(name, self.level)).collect()
+        Ok(first.filter_map(|(_, name)| Stat::named(name, self.level.unwrap_or(0.95))).collect())
     }
 }
 

@@ -8,7 +8,8 @@ use crate::failure::Failure;
 #[derive(Args, Default)]
 #[command(next_help_heading = "Model")]
 pub struct SettingFlags {
-    /// The weight that old rows keep over one step, above 0 and at most 1 [default: 1]
+    /// The weight that old rows keep over one step, or over one unit of a numeric --time. Above 0 and
+    /// at most 1 [default: 1]
     #[arg(long, conflicts_with = "half_life", allow_negative_numbers = true)]
     pub forgetting: Option<f64>,
     /// The length over which a row's weight halves

@@ -1,31 +1,36 @@
 //! The `cusum` command.
 
-use std::path::Path;
-
 use leastwise::{Cusum, Stat, Threads};
 
 use crate::args::Learning;
 use crate::failure::{Failure, note};
 use crate::input::Origin;
-use crate::output::{self, Destination, Printed};
+use crate::output::{self, Destination, Printed, ResultColumn, SheetFlags};
 use crate::run::learning::Run;
 
 pub fn run(
     flags: &Learning,
     level: f64,
-    output: Option<&Path>,
+    output: &SheetFlags,
     threads: Threads,
 ) -> Result<(), Failure> {
     Cusum::new([0.0; 0], level).map_err(Failure::usage)?;
-    let (mut run, input) = Run::start(flags, output, threads)?;
-    let (destination, spec) = (Destination::open(output)?, run.model.spec().clone());
+    if flags.checkpoint.is_some() {
+        return Err(Failure::usage(
+            "cusum has no results until the end, so it takes no --checkpoint",
+        ));
+    }
+    let (mut run, input) = Run::start(flags, Some(output), threads)?;
+    let destination = Destination::open(output.path())?;
+    let spec = run.model.spec().clone();
     if !spec.by.is_empty() {
         return Err(Failure::usage("cusum tests one group. --report charts the CUSUM of each"));
     }
-    let (mut residuals, mut places, mut unit) =
-        (vec![Vec::new(); spec.y.len()], Vec::new(), "line");
+    let mut residuals = vec![Vec::new(); spec.y.len()];
+    let mut places = Vec::new();
+    let mut unit = "line";
     let (_, request) = run.ask(&[Stat::RecursiveResidual])?;
-    let progress = run.learn(input, request, |chunk, results| {
+    let mut progress = run.learn(input, request, |chunk, results| {
         let columns = results.columns.into_iter().skip(2).step_by(3);
         residuals.iter_mut().zip(columns).for_each(|(all, new)| all.extend(new));
         match &chunk.origin {
@@ -36,9 +41,8 @@ pub fn run(
             }
         }
     })?;
-    if progress.failure.is_some() {
-        return run.finish(progress, None).map(drop);
-    }
+    progress.check()?;
+    let mut names = Vec::new();
     let mut columns = Vec::new();
     for (target, residuals) in spec.y.iter().zip(residuals) {
         let test = Cusum::new(residuals.iter().copied(), level).map_err(Failure::usage)?;
@@ -59,9 +63,14 @@ pub fn run(
             ("cusum_squares_low", test.squares_low),
             ("cusum_squares_high", test.squares_high),
         ];
-        columns.extend(
-            parts.map(|(part, values)| (format!("{target}_{part}"), Printed::Numbers(values))),
-        );
+        for (part, values) in parts {
+            names.push(format!("{target}_{part}"));
+            columns.push(values);
+        }
     }
-    run.finish(progress, Some(output::write_all(destination, columns)?)).map(drop)
+    let names = ResultColumn::numbers(names);
+    let sheet = output::write_all(destination, output, &names, places.len(), |rows| {
+        columns.iter().map(|all| Printed::Numbers(all[rows.clone()].to_vec())).collect()
+    })?;
+    run.finish(progress, Some(sheet)).map(drop)
 }

@@ -17,8 +17,9 @@ use crate::run::learning::Run;
 pub fn run(command: Command, threads: Threads) -> Result<(), Failure> {
     match command {
         Command::Filter { learning, results } => {
-            let (run, input) = Run::start(&learning, results.output.path.as_deref(), threads)?;
-            run.filter(input, &results.stats(), &results.output)
+            let stats = results.stats()?;
+            let (run, input) = Run::start(&learning, Some(&results.output.sheet), threads)?;
+            run.filter(input, &stats, &results.output)
         }
         Command::Fit { learning, json } => {
             let (run, input) = Run::start(&learning, None, threads)?;
@@ -28,14 +29,12 @@ pub fn run(command: Command, threads: Threads) -> Result<(), Failure> {
             tune::run(&table, &settings, &half_lives, json, threads)
         }
         Command::Cusum { learning, level, output } => {
-            cusum::run(&learning, level, output.as_deref(), threads)
+            cusum::run(&learning, level, &output, threads)
         }
         Command::Predict { model, table, results } => {
             predict::predict(&model, &table, &results, threads)
         }
-        Command::Forecast { model, steps, output } => {
-            predict::forecast(&model, steps, output.as_deref())
-        }
+        Command::Forecast { model, steps, output } => predict::forecast(&model, steps, &output),
         Command::Show { model, json } => saved::show(&model, json),
         Command::Merge { models, output } => saved::merge(&models, &output),
         Command::Remove { model, table, output } => saved::remove(&model, &table, &output, threads),

@@ -1,6 +1,7 @@
 //! The `predict` and `forecast` commands, which learn nothing.
 
-use std::path::{Path, PathBuf};
+use std::ops::Range;
+use std::path::PathBuf;
 
 use leastwise::{Regression, Role, Threads};
 
@@ -8,10 +9,9 @@ use crate::args::{ResultFlags, SettingFlags, TableFlags};
 use crate::failure::Failure;
 use crate::input::Input;
 use crate::model;
-use crate::output::{self, Destination, Printed, check_apart};
+use crate::output::{self, Destination, Kind, Printed, ResultColumn, SheetFlags, check_apart};
+use crate::run::consumer::Each;
 use crate::run::listing::{self, Listing};
-use crate::run::pipeline::Each;
-use crate::signals::Stop;
 
 pub fn predict(
     path: &PathBuf,
@@ -19,11 +19,13 @@ pub fn predict(
     results: &ResultFlags,
     threads: Threads,
 ) -> Result<(), Failure> {
-    check_apart(&[results.output.path.as_deref()], table.files.iter().chain([path]))?;
+    check_apart(&[results.output.sheet.path()], table.files.iter().chain([path]))?;
     let model = model::load(path)?.agreeing(table, &SettingFlags::default(), false, threads)?;
-    let (spec, stats, is_single) = (model.spec(), results.stats(), model.is_single());
+    let spec = model.spec();
+    let stats = results.stats()?;
+    let is_single = model.is_single();
     let names = listing::result_names(spec, &stats, false)?;
-    let mut request = listing::request(&*model, names.len(), &Stop::default());
+    let mut request = listing::request(&*model, names.len());
     // Targets and times matter only to lags and delays, and weights only to some statistics.
     let is_needed = |name: &str| {
         spec.roles().any(|role| role.0 == name && matches!(role.1, Role::Feature | Role::Key))
@@ -47,24 +49,29 @@ pub fn predict(
         &table.reading,
         request.columns.iter().map(|column| column.0.clone()).collect(),
     )?;
-    let listing = Listing::open(input, request, &listing::numeric(&names), &results.output)?;
+    let listing = Listing::open(input, request, &ResultColumn::numbers(names), &results.output)?;
     let mut consumer = Each(model.predictor(&stats));
     listing.run_alone(threads, &mut consumer, |results| listing::printed(results, is_single))
 }
 
-pub fn forecast(path: &PathBuf, steps: usize, output: Option<&Path>) -> Result<(), Failure> {
-    check_apart(&[output], [path])?;
+pub fn forecast(path: &PathBuf, steps: usize, output: &SheetFlags) -> Result<(), Failure> {
+    check_apart(&[output.path()], [path])?;
     let model = Regression::load(path).map_err(|error| Failure::in_file(path, error))?;
     let results = model.forecast(steps).map_err(Failure::usage)?;
-    let keys = model.spec().by.iter().enumerate().map(|(index, name)| {
-        let parts = model.keys().map(|key| key.parts().nth(index).flatten().map(String::from));
-        (
-            name.clone(),
-            Printed::Texts(parts.flat_map(|part| std::iter::repeat_n(part, steps)).collect()),
-        )
-    });
-    let step = Printed::Counts(model.keys().flat_map(|_| 1..=steps as i64).collect());
-    let values = results.names.into_iter().zip(results.columns.into_iter().map(Printed::Numbers));
-    let columns = keys.chain([("step".to_owned(), step)]).chain(values).collect();
-    output::write_all(Destination::open(output)?, columns)?.finish()?.commit()
+    let keys: Vec<_> = model.keys().collect();
+    let by = &model.spec().by;
+    let mut columns: Vec<_> = by.iter().map(|name| ResultColumn::new(name, Kind::Text)).collect();
+    columns.push(ResultColumn::new("step", Kind::Count));
+    columns.extend(ResultColumn::numbers(results.names));
+    let page = |rows: Range<usize>| {
+        let key_column = |part: usize| {
+            let texts = rows.clone().map(|row| keys[row / steps].parts().nth(part).flatten());
+            Printed::Texts(texts.map(|text| text.map(String::from)).collect())
+        };
+        let step = Printed::Counts(rows.clone().map(|row| (row % steps + 1) as i64).collect());
+        let values = results.columns.iter().map(|all| Printed::Numbers(all[rows.clone()].to_vec()));
+        (0..by.len()).map(key_column).chain([step]).chain(values).collect()
+    };
+    let destination = Destination::open(output.path())?;
+    output::write_all(destination, output, &columns, keys.len() * steps, page)?.finish()?.commit()
 }

@@ -8,11 +8,10 @@ use crate::args::{SettingFlags, TableFlags};
 use crate::failure::Failure;
 use crate::input::Request;
 use crate::model::{self, Saved};
-use crate::output::{Destination, check_apart, coefficients};
-use crate::run::learning::written;
-use crate::run::pipeline::{Each, consume};
+use crate::output::{Claim, check_apart, coefficients};
+use crate::run::consumer::Each;
+use crate::run::pipeline::consume;
 use crate::run::summary;
-use crate::signals::Stop;
 
 /// Evaluates `$body` with the model of whichever number type.
 macro_rules! with_any {
@@ -34,12 +33,11 @@ pub fn show(path: &Path, as_json: bool) -> Result<(), Failure> {
 }
 
 pub fn merge(models: &[PathBuf], output: &Path) -> Result<(), Failure> {
-    let mut file = Destination::file(output)?;
-    file.send(&match model::load(&models[0])? {
+    let mut file = Claim::new(output)?;
+    file.save(&match model::load(&models[0])? {
         Saved::Table(model) => merge_tables(*model, &models[1..])?,
         Saved::Arrays(any) => with_any!(*any, model => merge_arrays(model, &models[1..])?),
-    })?;
-    file.commit()
+    })
 }
 
 fn merge_tables(mut model: Regression, later: &[PathBuf]) -> Result<Vec<u8>, Failure> {
@@ -66,13 +64,12 @@ pub fn remove(
     threads: Threads,
 ) -> Result<(), Failure> {
     check_apart(&[Some(output)], &table.files)?;
+    let mut file = Claim::new(output)?;
     let mut model = model::load(path)?.agreeing(table, &SettingFlags::default(), true, threads)?;
     let spec = leastwise::Spec { time: None, ..model.spec().clone() };
-    let (input, request) = (
-        model::open(&spec, table)?,
-        Request::for_spec(&spec, &model.numeric_keys(), Stop::default()),
-    );
+    let input = model::open(&spec, table)?;
+    let request = Request::for_spec(&spec, &model.numeric_keys());
     consume(input, request, threads, &mut Each(|table: &Table<'_>| model.remove(table)))?;
     summary::cautions(&spec, &model.totals());
-    written(&*model, output)?.commit()
+    file.save(&model.to_bytes())
 }

@@ -6,8 +6,8 @@ use serde_json::json;
 use crate::args::{SettingFlags, TableFlags};
 use crate::failure::{Failure, note};
 use crate::input::Request;
-use crate::run::pipeline::{Each, consume};
-use crate::signals::Stop;
+use crate::run::consumer::Each;
+use crate::run::pipeline::consume;
 use crate::{model, output};
 
 pub fn run(
@@ -18,9 +18,15 @@ pub fn run(
     threads: Threads,
 ) -> Result<(), Failure> {
     let (spec, input) = model::plan(table, settings)?;
+    if spec.half_life.is_some() || spec.forgetting.is_some() {
+        return Err(Failure::usage(
+            "tune chooses the half-life, so it takes no --half-life or --forgetting. \
+             List those to try with --half-lives",
+        ));
+    }
     let mut tuner = Tuner::new(spec.clone(), half_lives).map_err(Failure::usage)?;
     tuner.set_threads(threads);
-    let mut request = Request::for_spec(&spec, &[], Stop::default());
+    let mut request = Request::for_spec(&spec, &[]);
     let is_bare = |length: &Length| matches!(length, Length::Number(number) if number.is_finite());
     request.lengths.0 |= half_lives.iter().any(|length| matches!(length, Length::Nanoseconds(_)));
     request.lengths.1 |= half_lives.is_empty() || half_lives.iter().any(is_bare);

@@ -12,7 +12,7 @@ const LONGEST: usize = 16 << 20;
 pub struct Blocks {
     source: Box<dyn Read + Send>,
     /// Whether a read can wait for more to be written.
-    is_live: bool,
+    pub is_live: bool,
     /// What has been read and not yet handed out is `buffer[start..filled]`.
     buffer: Vec<u8>,
     start: usize,
@@ -29,6 +29,8 @@ pub struct Blocks {
 pub struct Room {
     pub bytes: usize,
     pub rows: usize,
+    /// The lines after which a quote that is still open is handed out as a bad record.
+    pub quoted_lines: u64,
 }
 
 impl Blocks {
@@ -98,7 +100,7 @@ impl Blocks {
             if !self.unread().is_empty() && std::mem::take(&mut self.follows_return) {
                 self.start += usize::from(self.unread()[0] == b'\n');
             }
-            let length = self.whole_records(separator, room.rows);
+            let length = self.whole_records(separator, room);
             if length > 0 {
                 let block = (self.unread()[..length].to_vec(), self.line);
                 self.skip(length);
@@ -110,15 +112,14 @@ impl Blocks {
         }
     }
 
-    /// The length of the first records, of which there are at most `rows`. A pipe's last line
-    /// without its break comes alone, so that it can be left out if its writer was interrupted.
-    fn whole_records(&self, separator: u8, rows: usize) -> usize {
+    /// The length of the first records, of which there are at most `room.rows`.
+    fn whole_records(&self, separator: u8, room: Room) -> usize {
         let text = self.unread();
         let lines = self.lines();
         let mut end = lines.len();
-        if rows < lines.len() / 2 {
+        if room.rows < lines.len() / 2 {
             end = memchr2_iter(b'\n', b'\r', lines)
-                .nth(rows - 1)
+                .nth(room.rows - 1)
                 .map_or(end, |end| cells::next_line(lines, end));
         }
         // Only a line with a quote can be the start of a longer record.
@@ -128,8 +129,10 @@ impl Blocks {
             ranges.clear();
             match cells::split(lines, at, separator, &mut ranges) {
                 Ok(record_end) => at = cells::next_line(lines, record_end),
-                Err(Broken::OpenQuote) => end = at,
-                Err(Broken::AfterQuote) => return lines.len(),
+                Err(Broken::OpenQuote) if cells::count_lines(&lines[at..]) <= room.quoted_lines => {
+                    end = at
+                }
+                Err(_) => at = cells::next_line(lines, cells::line_end(lines, at)),
             }
             end = end.max(at);
         }

@@ -9,10 +9,6 @@ use leastwise::{Column, Table};
 use super::text::Records;
 use crate::failure::Failure;
 
-/// Rows that have been read and not yet parsed, which any thread may do.
-pub type Raw = Box<dyn FnOnce() -> Chunk + Send>;
-pub type Raws = Box<dyn Iterator<Item = Result<Raw, Failure>> + Send>;
-
 /// What a column is read as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Use {
@@ -120,7 +116,7 @@ impl Chunk {
         if row < self.rows {
             let (file, place) = (&self.heading.file, self.place(row));
             self.trouble =
-                Some(Failure::Data(format!("{file}, {place}, column {column:?}: {cause}")));
+                Some(Failure::BadRow(format!("{file}, {place}, column {column:?}: {cause}")));
             self.rows = row;
         }
     }

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use super::cells::{self, SPACES, bare, unquoted};
 use super::flags::Reading;
+use super::formulas::without_apostrophe;
 use super::numbers::NumberFormat;
 
 /// Where several fit equally, the earlier is less likely to be there by chance.
@@ -26,7 +27,10 @@ pub struct Dialect {
 
 impl Dialect {
     pub fn names(&self) -> Vec<String> {
-        self.header.iter().map(|name| String::from_utf8_lossy(name).into_owned()).collect()
+        self.header
+            .iter()
+            .map(|name| without_apostrophe(&String::from_utf8_lossy(name)).to_owned())
+            .collect()
     }
 }
 

@@ -15,10 +15,11 @@ use leastwise::TableError;
 
 use super::blocks::{Blocks, Room};
 use super::cells::bare;
-use super::chunk::{Heading, Pick, Raw, Raws, Use};
+use super::chunk::{Heading, Pick, Use};
 use super::dialect::{self, Dialect, is_named};
 use super::flags::Reading;
 use super::numbers::NumberFormat;
+use super::raw::{Parser, Piece, Raw, Raws};
 use super::text::Records;
 use super::{Request, npy, parquet};
 use crate::failure::Failure;
@@ -238,8 +239,15 @@ impl Opened {
                 let bytes = (256 * sample.text.len() / sample.len().max(1)).min(4 << 20);
                 let room = Room { bytes: bytes.max(request.room.bytes), ..request.room };
                 let shape = (dialect.separator, dialect.header.len());
+                let parser: Parser = Arc::new(move |piece| {
+                    let Piece::Text { text, first_line } = piece else {
+                        unreachable!("the pieces of text are text")
+                    };
+                    let (records, trouble) = Records::split((text, first_line), shape, totals);
+                    records.into_chunk(heading.clone(), &numbers, trouble)
+                });
                 Ok(Box::new(std::iter::from_fn(move || {
-                    let block = match blocks.next(dialect.separator, room) {
+                    let (text, first_line) = match blocks.next(dialect.separator, room) {
                         Ok(block) => block?,
                         Err(error) => {
                             return Some(Err(Failure::Data(format!(
@@ -248,11 +256,10 @@ impl Opened {
                             ))));
                         }
                     };
-                    let (heading, numbers) = (heading.clone(), numbers.clone());
-                    Some(Ok(Box::new(move || {
-                        let (records, trouble) = Records::split(block, shape, totals);
-                        records.into_chunk(heading, &numbers, trouble)
-                    }) as Raw))
+
+                    let mut raw = Raw::new(Piece::Text { text, first_line }, parser.clone());
+                    raw.is_live = blocks.is_live;
+                    Some(Ok(raw))
                 })))
             }
             Body::Parquet(reader) => {

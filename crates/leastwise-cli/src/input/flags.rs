@@ -42,6 +42,9 @@ pub struct Reading {
     /// What to do with rows that are labelled Total [default: ask, if they add up]
     #[arg(long, value_enum)]
     pub totals: Option<TotalRows>,
+    /// Leave out each row that cannot be read or learned, name it, and go on
+    #[arg(long)]
+    pub skip_bad_rows: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

@@ -7,9 +7,11 @@ mod dates;
 mod dialect;
 mod file;
 mod flags;
+mod formulas;
 mod npy;
 mod numbers;
 mod parquet;
+mod raw;
 mod text;
 mod totals;
 
@@ -21,16 +23,17 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use leastwise::{Role, Spec};
 
 pub use self::blocks::Room;
-pub use self::chunk::{Chunk, Heading, Origin, Raw, Raws, Use, Values};
+pub use self::chunk::{Chunk, Heading, Origin, Use, Values};
 use self::dates::{Order, TimeFormat};
 pub use self::dialect::is_named;
 use self::file::{Body, Opened};
 pub use self::flags::Reading;
+pub use self::formulas::needs_apostrophe;
 use self::numbers::Decimal;
+pub use self::raw::{Parser, Raw, Raws, pieces_after_bad_row};
 pub use self::text::Records;
 pub use self::totals::TotalsCheck;
 use crate::failure::{Failure, note};
-use crate::signals::Stop;
 
 /// What a command wants of its input.
 #[derive(Clone)]
@@ -44,24 +47,16 @@ pub struct Request {
     /// Whether a setting is a duration, and whether one is a bare number.
     pub lengths: (bool, bool),
     pub room: Room,
-    pub stop: Stop,
 }
 
 impl Request {
-    pub fn new(columns: Vec<(String, Use)>, stop: Stop) -> Self {
-        let room = Room { bytes: 256 << 10, rows: usize::MAX };
-        Self {
-            columns,
-            optional: Vec::new(),
-            keeps_input: false,
-            lengths: (false, false),
-            room,
-            stop,
-        }
+    pub fn new(columns: Vec<(String, Use)>) -> Self {
+        let room = Room { bytes: 256 << 10, rows: usize::MAX, quoted_lines: u64::MAX };
+        Self { columns, optional: Vec::new(), keeps_input: false, lengths: (false, false), room }
     }
 
     /// `numeric_keys` is as [`leastwise::Regression::numeric_keys`] gives it, or empty.
-    pub fn for_spec(spec: &Spec, numeric_keys: &[bool], stop: Stop) -> Self {
+    pub fn for_spec(spec: &Spec, numeric_keys: &[bool]) -> Self {
         let is_numeric =
             |name: &str| spec.by.iter().zip(numeric_keys).any(|key| key.0 == name && *key.1);
         let mut columns: Vec<(String, Use)> = Vec::new();
@@ -77,7 +72,7 @@ impl Request {
                 None => columns.push((name.to_owned(), usage)),
             }
         }
-        let mut request = Self::new(columns, stop);
+        let mut request = Self::new(columns);
         let lengths = || [spec.half_life, spec.window, spec.delay].into_iter().flatten();
         let is_bare = |length| matches!(length, leastwise::Length::Number(_));
         request.lengths =
@@ -111,8 +106,11 @@ impl Input {
         }
         let mut length = Some(0);
         for path in paths {
-            let about = (path.as_os_str() != "-").then(|| path.metadata()).transpose();
-            let about = about.map_err(|error| Failure::in_file(path, error))?;
+            let about = if path.as_os_str() == "-" {
+                same_file::Handle::stdin().and_then(|stdin| stdin.as_file().metadata()).ok()
+            } else {
+                Some(path.metadata().map_err(|error| Failure::in_file(path, error))?)
+            };
             length = length
                 .zip(about.filter(|about| about.is_file()))
                 .map(|(sum, about)| sum + about.len());
@@ -130,8 +128,13 @@ impl Input {
         &self.first.columns
     }
 
+    /// Whether any of it comes from a pipe or a device, and so may not be there to read again.
     pub fn is_live(&self) -> bool {
         self.progress.length().is_none()
+    }
+
+    pub fn skips_bad_rows(&self) -> bool {
+        self.flags.skip_bad_rows
     }
 
     pub fn has_header(&self) -> bool {
@@ -178,12 +181,16 @@ impl Input {
     }
 
     /// The first file's heading, and the rows of all the files.
-    pub fn read(mut self, request: Request) -> Result<(Arc<Heading>, Raws), Failure> {
+    pub fn read(mut self, mut request: Request) -> Result<(Arc<Heading>, Raws), Failure> {
+        if self.flags.skip_bad_rows {
+            // A stray quote must not swallow the rows after it.
+            request.room.quoted_lines = 64;
+        }
         let heading = self.first.heading(&request)?;
         let format = Arc::new(self.time_format(&heading, &request)?);
         let Self { first, paths, wanted, flags, progress } = self;
         let (schema, earlier, mut first) = (first.schema(), heading.clone(), Some(first));
-        let stop = request.stop.clone();
+
         let mut open = move |path: PathBuf| {
             let mut file =
                 first.take().map_or_else(|| Opened::new(&path, &wanted, &flags, &progress), Ok)?;
@@ -209,13 +216,13 @@ impl Input {
             let (numbers, format) = (Arc::new(file.numbers.clone()), format.clone());
             Ok(Box::new(file.read(heading, &request, &flags)?.map(move |raw| {
                 let (raw, numbers, format) = (raw?, numbers.clone(), format.clone());
-                Ok(Box::new(move || with_times(raw(), &format, &numbers)) as Raw)
+                Ok(raw.map(move |chunk| with_times(chunk, &format, &numbers)))
             })) as Raws)
         };
         let raws = paths.into_iter().flat_map(move |path| {
             open(path).unwrap_or_else(|failure| Box::new(std::iter::once(Err(failure))))
         });
-        Ok((heading, Box::new(raws.take_while(move |_| !stop.is_raised()))))
+        Ok((heading, Box::new(raws)))
     }
 
     fn time_format(&self, heading: &Heading, request: &Request) -> Result<TimeFormat, Failure> {
@@ -227,7 +234,7 @@ impl Input {
             Some(format) => return Ok(TimeFormat::Given(format.to_owned())),
             None => {}
         }
-        let ahead = || self.texts_ahead(&pick.name, request);
+        let ahead = || self.texts_ahead(&pick.name);
         let mut sample: Vec<String> = self
             .first
             .sample(pick.position)
@@ -271,8 +278,8 @@ impl Input {
     }
 
     /// A column's texts without their immediate repeats, from the files that can be read twice.
-    fn texts_ahead(&self, name: &str, request: &Request) -> impl Iterator<Item = String> {
-        let request = Request::new(vec![(name.to_owned(), Use::Key)], request.stop.clone());
+    fn texts_ahead(&self, name: &str) -> impl Iterator<Item = String> {
+        let request = Request::new(vec![(name.to_owned(), Use::Key)]);
         let files = self.paths.iter().filter(|path| path.as_os_str() != "-" && path.is_file());
         let raws = files.filter_map(move |path| {
             let mut file =
@@ -280,7 +287,7 @@ impl Input {
             let heading = file.heading(&request).ok()?;
             Some(file.read(heading, &request, &self.flags).ok()?.map_while(Result::ok))
         });
-        let columns = raws.flatten().map_while(|raw| match raw().columns.pop() {
+        let columns = raws.flatten().map_while(|raw| match raw.parse().columns.pop() {
             Some(Values::Texts(texts)) => Some(texts),
             _ => None,
         });

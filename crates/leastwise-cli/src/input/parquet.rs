@@ -9,8 +9,9 @@ use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, RecordBatch};
 use arrow_cast::{CastOptions, cast, cast_with_options};
 use arrow_schema::{ArrowError, DataType, TimeUnit};
 
-use super::chunk::{Chunk, Heading, Origin, Pick, Raw, Raws, Texts, Use, Values};
+use super::chunk::{Chunk, Heading, Origin, Pick, Texts, Use, Values};
 use super::numbers::NumberFormat;
+use super::raw::{Parser, Piece, Raw, Raws};
 use crate::failure::Failure;
 
 pub fn is_numeric(kind: &DataType) -> bool {
@@ -23,13 +24,19 @@ pub fn raws<E: Display>(
     (heading, kept): (Arc<Heading>, Arc<[usize]>),
     numbers: Arc<NumberFormat>,
 ) -> Raws {
+    let file = heading.file.clone();
+    let parser: Parser = Arc::new(move |piece| {
+        let Piece::Batch { batch, rows_before } = piece else {
+            unreachable!("the pieces of a batch are batches")
+        };
+        chunk((batch, rows_before), (heading.clone(), &kept), &numbers)
+    });
     let mut passed = 0;
     Box::new(batches.map(move |batch| {
-        let batch = batch.map_err(|error| Failure::in_file(&heading.file, error))?;
-        let (heading, kept, numbers, before) =
-            (heading.clone(), kept.clone(), numbers.clone(), passed);
+        let batch = batch.map_err(|error| Failure::in_file(&file, error))?;
+        let rows_before = passed;
         passed += batch.num_rows() as u64;
-        Ok(Box::new(move || chunk((batch, before), (heading, &kept), &numbers)) as Raw)
+        Ok(Raw::new(Piece::Batch { batch, rows_before }, parser.clone()))
     }))
 }
 

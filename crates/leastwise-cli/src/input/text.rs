@@ -7,7 +7,9 @@ use super::cells::{self, Broken, SPACES, bare};
 use super::chunk::{Chunk, Heading, Origin, Texts, Use, Values};
 use super::dialect::is_comment;
 use super::flags::TotalRows;
+use super::formulas::without_apostrophe;
 use super::numbers::NumberFormat;
+use super::raw::Piece;
 use crate::failure::Failure;
 
 /// A block and its rows' cells.
@@ -19,8 +21,10 @@ pub struct Records {
     cells: Vec<Range<u32>>,
     /// The rows that are labelled as totals, unless it has been said what to do with those.
     pub totals: Vec<usize>,
-    /// The lines that had separators and nothing else.
-    pub empty: u64,
+    /// For each line that had separators and nothing else, the number of rows before it.
+    pub empty: Vec<usize>,
+    /// Where the record begins that could not be cut into a row, or else the end of the text.
+    split_end: usize,
 }
 
 impl Records {
@@ -61,6 +65,27 @@ impl Records {
         })
     }
 
+    /// The text after a bad row, in pieces of so many records. Where quotes do not match, a record
+    /// is one line.
+    pub fn pieces_after(&self, bad_row: usize, records: usize) -> Vec<Piece> {
+        let text = &self.text[..];
+        let next_record = |at: usize| {
+            let end = cells::split(text, at, self.separator, &mut Vec::new());
+            cells::next_line(text, end.unwrap_or_else(|_| cells::line_end(text, at)))
+        };
+        let first_cell = self.cells.get(bad_row * self.width);
+        let mut start = next_record(first_cell.map_or(self.split_end, |cell| cell.start as usize));
+        let mut first_line = self.line_at(start);
+        let mut pieces = Vec::new();
+        while start < text.len() {
+            let end = (0..records).fold(start, |at, _| next_record(at));
+            pieces.push(Piece::Text { text: text[start..end].to_vec(), first_line });
+            first_line += cells::count_lines(&text[start..end]);
+            start = end;
+        }
+        pieces
+    }
+
     fn line_at(&self, at: usize) -> u64 {
         self.first_line + memchr::memchr_iter(self.line_mark(), &self.text[..at]).count() as u64
     }
@@ -76,8 +101,17 @@ impl Records {
         totals: Option<TotalRows>,
     ) -> (Self, Option<(u64, String)>) {
         let cells = Vec::with_capacity(text.len() / 8);
-        let mut records =
-            Self { text, separator, first_line, width, cells, totals: Vec::new(), empty: 0 };
+        let split_end = text.len();
+        let mut records = Self {
+            text,
+            separator,
+            first_line,
+            width,
+            cells,
+            totals: Vec::new(),
+            empty: Vec::new(),
+            split_end,
+        };
         let (text, mut at) = (&records.text[..], 0);
         while at < text.len() {
             let known = records.cells.len();
@@ -96,13 +130,14 @@ impl Records {
             let end = if is_note { Ok(cells::line_end(text, at)) } else { end };
             match end {
                 Ok(_) if is_note || is_blank || (is_total && totals.is_some()) => {
-                    records.empty += u64::from(is_blank && row.len() > 1);
+                    records.empty.extend((is_blank && row.len() > 1).then(|| known / width));
                     records.cells.truncate(known);
                 }
                 Ok(_) if is_whole => records.totals.extend(is_total.then(|| known / width)),
                 _ => {
                     let cause = explain(end.map(|_| row.len()), width, separator);
                     records.cells.truncate(known);
+                    records.split_end = at;
                     let line = records.line_at(at);
                     return (records, Some((line, cause)));
                 }
@@ -133,7 +168,7 @@ impl Records {
                     let cause = "the text is not UTF-8. Save the file as UTF-8";
                     let cell = cells::unquoted(cell);
                     let text = std::str::from_utf8(&cell).map_err(|_| (row, cause.into()))?;
-                    texts.push(Some(text).filter(|text| !text.is_empty()));
+                    texts.push(Some(without_apostrophe(text)).filter(|text| !text.is_empty()));
                     Ok(())
                 })
             };
@@ -141,8 +176,9 @@ impl Records {
             if pick.usage == Use::Number { Values::Numbers(values) } else { Values::Texts(texts) }
         });
         let columns = columns.collect();
-        let trouble = trouble
-            .map(|(line, cause)| Failure::Data(format!("{}, line {line}: {cause}", heading.file)));
+        let trouble = trouble.map(|(line, cause)| {
+            Failure::BadRow(format!("{}, line {line}: {cause}", heading.file))
+        });
         let mut chunk =
             Chunk { heading: heading.clone(), rows, columns, origin: Origin::Text(self), trouble };
         for (row, position, cause) in bad_cells {

@@ -4,10 +4,10 @@ use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::ArrowError;
 
 use super::Printed;
-use crate::input::{Origin, Records, cells};
+use crate::input::{Origin, Records, cells, needs_apostrophe};
 
 /// Appends a cell, in quotes if it needs them.
-pub fn put_text(text: &[u8], line: &mut Vec<u8>) {
+fn put_text(text: &[u8], line: &mut Vec<u8>) {
     if text.iter().any(|byte| b",\"\r\n".contains(byte)) {
         line.push(b'"');
         text.iter().for_each(|&byte| {
@@ -19,63 +19,96 @@ pub fn put_text(text: &[u8], line: &mut Vec<u8>) {
     }
 }
 
-pub fn header<'a>(names: impl Iterator<Item = &'a [u8]>) -> Vec<u8> {
-    let mut line = Vec::new();
-    for name in names {
-        put_text(name, &mut line);
-        line.push(b',');
-    }
-    end_line(&mut line, 0);
-    line
+#[derive(Clone, Copy)]
+pub struct Csv {
+    /// Whether text that a spreadsheet would run gets an apostrophe, unless it came from CSV.
+    pub guards_formulas: bool,
 }
 
-/// `rows` rows: the cells of `input`, if any, and then the results.
-pub fn print(
-    rows: usize,
-    input: Option<&Origin>,
-    results: &[Printed],
-) -> Result<Vec<u8>, ArrowError> {
-    let (options, mut digits, mut cell) =
-        (FormatOptions::new(), zmij::Buffer::new(), String::new());
-    let (records, arrays) = match input {
-        Some(Origin::Text(records)) => (Some(records), &[][..]),
-        Some(Origin::Batch(batch, _)) => (None, batch.columns()),
-        None => (None, &[][..]),
-    };
-    let formatters = arrays.iter().map(|array| ArrayFormatter::try_new(array, &options));
-    let formatters = formatters.collect::<Result<Vec<_>, _>>()?;
-    let passed = records.map_or(0, |records| records.text.len());
-    let mut text = Vec::with_capacity(passed + rows * (results.len() + arrays.len()) * 22);
-    for row in 0..rows {
-        let start = text.len();
-        records.inspect(|records| put_record(records, row, &mut text));
-        for formatter in &formatters {
-            cell.clear();
-            formatter.value(row).write(&mut cell)?;
-            put_text(cell.as_bytes(), &mut text);
-            text.push(b',');
+impl Csv {
+    /// Appends a cell that comes from a model or a typed file.
+    fn put_new_text(self, text: &str, line: &mut Vec<u8>) {
+        if self.guards_formulas && needs_apostrophe(text) {
+            put_text(format!("'{text}").as_bytes(), line);
+        } else {
+            put_text(text.as_bytes(), line);
         }
-        for column in results {
-            match column {
-                Printed::Numbers(values) | Printed::Singles(values) if values[row].is_nan() => {}
-                Printed::Numbers(values) => {
-                    text.extend_from_slice(digits.format(values[row]).as_bytes())
-                }
-                Printed::Singles(values) => {
-                    text.extend_from_slice(digits.format(values[row] as f32).as_bytes())
-                }
-                Printed::Counts(counts) => {
-                    text.extend_from_slice(counts[row].to_string().as_bytes())
-                }
-                Printed::Texts(texts) => {
-                    put_text(texts[row].as_deref().unwrap_or("").as_bytes(), &mut text)
-                }
-            }
-            text.push(b',');
-        }
-        end_line(&mut text, start);
     }
-    Ok(text)
+
+    /// The names that a text file has `written`, and then the others.
+    pub fn header<'a>(
+        self,
+        written: &[Vec<u8>],
+        others: impl Iterator<Item = &'a String>,
+    ) -> Vec<u8> {
+        let mut line = Vec::new();
+        for name in written {
+            put_text(name, &mut line);
+            line.push(b',');
+        }
+        for name in others {
+            self.put_new_text(name, &mut line);
+            line.push(b',');
+        }
+        end_line(&mut line, 0);
+        line
+    }
+
+    /// `rows` rows: the cells of `input`, if any, and then the results.
+    pub fn print(
+        self,
+        rows: usize,
+        input: Option<&Origin>,
+        results: &[Printed],
+    ) -> Result<Vec<u8>, ArrowError> {
+        let options = FormatOptions::new();
+        let mut digits = zmij::Buffer::new();
+        let mut cell = String::new();
+        let (records, arrays) = match input {
+            Some(Origin::Text(records)) => (Some(records), &[][..]),
+            Some(Origin::Batch(batch, _)) => (None, batch.columns()),
+            None => (None, &[][..]),
+        };
+        let formatters = arrays.iter().map(|array| ArrayFormatter::try_new(array, &options));
+        let formatters = formatters.collect::<Result<Vec<_>, _>>()?;
+        let passed = records.map_or(0, |records| records.text.len());
+        let mut text = Vec::with_capacity(passed + rows * (results.len() + arrays.len()) * 22);
+        for row in 0..rows {
+            let start = text.len();
+            records.inspect(|records| put_record(records, row, &mut text));
+            for (formatter, array) in formatters.iter().zip(arrays) {
+                cell.clear();
+                formatter.value(row).write(&mut cell)?;
+                if array.data_type().is_numeric() || array.data_type().is_temporal() {
+                    put_text(cell.as_bytes(), &mut text);
+                } else {
+                    self.put_new_text(&cell, &mut text);
+                }
+                text.push(b',');
+            }
+            for column in results {
+                match column {
+                    Printed::Numbers(values) | Printed::Singles(values) if values[row].is_nan() => {
+                    }
+                    Printed::Numbers(values) => {
+                        text.extend_from_slice(digits.format(values[row]).as_bytes())
+                    }
+                    Printed::Singles(values) => {
+                        text.extend_from_slice(digits.format(values[row] as f32).as_bytes())
+                    }
+                    Printed::Counts(counts) => {
+                        text.extend_from_slice(counts[row].to_string().as_bytes())
+                    }
+                    Printed::Texts(texts) => {
+                        self.put_new_text(texts[row].as_deref().unwrap_or(""), &mut text)
+                    }
+                }
+                text.push(b',');
+            }
+            end_line(&mut text, start);
+        }
+        Ok(text)
+    }
 }
 
 #[inline]

@@ -5,53 +5,62 @@ use std::path::{Path, PathBuf};
 
 use leastwise::PendingFile;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, escaped};
 
 /// A file, or standard output.
 pub struct Destination {
-    file: Option<(PendingFile, PathBuf)>,
+    file: Option<PendingFile>,
+    path: Option<PathBuf>,
 }
 
 impl Destination {
     pub fn open(path: Option<&Path>) -> Result<Self, Failure> {
-        let path = path.filter(|path| path.as_os_str() != "-");
-        let create =
-            |path: &Path| PendingFile::create(path).map_err(|error| Failure::in_file(path, error));
-        Ok(Self { file: path.map(|path| Ok((create(path)?, path.to_owned()))).transpose()? })
+        let Some(path) = path.filter(|path| path.as_os_str() != "-") else {
+            return Ok(Self { file: None, path: None });
+        };
+        let file = PendingFile::create(path).map_err(|error| Failure::in_file(path, error))?;
+        Ok(Self::of_file(file, path))
     }
 
-    /// A file for a model, or a report.
-    pub fn file(path: &Path) -> Result<Self, Failure> {
-        if path.as_os_str() == "-" {
-            return Err(Failure::usage("models and reports go to files, not to standard output"));
-        }
-        Self::open(Some(path))
+    pub fn of_file(file: PendingFile, path: &Path) -> Self {
+        Self { file: Some(file), path: Some(path.to_owned()) }
     }
 
     pub fn path(&self) -> Option<&Path> {
-        self.file.as_ref().map(|file| file.1.as_path())
+        self.path.as_deref()
     }
 
     pub fn is_terminal(&self) -> bool {
-        self.file.is_none() && io::stdout().is_terminal()
+        match &self.file {
+            Some(file) => file.stream().is_some_and(IsTerminal::is_terminal),
+            None => io::stdout().is_terminal(),
+        }
     }
 
-    /// Writes all the bytes at once.
-    pub fn send(&mut self, bytes: &[u8]) -> Result<(), Failure> {
-        let sent = self.write_all(bytes).and_then(|()| self.flush());
-        sent.map_err(|error| Failure::writing(self.path(), &error))
+    /// Writes all the text at once. A terminal gets no character that it would obey.
+    pub fn send(&mut self, text: &[u8]) -> Result<(), Failure> {
+        let sent = if self.is_terminal() {
+            self.write_all(escaped(&String::from_utf8_lossy(text)).as_bytes())
+        } else {
+            self.write_all(text)
+        };
+        sent.and_then(|()| self.flush()).map_err(|error| Failure::writing(self.path(), &error))
     }
 
-    pub fn commit(self) -> Result<(), Failure> {
-        self.file.map_or(Ok(()), |(file, path)| {
-            file.commit().map_err(|error| Failure::in_file(path, error))
-        })
+    /// Puts the file in place, with what it has so far.
+    pub fn publish(&mut self) -> Result<(), Failure> {
+        let published = self.file.as_mut().map_or(Ok(()), PendingFile::publish);
+        published.map_err(|error| Failure::writing(self.path(), &error))
+    }
+
+    pub fn commit(mut self) -> Result<(), Failure> {
+        self.publish()
     }
 }
 
 impl Write for Destination {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.as_mut().map_or_else(|| io::stdout().write(bytes), |(file, _)| file.write(bytes))
+        self.file.as_mut().map_or_else(|| io::stdout().write(bytes), |file| file.write(bytes))
     }
 
     fn flush(&mut self) -> io::Result<()> {

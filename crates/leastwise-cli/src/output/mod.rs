@@ -1,5 +1,6 @@
 //! Writing a table of results, after the input's own columns.
 
+mod claim;
 pub mod coefficients;
 mod csv;
 mod destination;
@@ -7,17 +8,47 @@ mod flags;
 mod parquet;
 mod stdout;
 
+use std::collections::HashSet;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use ::parquet::arrow::ArrowWriter;
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 
+pub use self::claim::Claim;
+use self::csv::Csv;
 pub use self::destination::{Destination, check_apart};
-pub use self::flags::OutputFlags;
+pub use self::flags::{OutputFlags, SheetFlags};
 pub use self::stdout::{print, print_json};
 use crate::failure::Failure;
 use crate::input::{Chunk, Heading, Passed};
+
+/// The most result values in a page, so that memory stays small however many columns they have.
+const PAGE_VALUES: usize = 1 << 18;
+/// A Parquet writer holds buffers for every column at once.
+const MOST_PARQUET_COLUMNS: usize = 1 << 15;
+
+/// A result column's name, and what it holds.
+pub struct ResultColumn {
+    pub name: String,
+    pub kind: Kind,
+}
+
+impl ResultColumn {
+    pub fn new(name: impl Into<String>, kind: Kind) -> Self {
+        Self { name: name.into(), kind }
+    }
+
+    pub fn numbers(names: impl IntoIterator<Item = String>) -> Vec<Self> {
+        names.into_iter().map(|name| Self::new(name, Kind::Number)).collect()
+    }
+}
+
+/// The most rows in a page of so many result columns.
+pub fn page_rows(columns: usize) -> usize {
+    (PAGE_VALUES / columns.max(1)).max(1)
+}
 
 /// What a result column holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,6 +76,7 @@ pub enum Page {
 /// The half of a table that prints pages, which any thread may do.
 pub struct Printer {
     keeps_input: bool,
+    csv: Csv,
     /// `None` for CSV.
     schema: Option<SchemaRef>,
     path: PathBuf,
@@ -56,61 +88,64 @@ pub enum Sheet {
     Parquet(Box<ArrowWriter<Destination>>, PathBuf),
 }
 
-/// Starts a table. It is Parquet if its path ends in `.parquet` or `.pq`, and otherwise CSV.
+/// Starts a table at the destination that the flags name.
 pub fn open(
     mut destination: Destination,
+    flags: &SheetFlags,
     input: Option<(&Passed, &Heading)>,
-    results: &[(String, Kind)],
+    results: &[ResultColumn],
 ) -> Result<(Printer, Sheet), Failure> {
     let passed = input.map_or(&[][..], |(_, heading)| &heading.names);
-    if let Some((name, _)) = results.iter().find(|(name, _)| passed.contains(name)) {
+    let known: HashSet<&String> = passed.iter().collect();
+    if let Some(ResultColumn { name, .. }) =
+        results.iter().find(|column| known.contains(&column.name))
+    {
         return Err(Failure::Usage(format!(
             "the input already has a column {name:?}. Rename it, or pass --drop-input"
         )));
     }
+    let extension = flags.extension();
+    let columns = passed.len() + results.len();
+    if ["gz", "xlsx", "zst", "zip"].contains(&&extension[..]) {
+        return Err(Failure::Usage(format!("results are plain CSV or .parquet, not .{extension}")));
+    } else if flags.is_parquet() && columns > MOST_PARQUET_COLUMNS {
+        return Err(Failure::Usage(format!(
+            "Parquet results can have {MOST_PARQUET_COLUMNS} columns, and these have {columns}. Write CSV"
+        )));
+    }
     let path = destination.path().unwrap_or(Path::new("standard output")).to_owned();
-    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    let schema = match &extension[..] {
-        "parquet" | "pq" => Some(parquet::schema(input, results)),
-        "gz" | "xlsx" | "zst" | "zip" => {
-            return Err(Failure::Usage(format!(
-                "results are plain CSV or .parquet, not .{extension}"
-            )));
-        }
-        _ => None,
-    };
+    let schema = flags.is_parquet().then(|| parquet::schema(input, results));
+    let csv = Csv { guards_formulas: !flags.raw_text };
     let sheet = if let Some(schema) = &schema {
         let writer =
             parquet::writer(destination, schema).map_err(|error| Failure::in_file(&path, error))?;
         Sheet::Parquet(Box::new(writer), path.clone())
     } else {
-        let passed: Vec<&[u8]> = match input {
-            Some((Passed::Text(names), _)) => names.iter().map(Vec::as_slice).collect(),
-            _ => passed.iter().map(String::as_bytes).collect(),
-        };
-        destination.send(&csv::header(
-            passed.into_iter().chain(results.iter().map(|(name, _)| name.as_bytes())),
-        ))?;
+        let added = results.iter().map(|column| &column.name);
+        destination.send(&match input {
+            Some((Passed::Text(written), _)) => csv.header(written, added),
+            _ => csv.header(&[], passed.iter().chain(added)),
+        })?;
         Sheet::Csv(destination)
     };
-    Ok((Printer { keeps_input: input.is_some(), schema, path }, sheet))
+    Ok((Printer { keeps_input: input.is_some(), csv, schema, path }, sheet))
 }
 
-/// Writes a whole table that has no input columns.
+/// Writes a whole table that has no input columns. `page` gives the values of some of its rows.
 pub fn write_all(
     destination: Destination,
-    columns: Vec<(String, Printed)>,
+    flags: &SheetFlags,
+    columns: &[ResultColumn],
+    rows: usize,
+    page: impl Fn(Range<usize>) -> Vec<Printed>,
 ) -> Result<Sheet, Failure> {
-    let about = |column: &Printed| match column {
-        Printed::Numbers(values) | Printed::Singles(values) => (Kind::Number, values.len()),
-        Printed::Counts(counts) => (Kind::Count, counts.len()),
-        Printed::Texts(texts) => (Kind::Text, texts.len()),
-    };
-    let rows = columns.first().map_or(0, |(_, column)| about(column).1);
-    let (names, columns): (Vec<_>, _) =
-        columns.into_iter().map(|(name, column)| ((name, about(&column).0), column)).unzip();
-    let (printer, mut sheet) = open(destination, None, &names)?;
-    sheet.write(printer.print(rows, None, columns)?).map(|()| sheet)
+    let (printer, mut sheet) = open(destination, flags, None, columns)?;
+    let length = page_rows(columns.len());
+    for first in (0..rows).step_by(length) {
+        let range = first..rows.min(first + length);
+        sheet.write(printer.print(range.len(), None, page(range))?)?;
+    }
+    Ok(sheet)
 }
 
 impl Printer {
@@ -123,7 +158,7 @@ impl Printer {
         let input = input.filter(|_| self.keeps_input);
         let page = match &self.schema {
             Some(schema) => parquet::batch(schema, rows, input, results).map(Page::Parquet),
-            None => csv::print(rows, input.map(|chunk| &chunk.origin), &results).map(Page::Csv),
+            None => self.csv.print(rows, input.map(|chunk| &chunk.origin), &results).map(Page::Csv),
         };
         page.map_err(|error| Failure::in_file(&self.path, error))
     }
@@ -137,6 +172,14 @@ impl Sheet {
                 writer.write(&batch).map_err(|error| Failure::in_file(path, error))
             }
             _ => unreachable!("a sheet is given only its own printer's pages"),
+        }
+    }
+
+    /// Puts the file in place, with the rows so far.
+    pub fn publish(&mut self) -> Result<(), Failure> {
+        match self {
+            Self::Csv(destination) => destination.publish(),
+            Self::Parquet(..) => unreachable!("Parquet is refused with checkpoints"),
         }
     }
 

@@ -9,14 +9,14 @@ use parquet::basic::Compression;
 use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 
-use super::{Destination, Kind, Printed};
+use super::{Destination, Kind, Printed, ResultColumn};
 use crate::input::{Chunk, Heading, Origin, Passed, Use, Values, cells};
 
 /// A row group is held in memory until it is whole, so it has about this many values.
 const GROUP_VALUES: usize = 1 << 20;
 
 /// A text file's columns are numbers where they were read as numbers, and otherwise stay text.
-pub fn schema(input: Option<(&Passed, &Heading)>, results: &[(String, Kind)]) -> SchemaRef {
+pub fn schema(input: Option<(&Passed, &Heading)>, results: &[ResultColumn]) -> SchemaRef {
     let field = |name: &str, kind| {
         let kind = match kind {
             Kind::Number => DataType::Float64,
@@ -39,7 +39,7 @@ pub fn schema(input: Option<(&Passed, &Heading)>, results: &[(String, Kind)]) ->
         }
         None => Vec::new(),
     };
-    fields.extend(results.iter().map(|(name, kind)| field(name, *kind)));
+    fields.extend(results.iter().map(|column| field(&column.name, column.kind)));
     Arc::new(Schema::new(fields))
 }
 

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::destination::Destination;
-use crate::failure::Failure;
+use crate::failure::{Failure, escaped};
 
 /// Prints a list with an entry a line.
 pub fn print_json(entries: impl Iterator<Item = Value>) -> Result<(), Failure> {
@@ -13,10 +13,12 @@ pub fn print_json(entries: impl Iterator<Item = Value>) -> Result<(), Failure> {
     print(["[".to_owned()].into_iter().chain(lines).chain(["\n]\n".to_owned()]))
 }
 
+/// Prints text that is meant for people, whose pager may be a terminal too.
 pub fn print(texts: impl IntoIterator<Item = String>) -> Result<(), Failure> {
-    let (mut out, mut gathered) = (Destination::open(None)?, String::new());
+    let mut out = Destination::open(None)?;
+    let mut gathered = String::new();
     for text in texts {
-        gathered += &text;
+        gathered += &escaped(&text);
         if gathered.len() > 1 << 16 {
             out.send(std::mem::take(&mut gathered).as_bytes())?;
         }

@@ -1,52 +1,65 @@
 //! What the commands that learn files have in common: the model before, the rows, and the saving.
 
-use std::path::Path;
 use std::time::Instant;
 
 use leastwise::{Regression, Results, Stat, Table, TableError, Threads, Totals};
 
-use super::listing::{Listing, numeric, printed, request, result_names};
-use super::pipeline::{self, Consumer, Progress};
+use super::consumer::Consumer;
+use super::listing::{Listing, printed, request, result_names};
+use super::pipeline::Pipeline;
+use super::progress::{Progress, Saving};
 use super::summary;
 use crate::args::Learning;
 use crate::failure::Failure;
 use crate::input::{Chunk, Input, Request};
 use crate::model::{self, OneStepErrors, Saved, TableModel};
-use crate::output::{Destination, OutputFlags, Sheet, check_apart};
+use crate::output::{
+    Claim, Destination, OutputFlags, ResultColumn, Sheet, SheetFlags, check_apart,
+};
 use crate::report::Report;
-use crate::signals::Stop;
 
 /// A model that is learning, and everything that follows its progress.
 pub struct Run<'a> {
     pub model: Box<dyn TableModel>,
     flags: &'a Learning,
     threads: Threads,
-    stop: Stop,
-    is_live: bool,
     /// Those for the results, and then any more that the report needs.
     stats: Vec<Stat>,
     /// Each target's result columns. With none, predictions are made only where they cost little.
     shown: usize,
     before: Totals,
     errors: OneStepErrors,
-    report: Option<(Report, Destination)>,
-    /// When the model was last saved or the run began, whether it has learned since, and whether
-    /// there has been a checkpoint.
-    saving: (Instant, bool, bool),
+    report: Option<Report>,
+    report_file: Option<Claim>,
+    model_file: Option<Claim>,
+    /// When the model was last saved, or the run began.
+    saved_at: Instant,
+    has_unsaved_rows: bool,
 }
 
 impl<'a> Run<'a> {
     pub fn start(
         flags: &'a Learning,
-        output: Option<&Path>,
+        sheet: Option<&SheetFlags>,
         threads: Threads,
     ) -> Result<(Self, Input), Failure> {
+        let output = sheet.and_then(SheetFlags::path);
         let save = flags.save.as_deref();
         let report = flags.report.as_deref();
         check_apart(&[output, report, save], &flags.table.files)?;
         check_apart(&[output, report], &flags.resume)?;
-        // A place that cannot be saved to must show before the work is done.
-        save.map(Destination::file).transpose()?;
+        if flags.checkpoint.is_some() && sheet.is_some_and(SheetFlags::is_parquet) {
+            return Err(Failure::usage(
+                "--checkpoint needs CSV results, since Parquet cannot be read unless it was finished",
+            ));
+        }
+        let model_file = save.map(Claim::new).transpose()?;
+        if flags.checkpoint.is_some() && model_file.as_ref().is_some_and(Claim::is_stream) {
+            return Err(Failure::usage(
+                "--checkpoint needs a file to replace, not a pipe or a device",
+            ));
+        }
+        let report_file = report.map(Claim::new).transpose()?;
         let (model, input) = if let Some(path) = &flags.resume {
             let mut saved = model::load(path)?;
             if let (Saved::Table(model), true) = (&mut saved, flags.continue_step) {
@@ -67,38 +80,45 @@ impl<'a> Run<'a> {
             model.set_threads(threads);
             (Box::new(model) as Box<dyn TableModel>, input)
         };
-        let report = report.map(|path| {
-            Ok((Report::new(model.spec(), &flags.report_group), Destination::file(path)?))
-        });
+        if flags.continue_step && model.spec().time.is_none() {
+            return Err(Failure::usage("--continue-step is for a model with times. Leave it out"));
+        }
         let run = Self {
             flags,
             threads,
-            stop: Stop::default(),
-            is_live: input.is_live(),
             stats: Vec::new(),
             shown: 0,
             before: model.totals(),
             errors: OneStepErrors::new(model.spec()),
-            report: report.transpose()?,
-            saving: (Instant::now(), false, false),
+            report: report.map(|_| Report::new(model.spec(), &flags.report_group)),
+            report_file,
+            model_file,
+            saved_at: Instant::now(),
+            has_unsaved_rows: false,
             model,
         };
         Ok((run, input))
+    }
+
+    fn saving(&self) -> Saving {
+        if self.flags.checkpoint.is_some() {
+            Saving::Checkpoints
+        } else if self.model_file.is_some() || self.report.is_some() {
+            Saving::AtEnd
+        } else {
+            Saving::Nothing
+        }
     }
 
     /// Has each chunk give these statistics. Returns the result columns' names, and what to read.
     pub fn ask(&mut self, stats: &[Stat]) -> Result<(Vec<String>, Request), Failure> {
         let spec = self.model.spec();
         let names = result_names(spec, stats, true)?;
-        let further = self
-            .report
-            .iter()
-            .flat_map(|(report, _)| report.stats())
-            .filter(|stat| !stats.contains(stat));
-        (self.stats, self.shown) =
-            (stats.iter().copied().chain(further).collect(), names.len() / spec.y.len());
-        let request =
-            request(&*self.model, result_names(spec, &self.stats, true)?.len(), &self.stop);
+        let further =
+            self.report.iter().flat_map(Report::stats).filter(|stat| !stats.contains(stat));
+        self.stats = stats.iter().copied().chain(further).collect();
+        self.shown = names.len() / spec.y.len();
+        let request = request(&*self.model, result_names(spec, &self.stats, true)?.len());
         Ok((names, request))
     }
 
@@ -111,9 +131,9 @@ impl<'a> Run<'a> {
     ) -> Result<(), Failure> {
         let (names, request) = self.ask(stats)?;
         let is_single = self.model.is_single();
-        let listing = Listing::open(input, request, &numeric(&names), output)?;
-        let (progress, sheet) =
-            listing.run(self.threads, &mut self, |results| printed(results, is_single));
+        let listing = Listing::open(input, request, &ResultColumn::numbers(names), output)?;
+        let (progress, sheet) = listing
+            .run(self.threads, self.saving(), &mut self, |results| printed(results, is_single));
         self.finish(progress, Some(sheet)).map(drop)
     }
 
@@ -124,8 +144,8 @@ impl<'a> Run<'a> {
         request: Request,
         keep: impl FnMut(&Chunk, Results) + Send,
     ) -> Result<Progress, Failure> {
-        self.stop.listen();
-        pipeline::drain(input, request, self.threads, &mut Keeping(self, keep))
+        let pipeline = Pipeline::open(input, request, true)?;
+        Ok(pipeline.drain(self.threads, self.saving(), &mut Keeping { run: self, keep }))
     }
 
     /// Learns the input for the sake of the final fit.
@@ -142,30 +162,28 @@ impl<'a> Run<'a> {
         mut progress: Progress,
         sheet: Option<Sheet>,
     ) -> Result<Box<dyn TableModel>, Failure> {
-        let Self { model, flags, errors, before, .. } = self;
-        let has_files = flags.save.is_some() || self.report.is_some();
-        let signal = if has_files { progress.stopped_by(&self.stop) } else { self.stop.signal() };
-        progress.check(if self.saving.2 {
-            "The model is as at its last checkpoint."
-        } else {
-            "No file was changed."
-        })?;
+        let Self { model, flags, errors, before, report, mut report_file, mut model_file, .. } =
+            self;
+        progress.check()?;
 
-        let mut files: Vec<Destination> =
-            sheet.map(Sheet::finish).into_iter().collect::<Result<_, _>>()?;
-        if let Some((report, mut file)) = self.report {
-            file.send(report.page(&*model, &flags.table.files, &errors).as_bytes())?;
-            files.push(file);
+        // The model goes last, so that it is never ahead of its results.
+        let mut files = Vec::from_iter(sheet.map(Sheet::finish).transpose()?);
+        if let (Some(report), Some(file)) = (report, &mut report_file) {
+            files.push(file.prepare(report.page(&*model, &flags.table.files, &errors).as_bytes())?);
         }
-        files.extend(flags.save.as_deref().map(|path| written(&*model, path)).transpose()?);
+        if let Some(file) = &mut model_file {
+            files.push(file.prepare(&model.to_bytes())?);
+        }
         files.into_iter().try_for_each(Destination::commit)?;
 
-        let (spec, totals) = (model.spec(), model.totals());
+        let spec = model.spec();
+        let totals = model.totals();
         summary::rows(spec, &progress, &before, &totals);
         errors.tell(spec);
         summary::groups(&*model);
         summary::cautions(spec, &totals);
-        Failure::after(signal, progress.rows, self.is_live).map(|()| model)
+        summary::forgetting(&*model);
+        progress.end().map(|()| model)
     }
 }
 
@@ -178,48 +196,46 @@ impl Consumer for Run<'_> {
         let is_costly = spec.lasting_ridge || spec.window.is_some();
         if self.shown == 0 && self.stats.is_empty() && is_costly && spec.features().len() > 32 {
             self.model.partial_fit(table)?;
-            self.saving.1 = true;
+            self.has_unsaved_rows = true;
             return Ok(Results::default());
         }
         let mut results = self.model.filter(table, &self.stats)?;
-        let (spec, groups) = (self.model.spec(), self.model.groups_of(table)?);
-        self.saving.1 = true;
+        let spec = self.model.spec();
+        let groups = self.model.groups_of(table)?;
+        self.has_unsaved_rows = true;
         self.errors.add(spec, table, &groups, &results);
-        self.report.iter_mut().for_each(|(report, _)| report.add(spec, table, &groups, &results));
-        let (each, mut index) = (results.columns.len() / spec.y.len(), 0..);
+        self.report.iter_mut().for_each(|report| report.add(spec, table, &groups, &results));
+        let each = results.columns.len() / spec.y.len();
+        let mut index = 0..;
         results.columns.retain(|_| index.next().is_some_and(|index| index % each < self.shown));
         Ok(results)
     }
 
-    fn pause(&mut self) -> Result<(), Failure> {
-        let (since, has_learned, _) = self.saving;
-        let is_due = has_learned
-            && self.flags.checkpoint.is_some_and(|interval| since.elapsed() >= interval);
-        if let Some(path) = self.flags.save.as_deref().filter(|_| is_due) {
-            written(&*self.model, path)?.commit()?;
-            self.saving = (Instant::now(), false, true);
-        }
-        Ok(())
+    fn checkpoint(&mut self) -> Result<Option<Destination>, Failure> {
+        let is_due = self.has_unsaved_rows
+            && self.flags.checkpoint.is_some_and(|interval| self.saved_at.elapsed() >= interval);
+        let Some(file) = self.model_file.as_mut().filter(|_| is_due) else { return Ok(None) };
+        let prepared = file.prepare(&self.model.to_bytes())?;
+        self.saved_at = Instant::now();
+        self.has_unsaved_rows = false;
+        Ok(Some(prepared))
     }
 }
 
 /// A run whose results are kept and not printed.
-struct Keeping<'a, 'b, F>(&'a mut Run<'b>, F);
+struct Keeping<'a, 'b, F> {
+    run: &'a mut Run<'b>,
+    keep: F,
+}
 
 impl<F: FnMut(&Chunk, Results) + Send> Consumer for Keeping<'_, '_, F> {
     type Made = ();
 
     fn take(&mut self, chunk: &Chunk, table: &Table<'_>) -> Result<(), TableError> {
-        self.0.take(chunk, table).map(|results| self.1(chunk, results))
+        self.run.take(chunk, table).map(|results| (self.keep)(chunk, results))
     }
 
-    fn pause(&mut self) -> Result<(), Failure> {
-        self.0.pause()
+    fn checkpoint(&mut self) -> Result<Option<Destination>, Failure> {
+        self.run.checkpoint()
     }
-}
-
-/// The model's file, ready to commit.
-pub fn written(model: &dyn TableModel, path: &Path) -> Result<Destination, Failure> {
-    let mut file = Destination::file(path)?;
-    file.send(&model.to_bytes()).map(|()| file)
 }

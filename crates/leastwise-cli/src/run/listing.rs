@@ -2,63 +2,49 @@
 
 use leastwise::{Names, Results, Shape, Spec, Stat, Threads};
 
-use super::pipeline::{self, Consumer, Progress};
+use super::consumer::Consumer;
+use super::pipeline::Pipeline;
+use super::progress::{Progress, Saving};
 use crate::failure::Failure;
-use crate::input::{Chunk, Input, Raws, Request};
+use crate::input::{Chunk, Input, Request};
 use crate::model::TableModel;
-use crate::output::{self, Destination, Kind, OutputFlags, Printed, Printer, Sheet};
-use crate::signals::Stop;
-
-/// The most result values in a chunk, so that memory stays small however many columns they have.
-const CHUNK_VALUES: usize = 1 << 18;
+use crate::output::{self, Destination, OutputFlags, Printed, Printer, ResultColumn, Sheet};
 
 /// An input, and the table that has a row of results for each of its rows.
 pub struct Listing {
-    raws: Raws,
-    stop: Stop,
-    is_live: bool,
-    bar: Option<indicatif::ProgressBar>,
+    pipeline: Pipeline,
     printer: Printer,
     sheet: Sheet,
-}
-
-pub fn numeric(names: &[String]) -> Vec<(String, Kind)> {
-    names.iter().map(|name| (name.clone(), Kind::Number)).collect()
 }
 
 impl Listing {
     pub fn open(
         input: Input,
         request: Request,
-        results: &[(String, Kind)],
+        results: &[ResultColumn],
         output: &OutputFlags,
     ) -> Result<Self, Failure> {
-        let (destination, passed, stop) = (
-            Destination::open(output.path.as_deref())?,
-            input.passed().filter(|_| !output.drop_input),
-            request.stop.clone(),
-        );
-        // A bar would get among rows that are printed to the terminal.
-        let bar = (!destination.is_terminal()).then(|| input.show_progress());
-        let is_live = input.is_live();
-        let (heading, raws) = input.read(Request { keeps_input: passed.is_some(), ..request })?;
-        stop.listen();
-        let (printer, sheet) =
-            output::open(destination, passed.as_ref().map(|passed| (passed, &*heading)), results)?;
-        Ok(Self { raws, stop, is_live, bar, printer, sheet })
+        let destination = Destination::open(output.sheet.path())?;
+        let passed = input.passed().filter(|_| !output.drop_input);
+        let request = Request { keeps_input: passed.is_some(), ..request };
+        // A progress bar would get among rows that are printed to the terminal.
+        let pipeline = Pipeline::open(input, request, !destination.is_terminal())?;
+        let passed = passed.as_ref().map(|passed| (passed, &*pipeline.heading));
+        let (printer, sheet) = output::open(destination, &output.sheet, passed, results)?;
+        Ok(Self { pipeline, printer, sheet })
     }
 
     pub fn run<C: Consumer>(
         self,
         threads: Threads,
+        saving: Saving,
         consumer: &mut C,
         columns: impl Fn(C::Made) -> Vec<Printed> + Sync,
     ) -> (Progress, Sheet) {
-        let Self { raws, stop, bar, printer, mut sheet, .. } = self;
-        let print = |chunk: &Chunk, made| printer.print(chunk.rows, Some(chunk), columns(made));
-        let progress =
-            pipeline::run((raws, threads, &stop), consumer, print, |page| sheet.write(page));
-        bar.iter().for_each(indicatif::ProgressBar::finish_and_clear);
+        let Self { pipeline, printer, mut sheet } = self;
+        let print =
+            |chunk: &Chunk, made| printer.print(chunk.rows, Some(chunk), columns(made)).map(Some);
+        let progress = pipeline.run(threads, saving, consumer, print, Some(&mut sheet));
         (progress, sheet)
     }
 
@@ -69,11 +55,10 @@ impl Listing {
         consumer: &mut C,
         columns: impl Fn(C::Made) -> Vec<Printed> + Sync,
     ) -> Result<(), Failure> {
-        let (stop, is_live) = (self.stop.clone(), self.is_live);
-        let (mut progress, sheet) = self.run(threads, consumer, columns);
-        progress.check("No file was changed.")?;
+        let (mut progress, sheet) = self.run(threads, Saving::Nothing, consumer, columns);
+        progress.check()?;
         sheet.finish()?.commit()?;
-        Failure::after(stop.signal(), progress.rows, is_live)
+        progress.end()
     }
 }
 
@@ -93,8 +78,8 @@ pub fn result_names(spec: &Spec, stats: &[Stat], has_errors: bool) -> Result<Vec
 }
 
 /// What to read for a model whose results have so many columns.
-pub fn request(model: &dyn TableModel, columns: usize, stop: &Stop) -> Request {
-    let mut request = Request::for_spec(model.spec(), &model.numeric_keys(), stop.clone());
-    request.room.rows = (CHUNK_VALUES / columns.max(1)).max(1);
+pub fn request(model: &dyn TableModel, columns: usize) -> Request {
+    let mut request = Request::for_spec(model.spec(), &model.numeric_keys());
+    request.room.rows = output::page_rows(columns);
     request
 }

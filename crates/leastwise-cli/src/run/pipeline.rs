@@ -1,220 +1,265 @@
 //! Taking the input through four stages: parsing, learning, printing and writing.
 //!
 //! Each thread takes one chunk through all four. Learning and writing go in the order of the input,
-//! while parsing and printing overlap with anything.
+//! while parsing and printing overlap with anything. A checkpoint is made in the learning stage and
+//! committed in the writing stage, so a saved model is never ahead of its results.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Condvar, Mutex, PoisonError};
-use std::time::Duration;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
-use leastwise::{Table, TableError, Threads};
+use indicatif::ProgressBar;
+use leastwise::Threads;
 
-use crate::failure::Failure;
-use crate::input::{Chunk, Input, Origin, Raws, Request, TotalsCheck};
-use crate::signals::Stop;
+use super::consumer::{Consumer, Feeder, Taken};
+use super::progress::{Progress, Saving};
+use crate::failure::{Failure, note};
+use crate::input::{Chunk, Heading, Input, Raw, Raws, Request, TotalsCheck};
+use crate::output::{Destination, Page, Sheet};
+use crate::signals;
 
 /// How often a thread that waits for input looks up.
 const TICK: Duration = Duration::from_millis(50);
-/// More threads would only wait their turns, and each holds a chunk.
+/// How long a pipe is still read after a signal, for the rows that were on their way.
+const LAST_CALL: Duration = Duration::from_millis(250);
+/// More threads would only wait for each other, and each holds a chunk.
 const MOST_THREADS: usize = 6;
 
-/// The stage that takes the rows in order.
-pub trait Consumer: Send {
-    type Made;
-
-    /// After an error, the consumer is as it was.
-    fn take(&mut self, chunk: &Chunk, table: &Table<'_>) -> Result<Self::Made, TableError>;
-
-    /// Called after each chunk, and now and then while there is no input.
-    fn pause(&mut self) -> Result<(), Failure> {
-        Ok(())
-    }
+/// An input that is ready to be read.
+pub struct Pipeline {
+    /// That of the first file.
+    pub heading: Arc<Heading>,
+    raws: Raws,
+    bar: Option<ProgressBar>,
+    is_live: bool,
+    skips_bad_rows: bool,
 }
 
-/// A function as a consumer.
-pub struct Each<F>(pub F);
-
-impl<M, F: FnMut(&Table<'_>) -> Result<M, TableError> + Send> Consumer for Each<F> {
-    type Made = M;
-
-    fn take(&mut self, _: &Chunk, table: &Table<'_>) -> Result<M, TableError> {
-        self.0(table)
-    }
-}
-
-/// How far a run got.
-#[derive(Default)]
-pub struct Progress {
-    pub rows: u64,
-    /// The lines that had separators and nothing else.
-    pub empty: u64,
-    /// What stopped it. The rows before that have been written.
-    pub failure: Option<Failure>,
-}
-
-impl Progress {
-    /// The signal that stopped a run which has something to save. A closed pipe counts as one.
-    pub fn stopped_by(&mut self, stop: &Stop) -> Option<u8> {
-        const SIGPIPE: u8 = 13;
-        let closed = self.failure.take_if(|failure| matches!(failure, Failure::ClosedPipe));
-        stop.signal().or(closed.map(|_| SIGPIPE))
+impl Pipeline {
+    pub fn open(input: Input, request: Request, shows_progress: bool) -> Result<Self, Failure> {
+        let bar = shows_progress.then(|| input.show_progress());
+        let is_live = input.is_live();
+        let skips_bad_rows = input.skips_bad_rows();
+        let (heading, raws) = input.read(request)?;
+        Ok(Self { heading, raws, bar, is_live, skips_bad_rows })
     }
 
-    /// The failure, if there was one, with how far the run got.
-    pub fn check(&mut self, outcome: &str) -> Result<(), Failure> {
-        match self.failure.take() {
-            Some(Failure::Data(cause)) => {
-                let rows = if self.rows == 1 { "row" } else { "rows" };
-                Err(Failure::Data(format!(
-                    "{cause}\nStopped after {} {rows}. {outcome}",
-                    self.rows
-                )))
+    /// Runs until the input ends, something fails or a signal comes.
+    pub fn run<C: Consumer>(
+        self,
+        threads: Threads,
+        saving: Saving,
+        consumer: &mut C,
+        print: impl Fn(&Chunk, C::Made) -> Result<Option<Page>, Failure> + Sync,
+        sheet: Option<&mut Sheet>,
+    ) -> Progress {
+        let progress = Progress::start(saving, self.is_live);
+        progress.listener.allow_abandoning(!progress.outlasts_signals());
+        let queue = Mutex::new(Queue::start(self.raws, self.is_live, saving));
+        let has_failed = AtomicBool::new(false);
+        let skips_bad_rows = self.skips_bad_rows;
+        let totals = TotalsCheck::default();
+        let learning = Ticketed::new(Feeder { consumer, progress, totals, skips_bad_rows });
+        let writing = Ticketed::new(Writer { sheet, checkpoints: 0, failure: None });
+
+        let next = || queue.lock().ok().filter(|_| !has_failed.load(Relaxed))?.next();
+        let work = || {
+            while let Some(Task { ticket, raw }) = next() {
+                let parsed = raw.map(|raw| raw.map(|raw| (raw.parser.clone(), raw.parse())));
+                let mut taken = Vec::new();
+                let mut checkpoint = None;
+                learning.at(ticket, |feeder| {
+                    match parsed {
+                        _ if has_failed.load(Relaxed) => return,
+                        Some(Ok((parser, chunk))) => taken = feeder.feed(chunk, &parser),
+                        Some(Err(failure)) => feeder.progress.failure = Some(failure),
+                        None => {}
+                    }
+                    if feeder.progress.failure.is_none() {
+                        match feeder.consumer.checkpoint() {
+                            Ok(file) => checkpoint = file,
+                            Err(failure) => feeder.progress.write_failure = Some(failure),
+                        }
+                    }
+                    let Progress { failure, write_failure, .. } = &feeder.progress;
+                    has_failed.fetch_or(failure.is_some() || write_failure.is_some(), Relaxed);
+                });
+                let pages = taken.into_iter().map(|Taken { chunk, made }| print(&chunk, made));
+                let pages: Vec<_> = pages.filter_map(Result::transpose).collect();
+                writing.at(ticket, |writer| {
+                    if writer.failure.is_none() {
+                        writer.failure = writer.write(pages, checkpoint).err();
+                        has_failed.fetch_or(writer.failure.is_some(), Relaxed);
+                    }
+                });
             }
-            failure => failure.map_or(Ok(()), Err),
-        }
-    }
-}
-
-/// A state that threads use one at a time, in the order of their tickets.
-struct Turns<S>(Mutex<(u64, S)>, Condvar);
-
-impl<S> Turns<S> {
-    fn new(state: S) -> Self {
-        Self(Mutex::new((0, state)), Condvar::new())
-    }
-
-    fn take<R>(&self, ticket: u64, run: impl FnOnce(&mut S) -> R) -> R {
-        let held = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut held = self
-            .1
-            .wait_while(held, |held| held.0 != ticket)
-            .unwrap_or_else(PoisonError::into_inner);
-        let result = run(&mut held.1);
-        held.0 += 1;
-        drop(held);
-        self.1.notify_all();
-        result
-    }
-
-    fn into_state(self) -> S {
-        self.0.into_inner().unwrap_or_else(PoisonError::into_inner).1
-    }
-}
-
-/// Runs until the input ends, something fails or `stop` is raised.
-pub fn run<C: Consumer, P>(
-    (raws, threads, stop): (Raws, Threads, &Stop),
-    consumer: &mut C,
-    print: impl Fn(&Chunk, C::Made) -> Result<P, Failure> + Sync,
-    write: impl FnMut(P) -> Result<(), Failure> + Send,
-) -> Progress {
-    // The reader is left behind if it is waiting on a pipe when the run ends.
-    let (sender, receiver) = mpsc::sync_channel(1);
-    std::thread::spawn(move || raws.into_iter().try_for_each(|raw| sender.send(raw)).is_ok());
-    let (queue, has_failed) = (Mutex::new((0, receiver)), AtomicBool::new(false));
-    let learning = Turns::new((consumer, TotalsCheck::default(), Progress::default()));
-    let writing = Turns::new((write, None));
-
-    let next = || {
-        let (tickets, receiver) = &mut *queue.lock().ok()?;
-        let is_over = stop.is_raised() || has_failed.load(Relaxed);
-        let raw = match (!is_over).then(|| receiver.recv_timeout(TICK))? {
-            Ok(raw) => Some(raw),
-            Err(RecvTimeoutError::Timeout) => None,
-            Err(RecvTimeoutError::Disconnected) => return None,
         };
-        Some((std::mem::replace(tickets, *tickets + 1), raw))
-    };
-    let work = || {
-        while let Some((ticket, raw)) = next() {
-            let chunk = raw.map(|raw| raw.map(|parse| parse()));
-            let taken = learning.take(ticket, |(consumer, totals, progress)| {
-                (!has_failed.load(Relaxed)).then_some(())?;
-                let taken = match chunk {
-                    Some(Ok(mut chunk)) => {
-                        totals.check(&mut chunk);
-                        let made = take(&mut **consumer, &mut chunk);
-                        progress.rows += chunk.rows as u64;
-                        progress.empty +=
-                            if let Origin::Text(text) = &chunk.origin { text.empty } else { 0 };
-                        progress.failure = chunk.trouble.take();
-                        made.map(|made| (chunk, made))
-                    }
-                    unread => {
-                        progress.failure = unread.and_then(Result::err);
-                        None
-                    }
-                };
-                progress.failure = progress.failure.take().or_else(|| consumer.pause().err());
-                has_failed.fetch_or(progress.failure.is_some(), Relaxed);
-                taken
-            });
-            let printed = taken.map(|(chunk, made)| print(&chunk, made));
-            writing.take(ticket, |(write, failure)| {
-                if let (Some(printed), None) = (printed, &failure) {
-                    *failure = printed.and_then(write).err();
-                    has_failed.fetch_or(failure.is_some(), Relaxed);
-                }
-            });
-        }
-    };
-    // These wait for each other, so they cannot share the library's pool with the jobs they start.
-    std::thread::scope(|scope| {
-        (1..threads.count().min(MOST_THREADS)).for_each(|_| drop(scope.spawn(work)));
-        work();
-    });
-    let (_, _, progress) = learning.into_state();
-    let failure = match (writing.into_state().1, progress.failure) {
-        (Some(Failure::ClosedPipe), Some(bad_data)) => Some(bad_data),
-        (writing, learning) => writing.or(learning),
-    };
-    Progress { failure, ..progress }
+        // These wait for each other, so they cannot share the library's pool with the jobs they start.
+        std::thread::scope(|scope| {
+            (1..threads.count().min(MOST_THREADS)).for_each(|_| drop(scope.spawn(work)));
+            work();
+        });
+        self.bar.iter().for_each(ProgressBar::finish_and_clear);
+
+        let mut progress = learning.into_state().progress;
+        let writer = writing.into_state();
+        progress.listener.allow_abandoning(false);
+        progress.checkpoints = writer.checkpoints;
+        progress.write_failure = writer.failure.or(progress.write_failure);
+        progress.signal = queue.into_inner().ok().and_then(|queue| queue.signal);
+        progress
+    }
+
+    /// Runs with nothing to print.
+    pub fn drain<C: Consumer>(
+        self,
+        threads: Threads,
+        saving: Saving,
+        consumer: &mut C,
+    ) -> Progress {
+        self.run(threads, saving, consumer, |_, _| Ok(None), None)
+    }
 }
 
-/// Gives the input's rows to a consumer, and returns how many there were.
+/// Gives all the input's rows to a consumer that can do nothing with only some of them.
 pub fn consume<C: Consumer>(
     input: Input,
     request: Request,
     threads: Threads,
     consumer: &mut C,
-) -> Result<u64, Failure> {
-    let mut progress = drain(input, request, threads, consumer)?;
-    progress.check("No file was changed.").map(|()| progress.rows)
+) -> Result<(), Failure> {
+    let pipeline = Pipeline { is_live: false, ..Pipeline::open(input, request, true)? };
+    let mut progress = pipeline.drain(threads, Saving::Nothing, consumer);
+    progress.check()?;
+    progress.end()
 }
 
-/// Runs with nothing to print.
-pub fn drain<C: Consumer>(
-    input: Input,
-    request: Request,
-    threads: Threads,
-    consumer: &mut C,
-) -> Result<Progress, Failure> {
-    let (bar, stop) = (input.show_progress(), request.stop.clone());
-    let progress = run((input.read(request)?.1, threads, &stop), consumer, |_, _| Ok(()), Ok);
-    bar.finish_and_clear();
-    Ok(progress)
+/// One thread's share of the input.
+struct Task {
+    ticket: u64,
+    /// `None` if nothing has arrived for a while.
+    raw: Option<Result<Raw, Failure>>,
 }
 
-/// Has the consumer take the chunk's rows, as far as any that it refuses.
-fn take<C: Consumer>(consumer: &mut C, chunk: &mut Chunk) -> Option<C::Made> {
-    while chunk.rows > 0 {
-        let failure = match chunk.with_table(|table| consumer.take(chunk, table)) {
-            Ok(made) => return Some(made),
-            Err(TableError::Cell { row, column, cause }) if row < chunk.rows => {
-                chunk.cut(row, &column, cause);
-                continue;
-            }
-            Err(TableError::SameStep { row, column, step }) if row < chunk.rows => {
-                chunk.cut(row, &column, format_args!(
-                    "the saved model already has rows at {step}. If these are further rows of that \
-                     step, and not the same ones, pass --continue-step"
-                ));
-                continue;
-            }
-            Err(error) => Failure::of_table(&chunk.heading.file, error),
-        };
-        (chunk.rows, chunk.trouble) = (0, Some(failure));
+/// Hands out the input in numbered tasks.
+struct Queue {
+    receiver: Receiver<Result<Raw, Failure>>,
+    tickets: u64,
+    is_live: bool,
+    saving: Saving,
+    /// The signal that came before the input ended.
+    signal: Option<u8>,
+    /// When to stop reading because of it.
+    deadline: Option<Instant>,
+    has_ended: bool,
+}
+
+impl Queue {
+    fn start(raws: Raws, is_live: bool, saving: Saving) -> Self {
+        // The reader is left behind if it is waiting on a pipe when the run ends.
+        let (sender, receiver) = mpsc::sync_channel(1);
+        std::thread::spawn(move || raws.into_iter().try_for_each(|raw| sender.send(raw)).is_ok());
+        Self {
+            receiver,
+            tickets: 0,
+            is_live,
+            saving,
+            signal: None,
+            deadline: None,
+            has_ended: false,
+        }
     }
-    None
+
+    fn next(&mut self) -> Option<Task> {
+        if self.has_ended {
+            return None;
+        }
+        let received = self.receiver.recv_timeout(TICK);
+        self.signal = signals::received();
+        if self.signal.is_some() {
+            let wait = if self.is_live { LAST_CALL } else { Duration::ZERO };
+            let deadline = *self.deadline.get_or_insert_with(|| Instant::now() + wait);
+            self.has_ended = Instant::now() >= deadline;
+        }
+        let mut raw = match received {
+            Ok(raw) => Some(raw),
+            Err(RecvTimeoutError::Timeout) => None,
+            Err(RecvTimeoutError::Disconnected) => {
+                self.has_ended = true;
+                return None;
+            }
+        };
+        // A writer that was stopped may have got as far as the 5 of 501.05.
+        let is_wary = self.is_live && (self.saving == Saving::Checkpoints || self.signal.is_some());
+        if let Some(Ok(raw)) = raw.as_mut().filter(|_| is_wary)
+            && let Some(line) = raw.drop_unfinished_line()
+        {
+            note(format_args!(
+                "Left out line {line}, which has no line break and may be unfinished."
+            ));
+        }
+        self.tickets += 1;
+        Some(Task { ticket: self.tickets - 1, raw })
+    }
+}
+
+/// The writing stage.
+struct Writer<'a> {
+    sheet: Option<&'a mut Sheet>,
+    checkpoints: u64,
+    failure: Option<Failure>,
+}
+
+impl Writer<'_> {
+    fn write(
+        &mut self,
+        pages: Vec<Result<Page, Failure>>,
+        checkpoint: Option<Destination>,
+    ) -> Result<(), Failure> {
+        if let Some(sheet) = &mut self.sheet {
+            pages.into_iter().try_for_each(|page| sheet.write(page?))?;
+            if checkpoint.is_some() {
+                sheet.publish()?;
+            }
+        }
+        if let Some(model) = checkpoint {
+            model.commit()?;
+            self.checkpoints += 1;
+        }
+        Ok(())
+    }
+}
+
+/// A state that threads use one at a time, in the order of their tickets.
+struct Ticketed<S> {
+    held: Mutex<Held<S>>,
+    has_moved_on: Condvar,
+}
+
+struct Held<S> {
+    next_ticket: u64,
+    state: S,
+}
+
+impl<S> Ticketed<S> {
+    fn new(state: S) -> Self {
+        Self { held: Mutex::new(Held { next_ticket: 0, state }), has_moved_on: Condvar::new() }
+    }
+
+    fn at(&self, ticket: u64, run: impl FnOnce(&mut S)) {
+        let held = self.held.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut held = self
+            .has_moved_on
+            .wait_while(held, |held| held.next_ticket != ticket)
+            .unwrap_or_else(PoisonError::into_inner);
+        run(&mut held.state);
+        held.next_ticket += 1;
+        drop(held);
+        self.has_moved_on.notify_all();
+    }
+
+    fn into_state(self) -> S {
+        self.held.into_inner().unwrap_or_else(PoisonError::into_inner).state
+    }
 }

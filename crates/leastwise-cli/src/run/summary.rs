@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 
-use leastwise::{Backend, Key, Spec, Totals, quoted};
+use leastwise::{Backend, Key, Length, Spec, Totals, quoted};
 use unicode_normalization::UnicodeNormalization;
 
-use super::pipeline::Progress;
+use super::progress::Progress;
 use crate::failure::note;
 use crate::model::{TableModel, terms};
 
@@ -32,6 +32,30 @@ pub fn rows(spec: &Spec, progress: &Progress, before: &Totals, after: &Totals) {
         counts.chain(others).collect::<Vec<_>>().join("; "),
         Backend::best()
     ));
+}
+
+/// Says so if a model with times has hardly forgotten anything, as when its rate of forgetting was
+/// meant for each row, and the times are in larger units. It goes by the first few groups.
+pub fn forgetting(model: &dyn TableModel) {
+    const GROUPS: usize = 3;
+    const LEAST_ROWS: u64 = 100;
+    const NEARLY_ALL: f64 = 0.9;
+    let spec = model.spec();
+    let flag = match (spec.forgetting, spec.half_life) {
+        (Some(forgetting), _) if forgetting < 1.0 => "--forgetting",
+        (_, Some(Length::Number(length))) if length.is_finite() => "--half-life",
+        _ => return,
+    };
+    let Some(time) = spec.time.as_ref().filter(|_| spec.window.is_none()) else { return };
+    let fits = model.groups().take(GROUPS).filter_map(|group| group.targets.into_iter().next());
+    let Some(fit) = fits.max_by_key(|fit| fit.rows) else { return };
+    if fit.rows >= LEAST_ROWS && fit.effective_rows >= NEARLY_ALL * fit.rows as f64 {
+        note(format_args!(
+            "Little was forgotten: {:.0} of {} rows are effective. {flag} is not counted in rows, but \
+             in units of {time:?} if it holds numbers, and in distinct times if it holds dates.",
+            fit.effective_rows, fit.rows
+        ));
+    }
 }
 
 /// Says what the guard has done, and which columns a fit has gone on without.

@@ -219,13 +219,7 @@ fn bad_data_names_its_place_and_changes_no_file() {
     assert!(
         shell.pipe("x,y\n1,1\n\n\n\"a\nb\",1\n", "fit - -y y -x x").err.contains("line 5, column")
     );
-    assert!(
-        !fs::read_dir(&shell.0).unwrap().any(|entry| entry
-            .unwrap()
-            .file_name()
-            .to_string_lossy()
-            .starts_with('.'))
-    );
+    assert_eq!(shell.hidden_files(), 0);
     for (line, message) in [
         ("show m.lw", "not a Leastwise model file"),
         ("fit absent.csv -y y", "absent.csv: "),

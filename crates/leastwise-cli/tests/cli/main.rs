@@ -1,9 +1,12 @@
 //! The command, run as users run it.
 
+mod bad_rows;
 mod commands;
 mod files;
 mod live;
 mod memory;
+mod safety;
+mod saving;
 mod tables;
 
 use std::fs;
@@ -43,10 +46,31 @@ impl Shell {
         fs::write(self.path(name), contents).unwrap();
     }
 
+    fn text(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// How many locks and unfinished files there are.
+    fn hidden_files(&self) -> usize {
+        let names = fs::read_dir(&self.0).unwrap().map(|entry| entry.unwrap().file_name());
+        names.filter(|name| name.to_string_lossy().starts_with('.')).count()
+    }
+
+    /// A shell script, in which `leastwise` is the command.
+    #[cfg(unix)]
+    fn script(&self, script: &str) -> Command {
+        let script = script.replace("leastwise ", "\"$0\" ");
+        self.starting("sh", ["-c", &script, env!("CARGO_BIN_EXE_leastwise")])
+    }
+
     fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_leastwise"));
+        self.starting(env!("CARGO_BIN_EXE_leastwise"), line.split(' '))
+    }
+
+    fn starting<'a>(&self, program: &str, arguments: impl IntoIterator<Item = &'a str>) -> Command {
+        let mut command = Command::new(program);
         command
-            .args(line.split(' '))
+            .args(arguments)
             .current_dir(&self.0)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

@@ -14,9 +14,11 @@ use self::rows::{ByRow, label_of};
 use crate::args::memory::{Command, Gaze, Patterns, Rule, Settings};
 use crate::failure::{Failure, note};
 use crate::model::numbers;
-use crate::output::{self, Destination, OutputFlags, Printed, check_apart};
+use crate::output::{self, Claim, Destination, OutputFlags, Printed, ResultColumn, check_apart};
+use crate::run::consumer::Each;
 use crate::run::listing::Listing;
-use crate::run::pipeline::{self, Each};
+use crate::run::pipeline::{self, Pipeline};
+use crate::run::progress::Saving;
 
 enum Saved {
     Places(Box<Memory>),
@@ -51,8 +53,8 @@ impl Saved {
         }
     }
 
-    fn save(&self, path: &Path) -> Result<(), Failure> {
-        save(&with_either!(self, memory => memory.to_bytes()), path)?.commit()
+    fn to_bytes(&self) -> Vec<u8> {
+        with_either!(self, memory => memory.to_bytes())
     }
 }
 
@@ -63,6 +65,7 @@ pub fn run(command: Command, threads: Threads) -> Result<(), Failure> {
             query(&patterns, QueryOptions { threshold, skip_recent }, follow, &output, threads)
         }
         Command::Remove { memory: path, labels, label } => {
+            let mut file = Claim::new(&path)?;
             let mut saved = Saved::load(&path, threads)?;
             for text in labels.iter().chain(&label) {
                 // Python may have stored the digits as text.
@@ -71,23 +74,20 @@ pub fn run(command: Command, threads: Threads) -> Result<(), Failure> {
                 with_either!(&mut saved, memory => memory.remove(label))
                     .map_err(|error| Failure::in_file(&path, error))?;
             }
-            saved.save(&path).map(|()| tell(saved.places()))
+            file.save(&saved.to_bytes()).map(|()| tell(saved.places()))
         }
         Command::Calibrate { patterns, false_accept } => {
             calibrate(&patterns, false_accept, threads)
         }
         Command::Show { memory, json } => show(&Saved::load(&memory, threads)?, json),
         Command::Observe { patterns, position, new_visit, settings, gaze, output } => {
-            let memory = gaze_memory(&patterns.memory, (&settings, &gaze), threads)?;
-            observe(memory, &patterns, (&position, new_visit), &output, threads)
+            check_apart(&[output.sheet.path(), Some(&patterns.memory)], &patterns.files)?;
+            let file = Claim::new(&patterns.memory)?;
+            let memory = gaze_memory(&patterns.memory, &settings, &gaze, threads)?;
+            observe(memory, file, &patterns, &position, new_visit, &output, threads)
         }
         Command::Predict { patterns, output } => predict(&patterns, &output, threads),
     }
-}
-
-fn save(bytes: &[u8], path: &Path) -> Result<Destination, Failure> {
-    let mut file = Destination::file(path)?;
-    file.send(bytes).map(|()| file)
 }
 
 fn tell(memory: &Memory) {
@@ -128,21 +128,22 @@ fn existing<M>(
     path: &Path,
     load: impl FnOnce(&Path) -> Result<M, FileError>,
 ) -> Result<Option<M>, Failure> {
-    Destination::file(path)?;
-    path.exists().then(|| load(path)).transpose().map_err(|error| Failure::in_file(path, error))
+    path.is_file().then(|| load(path)).transpose().map_err(|error| Failure::in_file(path, error))
 }
 
 fn add(flags: &Patterns, given: &Settings, threads: Threads) -> Result<(), Failure> {
     check_apart(&[Some(&flags.memory)], &flags.files)?;
+    let mut file = Claim::new(&flags.memory)?;
     let saved = existing(&flags.memory, |path| Memory::load(path))?;
     let settings = settings(given, saved.as_ref().map(Memory::settings), threads)?;
     let mut memory = saved.map_or_else(|| Memory::new(&settings), Ok).map_err(Failure::usage)?;
+    memory.set_threads(threads);
     memory.set_threshold(settings.threshold).map_err(Failure::usage)?;
     let (input, request, layout) = rows::open(flags, &memory, &[])?;
     if memory.dimension().is_none() && layout.is_named {
         memory.set_names(layout.values.clone());
     }
-    let (stop, is_live, mut fresh) = (request.stop.clone(), input.is_live(), None);
+    let mut fresh = None;
     let mut consumer = ByRow::new(&layout, |pattern, table, row| {
         let added = match &layout.label {
             Some(name) => memory.add_as(pattern, layout.label_at(table.get(name)?, row)?),
@@ -152,17 +153,14 @@ fn add(flags: &Patterns, given: &Settings, threads: Threads) -> Result<(), Failu
         };
         added.map_err(|error| layout.locate(error, row, &[]))
     });
-    stop.listen();
-    let rows = pipeline::consume(input, request, threads, &mut consumer)?;
-    save(&memory.to_bytes(), &flags.memory)?.commit()?;
+    let mut progress =
+        Pipeline::open(input, request, true)?.drain(threads, Saving::AtEnd, &mut consumer);
+    progress.check()?;
+    file.save(&memory.to_bytes())?;
     fresh
         .inspect(|[first, last]| note(format_args!("The rows have the labels {first} to {last}.")));
     tell(&memory);
-    Failure::after(stop.signal(), rows, is_live)
-}
-
-fn columns(names: &[(&str, output::Kind)]) -> Vec<(String, output::Kind)> {
-    names.iter().map(|&(name, kind)| (name.to_owned(), kind)).collect()
+    progress.end()
 }
 
 fn texts<'a>(labels: impl Iterator<Item = Option<&'a Label>>) -> Printed {
@@ -176,13 +174,16 @@ fn query(
     output: &OutputFlags,
     threads: Threads,
 ) -> Result<(), Failure> {
-    check_apart(&[output.path.as_deref()], flags.files.iter().chain([&flags.memory]))?;
+    check_apart(&[output.sheet.path()], flags.files.iter().chain([&flags.memory]))?;
     let mut memory = match Saved::load(&flags.memory, threads)? {
         Saved::Places(memory) => *memory,
         Saved::Gaze(gaze) => gaze.memory().clone(),
     };
     let (input, request, layout) = rows::open(flags, &memory, &[])?;
-    let names = columns(&[("match", output::Kind::Text), ("confidence", output::Kind::Number)]);
+    let names = [
+        ResultColumn::new("match", output::Kind::Text),
+        ResultColumn::new("confidence", output::Kind::Number),
+    ];
     let listing = Listing::open(input, request, &names, output)?;
     let printed = |answers: Vec<Match>| {
         let confidences = answers.iter().map(|answer| answer.confidence).collect();
@@ -209,13 +210,15 @@ fn query(
 }
 
 fn calibrate(flags: &Patterns, false_accept: f64, threads: Threads) -> Result<(), Failure> {
+    let mut file = Claim::new(&flags.memory)?;
     let mut saved = Saved::load(&flags.memory, threads)?;
-    let ((input, request, layout), mut strangers) =
-        (rows::open(flags, saved.places(), &[])?, Vec::new());
+    let (input, request, layout) = rows::open(flags, saved.places(), &[])?;
+    let mut strangers = Vec::new();
     // An empty memory checks each row where its line is still known.
     let mut consumer = ByRow::new(&layout, |pattern, _, row| {
+        Memory::default().query(pattern).map_err(|error| layout.locate(error, row, &[]))?;
         strangers.extend_from_slice(pattern);
-        Memory::default().query(pattern).map(drop).map_err(|error| layout.locate(error, row, &[]))
+        Ok(())
     });
     pipeline::consume(input, request, threads, &mut consumer)?;
     let strangers = layout.matrix(&strangers).map_err(Failure::usage)?;
@@ -224,14 +227,15 @@ fn calibrate(flags: &Patterns, false_accept: f64, threads: Threads) -> Result<()
         MemoryError::Argument(error) => Failure::of_table(&flags.files[0], error.into()),
         other => Failure::in_file(&flags.files[0], other),
     })?;
-    saved.save(&flags.memory).map(|()| note(format_args!("The threshold is now {threshold}.")))
+    file.save(&saved.to_bytes()).map(|()| note(format_args!("The threshold is now {threshold}.")))
 }
 
 fn show(saved: &Saved, as_json: bool) -> Result<(), Failure> {
     let memory = saved.places();
     let MemorySettings { ridge, normalize, forgetting, threshold, .. } = *memory.settings();
     let kind = if matches!(saved, Saved::Gaze(_)) { "GazeMemory" } else { "Memory" };
-    let (patterns, dimension) = (memory.len(), memory.dimension());
+    let patterns = memory.len();
+    let dimension = memory.dimension();
     if as_json {
         let labels = memory.labels().map(|label| {
             let name = if let Label::Number(number) = label {
@@ -262,15 +266,14 @@ fn show(saved: &Saved, as_json: bool) -> Result<(), Failure> {
 
 fn gaze_memory(
     path: &Path,
-    (flags, gaze): (&Settings, &Gaze),
+    flags: &Settings,
+    gaze: &Gaze,
     threads: Threads,
 ) -> Result<GazeMemory, Failure> {
     let saved = existing(path, |path| GazeMemory::load(path))?;
     let known = saved.as_ref().map(GazeMemory::settings);
-    let (base, memory) = (
-        known.unwrap_or_default(),
-        settings(flags, known.as_ref().map(|known| &known.memory), threads)?,
-    );
+    let base = known.unwrap_or_default();
+    let memory = settings(flags, known.as_ref().map(|known| &known.memory), threads)?;
     let rule = gaze.rule.map_or(base.rule, |rule| {
         if matches!(rule, Rule::Repeat) { GazeRule::Repeat } else { GazeRule::Learned }
     });
@@ -278,10 +281,14 @@ fn gaze_memory(
         memory,
         rule,
         exploration: gaze.exploration.unwrap_or(base.exploration),
-        seed: gaze.seed,
+        seed: gaze.seed.unwrap_or(base.seed),
     };
-    if saved.is_some() && (given.rule, given.exploration) != (base.rule, base.exploration) {
-        return Err(Failure::usage("--rule and --exploration cannot change once a memory exists"));
+    if saved.is_some()
+        && (given.rule, given.exploration, given.seed) != (base.rule, base.exploration, base.seed)
+    {
+        return Err(Failure::usage(
+            "--rule, --exploration and --seed cannot change once a memory exists",
+        ));
     }
     let mut gaze = saved.map_or_else(|| GazeMemory::new(&given), Ok).map_err(Failure::usage)?;
     gaze.set_threads(threads);
@@ -290,49 +297,47 @@ fn gaze_memory(
 
 fn observe(
     mut gaze: GazeMemory,
+    mut file: Claim,
     flags: &Patterns,
-    (position, new_visit): (&[String], Option<String>),
+    position: &[String],
+    new_visit: Option<String>,
     output: &OutputFlags,
     threads: Threads,
 ) -> Result<(), Failure> {
-    check_apart(&[output.path.as_deref(), Some(&flags.memory)], &flags.files)?;
     let others: Vec<String> = position.iter().chain(&new_visit).cloned().collect();
     let (input, request, layout) = rows::open(flags, gaze.memory(), &others)?;
     if gaze.memory().dimension().is_none() && layout.is_named {
         gaze.set_names(layout.values.clone());
     }
-    let (stop, is_live) = (request.stop.clone(), input.is_live());
+
     let listing =
-        Listing::open(input, request, &columns(&[("place", output::Kind::Text)]), output)?;
+        Listing::open(input, request, &[ResultColumn::new("place", output::Kind::Text)], output)?;
     let mut consumer = ByRow::new(&layout, |pattern, table, row| {
         let at: Vec<f64> = position.iter().map(|name| numbers(table, name)[row]).collect();
         let is_new = new_visit.as_ref().is_some_and(|name| numbers(table, name)[row] > 0.0);
         gaze.observe(pattern, &at, is_new).map_err(|error| layout.locate(error, row, position))
     });
-    let (mut progress, sheet) =
-        listing.run(threads, &mut consumer, |places| vec![texts(places.iter().map(Some))]);
-    let signal = progress.stopped_by(&stop);
-    progress.check("No file was changed.")?;
-    [sheet.finish()?, save(&gaze.to_bytes(), &flags.memory)?]
+    let (mut progress, sheet) = listing
+        .run(threads, Saving::AtEnd, &mut consumer, |places| vec![texts(places.iter().map(Some))]);
+    progress.check()?;
+    [sheet.finish()?, file.prepare(&gaze.to_bytes())?]
         .into_iter()
         .try_for_each(Destination::commit)?;
     tell(gaze.memory());
-    Failure::after(signal, progress.rows, is_live)
+    progress.end()
 }
 
 fn predict(flags: &Patterns, output: &OutputFlags, threads: Threads) -> Result<(), Failure> {
-    check_apart(&[output.path.as_deref()], flags.files.iter().chain([&flags.memory]))?;
+    check_apart(&[output.sheet.path()], flags.files.iter().chain([&flags.memory]))?;
     let mut gaze =
         GazeMemory::load(&flags.memory).map_err(|error| Failure::in_file(&flags.memory, error))?;
     gaze.set_threads(threads);
-    let ((input, request, layout), axes) =
-        (rows::open(flags, gaze.memory(), &[])?, gaze.axes().unwrap_or(2));
-    let mut names = columns(&[("place", output::Kind::Text)]);
-    names.extend((1..=axes).map(|axis| (format!("saccade_{axis}"), output::Kind::Number)));
-    names.extend(columns(&[
-        ("confidence", output::Kind::Number),
-        ("exploratory", output::Kind::Count),
-    ]));
+    let (input, request, layout) = rows::open(flags, gaze.memory(), &[])?;
+    let axes = gaze.axes().unwrap_or(2);
+    let mut names = vec![ResultColumn::new("place", output::Kind::Text)];
+    names.extend(ResultColumn::numbers((1..=axes).map(|axis| format!("saccade_{axis}"))));
+    names.push(ResultColumn::new("confidence", output::Kind::Number));
+    names.push(ResultColumn::new("exploratory", output::Kind::Count));
     let printed = |rows: Vec<Prediction>| {
         let reals =
             |value: &dyn Fn(&Prediction) -> f64| Printed::Numbers(rows.iter().map(value).collect());

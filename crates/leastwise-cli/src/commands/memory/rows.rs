@@ -6,8 +6,7 @@ use crate::args::memory::Patterns;
 use crate::failure::{Failure, note};
 use crate::input::{Chunk, Input, Request, Use, is_named};
 use crate::model::numbers;
-use crate::run::pipeline::Consumer;
-use crate::signals::Stop;
+use crate::run::consumer::Consumer;
 
 /// The columns of an input that hold its patterns and its labels.
 pub struct Layout {
@@ -57,7 +56,7 @@ pub fn open(
     let numbers = values.iter().chain(others).map(|name| (name.clone(), Use::Number));
     let columns = numbers.chain(label.iter().map(|name| (name.clone(), Use::Key))).collect();
     let layout = Layout { values, label, is_named: input.has_header() };
-    Ok((input, Request::new(columns, Stop::default()), layout))
+    Ok((input, Request::new(columns), layout))
 }
 
 impl Layout {
