@@ -13,7 +13,7 @@ use crate::rls::{Model, Stepping};
 use crate::{Names, Summary};
 
 /// The most values in a forecast: groups times steps times targets.
-const MAX_FORECAST: usize = 1 << 28;
+const MAX_FORECAST: usize = 1 << 26;
 
 /// The fit of one group.
 #[derive(Clone, Debug)]
@@ -125,7 +125,7 @@ impl Regression {
     /// come a group after another, in the order of [`Regression::keys`].
     ///
     /// # Errors
-    /// Unless every feature is a lag of a target, or if the result would exceed 2²⁸ values.
+    /// Unless every feature is a lag of a target, or if the result would exceed 2²⁶ values.
     pub fn forecast(&self, steps: usize) -> Result<Results, TableError> {
         let spec = self.spec();
         let sources = spec.lags.iter().map(|(name, _)| spec.y.iter().position(|y| y == name));

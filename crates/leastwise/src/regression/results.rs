@@ -9,6 +9,9 @@ use super::error::repeated;
 use crate::stats::Recorder;
 use crate::{Names, Stat};
 
+/// The most result columns. Their names alone take a hundred bytes each.
+const MAX_RESULT_COLUMNS: usize = 1 << 20;
+
 /// Named columns with a value for each row of a table, in its order. Null is NaN.
 #[derive(Clone, Debug, Default)]
 pub struct Results {
@@ -22,12 +25,24 @@ impl Results {
     /// The names of the columns for a model with these names and this shape.
     ///
     /// # Errors
-    /// If two would be the same.
+    /// If two would be the same, or there would be more than 2²⁰.
     pub fn names_for(
         (names, shape): (&Names, Shape),
         has_errors: bool,
         stats: &[Stat],
     ) -> Result<Vec<String>, TableError> {
+        let width = |stat: &Stat| match stat {
+            Stat::Covariance => shape.outputs * (shape.terms() * (shape.terms() + 1) / 2),
+            _ => stat.width(shape),
+        };
+        let count =
+            (1 + usize::from(has_errors)) * shape.outputs + stats.iter().map(width).sum::<usize>();
+        if count > MAX_RESULT_COLUMNS {
+            return Err(TableError::Usage(format!(
+                "these statistics would make {count} result columns, and the limit is \
+                 {MAX_RESULT_COLUMNS}. Ask for fewer"
+            )));
+        }
         let (terms, plain) = (names.terms(shape), ["pred", "error"].map(String::from));
         let labels = stats.iter().flat_map(|stat| stat.labels(&terms));
         let labels: Vec<_> =

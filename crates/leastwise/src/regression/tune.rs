@@ -12,6 +12,9 @@ const USUAL: [f64; 12] = [5.0, 10.0, 20.0, 50.0, 1e2, 2e2, 5e2, 1e3, 2e3, 5e3, 1
 /// The most results that are held at once.
 const HELD_VALUES: usize = 1 << 24;
 
+/// The most memory for the groups of all the half-lives together.
+const MOST_BYTES: usize = 2 << 30;
+
 /// How well one half-life predicted.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -82,7 +85,8 @@ impl Tuner {
     /// Scores further rows.
     ///
     /// # Errors
-    /// As [`Regression::filter`]. Some of the rows before a bad one may have been scored.
+    /// As [`Regression::filter`]. Some of the rows before a bad one may have been scored. Also if a
+    /// fit of every group at every half-life would take more than about 2 GiB.
     pub fn feed(&mut self, table: &Table<'_>) -> Result<(), TableError> {
         self.feed_while(table, &mut || true)
     }
@@ -105,6 +109,7 @@ impl Tuner {
         }
         let plan = self.candidates[0].0.plan_for(table)?.into_owned();
         let source = Source::new(&plan, table, Purpose::Learn)?;
+        self.check_room(&plan, &source)?;
         let length = (HELD_VALUES / (2 * self.candidates.len() * self.weights.len())).max(1024);
         for first in (0..table.rows().max(1)).step_by(length) {
             if !proceed() {
@@ -138,6 +143,28 @@ impl Tuner {
             }
         }
         Ok(())
+    }
+
+    /// Refuses rows that would bring the groups past the limit, before any is learned.
+    fn check_room(&self, plan: &Plan, source: &Source<'_>) -> Result<(), TableError> {
+        let columns = plan.shape().terms() + plan.shape().outputs;
+        // Groups that hold rows cannot be packed.
+        let holds_rows = plan.spec.window.is_some() || plan.delay.is_some();
+        let bytes = size_of::<f64>() * (columns + 6).pow(2) * if holds_rows { 8 } else { 1 };
+        let limit = (MOST_BYTES / (bytes * self.candidates.len())).max(1);
+        let model = &self.candidates[0].0;
+        if source.keys.is_empty() || model.slots.len() + source.rows <= limit {
+            return Ok(());
+        }
+        let (_, known) = model.members(&source.keys, source.rows)?;
+        if model.slots.len() + known.iter().filter(|index| index.is_none()).count() <= limit {
+            return Ok(());
+        }
+        Err(TableError::Usage(format!(
+            "{} half-lives can be tried on at most {limit} groups of this size. Try fewer \
+             half-lives, or a sample of the groups",
+            self.candidates.len()
+        )))
     }
 
     /// Every half-life's score, best first.
