@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from os import PathLike
 from typing import Any, final
 
@@ -15,6 +16,7 @@ __all__ = [
     "Tracker",
     "__version__",
     "cusum",
+    "plain_keys",
     "read_model",
 ]
 __version__: str
@@ -25,6 +27,7 @@ _Data = tuple[_Array, _Array, _Array | None, _Array | None]
 _Table = tuple[int, list[tuple[str, Any]]]
 
 def cusum(residuals: _Array, level: float) -> list[_Array]: ...
+def plain_keys(keys: Sequence[str | None]) -> list[str | None]: ...
 def read_model(path: str | PathLike[str]) -> tuple[str, bytes]: ...
 
 @final

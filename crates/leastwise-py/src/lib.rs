@@ -62,11 +62,19 @@ fn read_model(py: Python<'_>, path: std::path::PathBuf) -> PyResult<(String, Vec
     Ok((format!("{kind:?}"), contents))
 }
 
-#[pymodule(name = "_native")]
+/// The plain spellings of group keys.
+#[pyfunction]
+fn plain_keys(keys: Vec<Option<String>>) -> Vec<Option<String>> {
+    keys.into_iter().map(|key| key.map(|text| leastwise::plain_key(&text).into_owned())).collect()
+}
+
+// `row::values` is sound only under the GIL, so a free-threaded Python must turn it on.
+#[pymodule(name = "_native", gil_used = true)]
 fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(cusum, module)?)?;
     module.add_function(wrap_pyfunction!(read_model, module)?)?;
+    module.add_function(wrap_pyfunction!(plain_keys, module)?)?;
     memory::register(module)?;
     module.add_class::<regression::Groups>()?;
     module.add_class::<model::Model>()

@@ -89,6 +89,7 @@ fn scalar<T: Number>(value: &Bound<'_, PyAny>) -> Option<T> {
 pub fn values<'a, T: Number>(array: &'a Bound<'_, PyAny>, length: usize) -> Option<&'a [T]> {
     let array = array.cast_exact::<PyArray1<T>>().ok()?;
     // SAFETY: the slice is only read, and only while the GIL is held and no Python code runs.
+    // The module declares that it uses the GIL, so that holds in a free-threaded Python too.
     // NumPy's borrow tracking would double the cost of the call.
     #[allow(unsafe_code)]
     let values = unsafe { array.as_slice() }.ok()?;

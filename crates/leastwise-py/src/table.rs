@@ -15,7 +15,9 @@ enum Given<'py> {
     Integers(PyReadonlyArray1<'py, i64>),
     Unread(PyBackedStr),
     Instants(PyReadonlyArray1<'py, i64>, i64, bool),
+    Durations(PyReadonlyArray1<'py, i64>, i64),
     Categories(PyReadonlyArray1<'py, u32>, Vec<PyBackedStr>),
+    Decimals(Vec<Option<PyBackedStr>>),
 }
 
 /// The number of rows, and the named columns.
@@ -28,8 +30,14 @@ impl Frame<'_> {
             Given::Categories(_, labels) => labels.iter().map(|label| &**label).collect(),
             _ => Vec::new(),
         });
-        let (labels, mut table): (Vec<Vec<&str>>, _) = (labels.collect(), Table::new(self.0));
-        for ((name, given), labels) in self.1.iter().zip(&labels) {
+        let labels: Vec<Vec<&str>> = labels.collect();
+        let digits = self.1.iter().map(|(_, given)| match given {
+            Given::Decimals(texts) => texts.iter().map(Option::as_deref).collect(),
+            _ => Vec::new(),
+        });
+        let digits: Vec<Vec<Option<&str>>> = digits.collect();
+        let mut table = Table::new(self.0);
+        for (index, (name, given)) in self.1.iter().enumerate() {
             let column = match given {
                 Given::Numbers(values) => Column::Numbers(values.as_slice()?),
                 Given::Integers(values) => Column::Integers(values.as_slice()?),
@@ -37,9 +45,13 @@ impl Frame<'_> {
                 &Given::Instants(ref counts, unit, zoned) => {
                     Column::Instants { counts: counts.as_slice()?, unit, zoned }
                 }
-                Given::Categories(codes, _) => {
-                    Column::Categories { codes: codes.as_slice()?, labels }
+                Given::Durations(counts, unit) => {
+                    Column::Durations { counts: counts.as_slice()?, unit: *unit }
                 }
+                Given::Categories(codes, _) => {
+                    Column::Categories { codes: codes.as_slice()?, labels: &labels[index] }
+                }
+                Given::Decimals(_) => Column::Decimals(&digits[index]),
             };
             table = table.with(name, column);
         }

@@ -45,7 +45,7 @@ pub use crate::names::Names;
 pub use crate::pending_file::{FileLock, PendingFile};
 pub use crate::regression::{
     Column, GroupSummary, Key, Length, MAX_LAG, Predictor, Proceed, Regression, Results, Role,
-    Score, Spec, Stretch, Table, TableError, Totals, Tuner, parse_instant, quoted,
+    Score, Spec, Stretch, Table, TableError, Totals, Tuner, parse_instant, plain_key, quoted,
 };
 pub use crate::rls::{AnyRls, MAX_WINDOW_VALUES, Rls};
 pub use crate::rows::{Rows, Values};

@@ -54,7 +54,7 @@ impl Regression {
         }
         let (mut scratch, mut packers) = (scratch::<f64>(plan.shape()), <[Packer; 2]>::default());
         let (mut merged, mut groups) = (Vec::new(), self.slots.len());
-        for (key, other) in &later.slots {
+        for (key, other) in self.counterparts(later).into_iter().zip(later.slots.values()) {
             let mut slot = self.slots.get(key).cloned().unwrap_or_else(|| {
                 groups += 1;
                 Slot::new(&plan, groups - 1)

@@ -1,12 +1,19 @@
 //! Telling which rows of a call belong together.
 //!
-//! Keys are compared as text, so the integer 7 in a frame and the cell `7` in a file are one group.
+//! A group keeps its key as it was first written. A row joins the group whose key is written as its
+//! own or, failing that, the group whose key has the same plain spelling. So the integer 7 in a frame
+//! and the cell `7.0` in a file are one group, and so are `True` and `true`.
 
-use std::hash::Hash;
+use std::borrow::Cow;
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::io::Write;
+use std::ops::Deref;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
+use indexmap::{Equivalent, IndexMap};
+use jiff::SignedDuration;
 
+use super::spelling::{plain_key, plain_number};
 use super::times::TimeKind;
 use super::{Column, TableError};
 use crate::rls::Time;
@@ -24,6 +31,22 @@ impl<'a> Key<'a> {
     pub fn parts(self) -> impl Iterator<Item = Option<&'a str>> {
         let parts = self.0.split_inclusive(|&byte| byte == END);
         parts.map(|part| std::str::from_utf8(&part[..part.len() - 1]).ok())
+    }
+
+    /// The plain spellings of the values. `numeric` says which columns hold numbers.
+    fn plain(self, numeric: &[bool]) -> impl Iterator<Item = Option<Cow<'a, str>>> {
+        self.parts()
+            .zip(numeric)
+            .map(|(part, &is_number)| part.map(if is_number { plain_number } else { plain_key }))
+    }
+
+    fn is_plain(self, numeric: &[bool]) -> bool {
+        self.plain(numeric).zip(self.parts()).all(|(plain, part)| plain.as_deref() == part)
+    }
+
+    /// The place of the group that rows with this key join.
+    fn find<V>(self, groups: &Groups<V, impl BuildHasher>, numeric: &[bool]) -> Option<usize> {
+        groups.get_index_of(&self).or_else(|| groups.get_index_of(&Alike { key: self, numeric }))
     }
 
     /// Words to add to a message, if there are groups.
@@ -48,6 +71,80 @@ impl std::fmt::Display for Key<'_> {
     }
 }
 
+/// Keys that could mean the same hash alike, so that a map can be searched by meaning.
+impl Hash for Key<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.parts().for_each(|part| part.map(plain_number).hash(state));
+    }
+}
+
+/// An encoded key that a model holds.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct StoredKey(Box<[u8]>);
+
+type Groups<V, S> = IndexMap<StoredKey, V, S>;
+
+impl From<&[u8]> for StoredKey {
+    fn from(encoded: &[u8]) -> Self {
+        Self(encoded.into())
+    }
+}
+
+impl Deref for StoredKey {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl Hash for StoredKey {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        Key(self).hash(state);
+    }
+}
+
+impl Equivalent<StoredKey> for Key<'_> {
+    fn equivalent(&self, stored: &StoredKey) -> bool {
+        *self == Key(stored)
+    }
+}
+
+/// Stands for any key with the same meaning.
+struct Alike<'a> {
+    key: Key<'a>,
+    numeric: &'a [bool],
+}
+
+impl Hash for Alike<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.key.hash(state);
+    }
+}
+
+impl Equivalent<StoredKey> for Alike<'_> {
+    fn equivalent(&self, stored: &StoredKey) -> bool {
+        self.key.plain(self.numeric).eq(Key(stored).plain(self.numeric))
+    }
+}
+
+/// For each group of `theirs`, the key that it takes among `ours`. No two take the same one.
+pub(super) fn counterparts<'a, V, S: BuildHasher>(
+    ours: &'a Groups<V, S>,
+    theirs: &'a Groups<V, S>,
+    numeric: &[bool],
+) -> Vec<&'a StoredKey> {
+    let mut taken = HashSet::default();
+    let counterpart = |key: &'a StoredKey| {
+        let found = Key(key).find(ours, numeric).and_then(|index| ours.get_index(index));
+        match found {
+            Some((alike, _)) if !theirs.contains_key(alike) && taken.insert(alike) => alike,
+            _ => key,
+        }
+    };
+    theirs.keys().map(counterpart).collect()
+}
+
 /// The groups of one call, numbered in the order in which they first appear.
 pub(super) struct Members {
     /// Each row's group. It is empty if there are no `by` columns.
@@ -57,6 +154,38 @@ pub(super) struct Members {
 }
 
 impl Members {
+    /// The call's groups, and for each its place among `groups` unless it is new. `numeric` says
+    /// which columns hold numbers, in this call or in the model.
+    pub fn among<V>(
+        groups: &Groups<V, impl BuildHasher>,
+        columns: &[Column<'_>],
+        rows: usize,
+        numeric: &[bool],
+    ) -> Result<(Self, Vec<Option<usize>>), TableError> {
+        let mut members = Self::of(columns, rows)?;
+        let mut key = Vec::new();
+        let mut all_plain = true;
+        let find = |group| {
+            members.encode(columns, group, &mut key);
+            all_plain = all_plain && Key(&key).is_plain(numeric);
+            Key(&key).find(groups, numeric)
+        };
+        let known: Vec<_> = (0..members.firsts.len()).map(find).collect();
+        if all_plain {
+            return Ok((members, known));
+        }
+        // One call may spell a key in several ways.
+        let same = Self::hashed(known.iter().enumerate().map(|(group, place)| {
+            members.encode(columns, group, &mut key);
+            let plain = Key(&key).plain(numeric).map(|part| part.map(Cow::into_owned));
+            place.ok_or_else(|| plain.collect::<Vec<_>>())
+        }));
+        members.ids.iter_mut().for_each(|id| *id = same.ids[*id as usize]);
+        members.firsts = same.firsts.iter().map(|&group| members.firsts[group as usize]).collect();
+        Ok((members, same.firsts.iter().map(|&group| known[group as usize]).collect()))
+    }
+
+    /// The groups by how their keys are written.
     pub fn of(columns: &[Column<'_>], rows: usize) -> Result<Self, TableError> {
         if !columns.is_empty() && rows >= u32::MAX as usize {
             return Err(TableError::Usage("give a grouped model under 2³² rows a call".into()));
@@ -88,7 +217,9 @@ impl Members {
             Column::Numbers(values) => Self::hashed(
                 values.iter().map(|value| (!value.is_nan()).then(|| (value + 0.0).to_bits())),
             ),
-            Column::Integers(values) | Column::Instants { counts: values, .. } => {
+            Column::Integers(values)
+            | Column::Instants { counts: values, .. }
+            | Column::Durations { counts: values, .. } => {
                 // Keys are mostly small numbers, which can index a list.
                 let size = 2 * values.len() + 16;
                 match values.iter().fold(0, |bits, &value| bits | value as u64) {
@@ -98,7 +229,7 @@ impl Members {
                     _ => Self::hashed(values.iter()),
                 }
             }
-            Column::Texts(texts) => Self::hashed(texts.iter()),
+            Column::Texts(texts) | Column::Decimals(texts) => Self::hashed(texts.iter()),
             Column::Categories { codes, labels } => {
                 // Two codes may have the same label.
                 let Self { ids: same, .. } = Self::hashed(labels.iter());
@@ -109,7 +240,7 @@ impl Members {
         }
     }
 
-    fn hashed<K: Copy + Hash + Eq>(keys: impl Iterator<Item = K>) -> Self {
+    fn hashed<K: Hash + Eq>(keys: impl Iterator<Item = K>) -> Self {
         let mut known = HashMap::default();
         Self::number(keys, |key, next| *known.entry(key).or_insert(next))
     }
@@ -156,6 +287,13 @@ fn write_part(column: Column<'_>, row: usize, text: &mut Vec<u8>) -> Option<()> 
         Column::Instants { counts, unit, zoned } => {
             let kind = if zoned { TimeKind::Zoned } else { TimeKind::Naive };
             text.write_all(kind.show(Time::whole(whole(counts)?, unit)).as_bytes())
+        }
+        Column::Durations { counts, unit } => {
+            let nanoseconds = i128::from(whole(counts)?) * i128::from(unit);
+            match SignedDuration::try_from_nanos_i128(nanoseconds) {
+                Some(duration) => write!(text, "{duration}"),
+                None => write!(text, "{nanoseconds}ns"),
+            }
         }
         _ => text.write_all(column.text(row)?.as_bytes()),
     };

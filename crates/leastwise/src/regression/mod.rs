@@ -2,6 +2,7 @@
 
 mod check;
 mod combine;
+mod decimal;
 mod delay;
 mod error;
 mod fits;
@@ -18,6 +19,7 @@ mod results;
 mod saved;
 mod source;
 mod spec;
+mod spelling;
 mod stage;
 mod store;
 mod stretch;
@@ -40,6 +42,7 @@ use self::plan::Plan;
 pub use self::predict::Predictor;
 pub use self::results::Results;
 pub use self::spec::{MAX_LAG, Role, Spec};
+pub use self::spelling::plain_key;
 use self::store::Slots;
 pub use self::stretch::Stretch;
 pub use self::table::{Column, Table};
@@ -196,13 +199,19 @@ impl Regression {
         keys: &[Column<'_>],
         rows: usize,
     ) -> Result<(Members, Vec<Option<usize>>), TableError> {
-        let (members, mut key) = (Members::of(keys, rows)?, Vec::new());
-        let find = |group| {
-            (!self.slots.is_empty()).then(|| members.encode(keys, group, &mut key))?;
-            self.slots.get_index_of(&key[..])
-        };
-        let known = (0..members.firsts.len()).map(find).collect();
-        Ok((members, known))
+        let numeric = self.numeric_keys_with(keys.iter().map(Column::has_numeric_keys));
+        Members::among(&self.slots, keys, rows, &numeric)
+    }
+
+    /// For each group of `later`, the key that it takes when it is added to this model.
+    fn counterparts<'a>(&'a self, later: &'a Self) -> Vec<&'a keys::StoredKey> {
+        keys::counterparts(&self.slots, &later.slots, &self.numeric_keys_with(later.numeric_keys()))
+    }
+
+    /// For each `by` column, whether it holds numbers in this model's groups or in `others`.
+    fn numeric_keys_with(&self, others: impl IntoIterator<Item = bool>) -> Vec<bool> {
+        let pairs = self.numeric_keys().into_iter().zip(others);
+        pairs.map(|(ours, theirs)| (ours && !self.slots.is_empty()) || theirs).collect()
     }
 }
 

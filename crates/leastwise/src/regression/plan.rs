@@ -36,7 +36,8 @@ impl Plan {
         };
         let spec = Spec { x: Some(spec.x.clone().unwrap_or_else(others)), ..spec.clone() };
         let time = spec.time.as_ref().map(|name| TimeKind::of(table, name));
-        let keys = spec.by.iter().map(|name| table.get(name).map(|column| column.is_numeric()));
+        let keys =
+            spec.by.iter().map(|name| table.get(name).map(|column| column.has_numeric_keys()));
         let (time, numeric_keys) = (time.transpose()?, keys.collect::<Result<_, _>>()?);
         Self::new(spec, time, numeric_keys)
     }

@@ -78,17 +78,16 @@ pub(super) fn keys<'a>(spec: &Spec, table: &Table<'a>) -> Result<Vec<Column<'a>>
 }
 
 fn numbers<'a>(table: &Table<'a>, name: &'a str) -> Result<Numbers<'a>, TableError> {
-    let values = match table.get(name)? {
-        Column::Numbers(values) => values.into(),
-        Column::Integers(values) => {
-            let real = |&value: &i64| if value == i64::MIN { f64::NAN } else { value as f64 };
-            values.iter().map(real).collect()
+    let column = table.get(name)?;
+    let values = match column.numbers() {
+        Some(values) => {
+            values.map_err(|row| TableError::cell(row, name, "this is not a number"))?
         }
-        other => {
+        None => {
             let unread = table.columns.iter().filter(|column| column.1.holds() == "numbers");
             return Err(TableError::Usage(format!(
                 "the column {name:?} holds {}, not numbers. The numeric columns are {}",
-                other.holds(),
+                column.holds(),
                 quoted(unread.map(|column| column.0))
             )));
         }

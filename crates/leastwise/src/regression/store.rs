@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use leastwise_core::{Chunk, StateVisitor};
 
 use super::group::Group;
+use super::keys::StoredKey;
 use super::plan::Plan;
 use crate::rls::Time;
 
@@ -17,7 +18,7 @@ const OPEN_BYTES: usize = 64 << 20;
 const DEEPEST_PACKED: usize = 64;
 
 /// The groups by their encoded keys, in the order in which they first appeared.
-pub(super) type Slots = IndexMap<Box<[u8]>, Slot, foldhash::fast::RandomState>;
+pub(super) type Slots = IndexMap<StoredKey, Slot, foldhash::fast::RandomState>;
 
 #[derive(Clone)]
 pub(super) struct Slot {

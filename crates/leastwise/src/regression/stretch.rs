@@ -60,7 +60,7 @@ impl Regression {
             return Ok(());
         };
         let mut packer = Packer::default();
-        for (key, slot) in &later.slots {
+        for (key, slot) in self.counterparts(later).into_iter().zip(later.slots.values()) {
             let (Some(ours), Some(kind)) = (self.slots.get(key), theirs.time) else { continue };
             let start = slot.read(theirs, &mut packer).clock().start;
             if start < ours.last || (start == ours.last && ours.sealed) {

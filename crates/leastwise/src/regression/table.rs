@@ -1,5 +1,6 @@
 //! The named columns that a regression is given.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::TableError;
@@ -12,6 +13,8 @@ pub enum Column<'a> {
     Numbers(&'a [f64]),
     /// Whole numbers, with `i64::MIN` for missing. As keys and times they keep every digit.
     Integers(&'a [i64]),
+    /// Numbers written out in digits, such as `-12.50`. As keys and times they keep every digit.
+    Decimals(&'a [Option<&'a str>]),
     /// Dates or datetimes.
     Instants {
         /// The units since the start of 1970, with `i64::MIN` for missing.
@@ -20,6 +23,13 @@ pub enum Column<'a> {
         unit: i64,
         /// Whether they have a time zone. They are then counted in UTC.
         zoned: bool,
+    },
+    /// Lengths of time, for group keys or for times since some start.
+    Durations {
+        /// The units, with `i64::MIN` for missing.
+        counts: &'a [i64],
+        /// The nanoseconds in a unit.
+        unit: i64,
     },
     /// Text, for group keys or for times in ISO 8601.
     Texts(&'a [Option<&'a str>]),
@@ -38,8 +48,10 @@ impl<'a> Column<'a> {
     fn len(&self) -> Option<usize> {
         match *self {
             Self::Numbers(values) => Some(values.len()),
-            Self::Integers(counts) | Self::Instants { counts, .. } => Some(counts.len()),
-            Self::Texts(texts) => Some(texts.len()),
+            Self::Integers(counts)
+            | Self::Instants { counts, .. }
+            | Self::Durations { counts, .. } => Some(counts.len()),
+            Self::Texts(texts) | Self::Decimals(texts) => Some(texts.len()),
             Self::Categories { codes, .. } => Some(codes.len()),
             Self::Unread(_) => None,
         }
@@ -52,6 +64,8 @@ impl<'a> Column<'a> {
             Self::Instants { counts, unit, zoned } => {
                 Self::Instants { counts: &counts[rows], unit, zoned }
             }
+            Self::Decimals(texts) => Self::Decimals(&texts[rows]),
+            Self::Durations { counts, unit } => Self::Durations { counts: &counts[rows], unit },
             Self::Texts(texts) => Self::Texts(&texts[rows]),
             Self::Categories { codes, labels } => Self::Categories { codes: &codes[rows], labels },
             Self::Unread(_) => self,
@@ -62,19 +76,45 @@ impl<'a> Column<'a> {
     #[inline]
     pub(super) fn text(&self, row: usize) -> Option<&'a str> {
         match *self {
-            Self::Texts(texts) => texts[row],
+            Self::Texts(texts) | Self::Decimals(texts) => texts[row],
             Self::Categories { codes, labels } => labels.get(codes[row] as usize).copied(),
             _ => None,
         }
     }
 
+    /// The values as floats, if the column is numeric. An error is the first row that is no number.
+    pub(super) fn numbers(&self) -> Option<Result<Cow<'a, [f64]>, usize>> {
+        match *self {
+            Self::Numbers(values) => Some(Ok(values.into())),
+            Self::Integers(values) => {
+                let real = |&value: &i64| if value == i64::MIN { f64::NAN } else { value as f64 };
+                Some(Ok(values.iter().map(real).collect()))
+            }
+            Self::Decimals(texts) => {
+                let real = |row: usize| texts[row].map_or(Ok(f64::NAN), str::parse).or(Err(row));
+                Some((0..texts.len()).map(real).collect())
+            }
+            _ => None,
+        }
+    }
+
     pub(super) fn is_numeric(&self) -> bool {
-        matches!(self, Self::Numbers(_) | Self::Integers(_))
+        matches!(self, Self::Numbers(_) | Self::Integers(_) | Self::Decimals(_))
+    }
+
+    /// Whether the column shows that its keys are numbers. One of nothing but nulls shows nothing,
+    /// since that is also how a frame holds text that is all missing.
+    pub(super) fn has_numeric_keys(&self) -> bool {
+        match *self {
+            Self::Numbers(values) => values.iter().any(|value| !value.is_nan()),
+            _ => self.is_numeric(),
+        }
     }
 
     pub(super) fn holds(&self) -> &'a str {
         match *self {
-            Self::Numbers(_) | Self::Integers(_) => "numbers",
+            Self::Numbers(_) | Self::Integers(_) | Self::Decimals(_) => "numbers",
+            Self::Durations { .. } => "durations",
             Self::Instants { .. } => "dates",
             Self::Texts(_) | Self::Categories { .. } => "text",
             Self::Unread(holds) => holds,

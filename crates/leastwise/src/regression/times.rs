@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
 
+use super::decimal::Decimal;
 use super::{Column, Table, TableError};
 use crate::rls::Time;
 
@@ -20,7 +21,8 @@ impl TimeKind {
     pub fn of(table: &Table<'_>, name: &str) -> Result<Self, TableError> {
         let dated = |zoned| if zoned { Self::Zoned } else { Self::Naive };
         match table.get(name)? {
-            Column::Numbers(_) | Column::Integers(_) => Ok(Self::Number),
+            Column::Numbers(_) | Column::Integers(_) | Column::Decimals(_) => Ok(Self::Number),
+            Column::Durations { unit: 1.., .. } => Ok(Self::Naive),
             Column::Instants { unit: 1.., zoned, .. } => Ok(dated(zoned)),
             column @ (Column::Texts(_) | Column::Categories { .. }) => {
                 let first = (0..table.rows()).find_map(|row| column.text(row));
@@ -35,14 +37,19 @@ impl TimeKind {
 
     /// A time as users would write it.
     pub fn show(self, time: Time) -> String {
-        let written = Timestamp::from_nanosecond(time.to_whole()).map(|time| time.to_string());
-        match (self, written) {
-            (Self::Zoned, Ok(text)) => text,
-            (Self::Naive, Ok(text)) => {
-                text.trim_end_matches('Z').trim_end_matches("T00:00:00").to_owned()
-            }
-            _ if time.rounded.abs() < 1e15 => time.rounded.to_string(),
+        self.date(time.to_whole()).unwrap_or_else(|| match time.rounded {
+            rounded if rounded.abs() < 1e15 => rounded.to_string(),
             _ => time.to_whole().to_string(),
+        })
+    }
+
+    /// So many nanoseconds from 1970 in ISO 8601, if this kind has dates and they reach that far.
+    pub fn date(self, nanoseconds: i128) -> Option<String> {
+        let text = Timestamp::from_nanosecond(nanoseconds).ok()?.to_string();
+        match self {
+            Self::Number => None,
+            Self::Naive => Some(text.trim_end_matches('Z').trim_end_matches("T00:00:00").into()),
+            Self::Zoned => Some(text),
         }
     }
 
@@ -73,7 +80,9 @@ impl<'a> Times<'a> {
             }
             (_, Column::Numbers(times)) => Ok(Self::Reals(times)),
             (_, Column::Integers(counts)) => Ok(Self::Wholes(counts, 1)),
-            (_, Column::Instants { counts, unit, .. }) => Ok(Self::Wholes(counts, unit)),
+            (_, Column::Instants { counts, unit, .. } | Column::Durations { counts, unit }) => {
+                Ok(Self::Wholes(counts, unit))
+            }
             (_, column) => {
                 let mut latest = (None, Time::MISSING);
                 let times = (0..table.rows()).map(|row| {
@@ -101,6 +110,11 @@ impl<'a> Times<'a> {
 }
 
 fn parse_as(text: &str, kind: TimeKind) -> Result<Time, String> {
+    if kind == TimeKind::Number {
+        let exact = |rounded| Decimal::read(text).and_then(|number| number.time(rounded));
+        let time = text.parse().map(|rounded| exact(rounded).unwrap_or(Time::of(rounded)));
+        return time.map_err(|_| format!("{text:?} is not a number"));
+    }
     match parse_instant(text) {
         Some((count, zoned)) if zoned == (kind == TimeKind::Zoned) => Ok(Time::wide(count)),
         Some(_) => Err(format!("{text:?} comes among {}", kind.name())),
@@ -112,11 +126,16 @@ fn parse_as(text: &str, kind: TimeKind) -> Result<Time, String> {
 }
 
 /// The nanoseconds from 1970 to an ISO 8601 date or datetime, and whether it has an offset from
-/// UTC.
+/// UTC or a zone, as in `2020-01-01T09:00[America/New_York]`.
 pub fn parse_instant(text: &str) -> Option<(i128, bool)> {
     let pieces = Pieces::parse(text.trim()).ok()?;
-    let (offset, local) =
-        (pieces.to_numeric_offset(), pieces.date().to_datetime(pieces.time().unwrap_or_default()));
+    let local = pieces.date().to_datetime(pieces.time().unwrap_or_default());
+    let offset = pieces.to_numeric_offset();
+    if offset.is_none()
+        && let Some(zone) = pieces.to_time_zone().ok()?
+    {
+        return Some((zone.to_timestamp(local).ok()?.as_nanosecond(), true));
+    }
     let since = local.duration_since(Offset::UTC.to_datetime(Timestamp::UNIX_EPOCH)).as_nanos();
     let ahead = offset.map_or(0, |offset| i128::from(offset.seconds()) * 1_000_000_000);
     Some((since - ahead, offset.is_some()))

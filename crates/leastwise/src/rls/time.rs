@@ -36,6 +36,11 @@ impl Time {
         Self { rounded: value as f64, rest: (value - value as f64 as i128) as f64 }
     }
 
+    /// The same, with what rounding has dropped.
+    pub fn with_rest(self, rest: f64) -> Self {
+        Self { rest, ..self }
+    }
+
     /// The inverse of [`Time::whole`].
     pub fn to_whole(self) -> i128 {
         (self.rounded as i128).saturating_add(self.rest as i128)
