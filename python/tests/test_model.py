@@ -57,8 +57,12 @@ def test_files_are_shared_with_rust_and_the_command_line(root, tmp_path):
         "complex128",
     }
     for path in saved:
-        lw.load(path).save(tmp_path / "again.lw")
-        assert (tmp_path / "again.lw").read_bytes() == path.read_bytes()
+        model = lw.load(path)
+        model.save(tmp_path / "again.lw")
+        again = lw.load(tmp_path / "again.lw")
+        again.save(tmp_path / "third.lw")
+        assert repr(again) == repr(model)
+        assert (tmp_path / "third.lw").read_bytes() == (tmp_path / "again.lw").read_bytes()
     (tmp_path / "cut.lw").write_bytes(saved[0].read_bytes()[:-9])
     with pytest.raises(ValueError, match="cut.lw: the model file is cut short"):
         lw.load(tmp_path / "cut.lw")

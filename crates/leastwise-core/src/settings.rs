@@ -217,8 +217,9 @@ impl Shape {
 }
 
 /// A model's settings once checked, apart from its ridge and prior.
+// Questions about all the settings are answered by destructuring this without `..`, so that a new
+// setting does not compile until each of them has been answered for it.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Config {
     /// The dimensions.
     pub shape: Shape,
@@ -238,6 +239,42 @@ impl Config {
     /// Whether every step must restore a lasting ridge, at a cost of O(k³).
     pub fn tops_up_ridge(&self) -> bool {
         self.lasting_ridge && self.decay.forgets()
+    }
+
+    /// Whether models that learn the parts of a stream apart merge to exactly what one pass would
+    /// have learned. They do not if a setting makes a row's effect depend on earlier rows.
+    ///
+    /// ```
+    /// use leastwise_core::Settings;
+    ///
+    /// let guarded = Settings::<f64>::new(3).half_life(50.0);
+    /// assert!(!guarded.config()?.merges_exactly());
+    /// assert!(guarded.guard(false).config()?.merges_exactly());
+    /// # Ok::<(), leastwise_core::Error>(())
+    /// ```
+    pub fn merges_exactly(&self) -> bool {
+        let Self { shape: _, decay, lasting_ridge: _, window, guard, backend: _ } = *self;
+        window.is_none() && !(guard && decay.forgets())
+    }
+
+    /// Whether models with the two would learn the same from the same rows, given the same ridge
+    /// and prior.
+    ///
+    /// ```
+    /// use leastwise_core::Settings;
+    ///
+    /// let plain = Settings::<f64>::new(3);
+    /// assert!(plain.config()?.agrees_with(&plain.forgetting(1.0).config()?));
+    /// assert!(!plain.config()?.agrees_with(&plain.forgetting(0.9).config()?));
+    /// # Ok::<(), leastwise_core::Error>(())
+    /// ```
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        let Self { shape, decay, lasting_ridge, window, guard, backend: _ } = *self;
+        shape == other.shape
+            && decay == other.decay
+            && lasting_ridge == other.lasting_ridge
+            && window == other.window
+            && guard == other.guard
     }
 }
 

@@ -27,7 +27,9 @@ mod pending_file;
 mod regression;
 mod rls;
 mod rows;
+mod settings;
 mod stats;
+mod table_error;
 mod threads;
 mod trace;
 
@@ -44,12 +46,16 @@ pub use crate::model_file::{FileError, Kind};
 pub use crate::names::Names;
 pub use crate::pending_file::{FileLock, PendingFile};
 pub use crate::regression::{
-    Column, GroupSummary, Key, Length, MAX_LAG, Predictor, Proceed, Regression, Results, Role,
-    Score, Spec, Stretch, Table, TableError, Totals, Tuner, parse_instant, plain_key, quoted,
+    Column, GroupSummary, Key, Predictor, Proceed, Regression, Results, Score, Stretch, Table,
+    Totals, Tuner, parse_instant, plain_key,
 };
 pub use crate::rls::{AnyRls, MAX_WINDOW_VALUES, Rls};
 pub use crate::rows::{Rows, Values};
+pub use crate::settings::{
+    Change, Form, Length, MAX_LAG, Role, Scope, Setting, SettingValue, Spec,
+};
 pub use crate::stats::{Coefficient, Cusum, Stat, Summary, TargetSummary};
+pub use crate::table_error::{TableError, quoted};
 pub use crate::threads::Threads;
 pub use crate::trace::Trace;
 

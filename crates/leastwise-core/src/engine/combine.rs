@@ -63,15 +63,7 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
         scratch: &mut [Chunk],
     ) -> Result<(), Error> {
         let ((other, penalty, guard), theirs) = (later.parts(), later.progress.tally);
-        let settings = |engine: &Self| {
-            (
-                engine.config.shape,
-                engine.config.decay,
-                engine.config.lasting_ridge,
-                engine.config.guard,
-            )
-        };
-        if settings(self) != settings(later) || self.parts().1 != penalty {
+        if !self.config.agrees_with(&later.config) || self.parts().1 != penalty {
             return Err(Error::Incompatible(
                 "only models with the same shape and settings can be merged",
             ));

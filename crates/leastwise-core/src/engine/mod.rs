@@ -171,6 +171,20 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
         guard.reset(&factor.view());
     }
 
+    /// Takes over those settings of `given` that do not affect what is learned. The decay and the
+    /// back end stay as they are.
+    ///
+    /// # Errors
+    /// If the others do not [agree](Config::agrees_with) with the engine's.
+    pub fn adjust(&mut self, given: &Config) -> Result<(), Error> {
+        let config = Config { decay: self.config.decay, backend: self.config.backend, ..*given };
+        if !config.agrees_with(&self.config) {
+            return Err(Error::Incompatible("that setting is fixed once a model has been made"));
+        }
+        self.config = config;
+        Ok(())
+    }
+
     /// Changes how fast rows fade from now on.
     pub fn set_decay(&mut self, decay: Decay) {
         self.config.decay = decay;

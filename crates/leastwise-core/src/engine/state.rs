@@ -15,6 +15,17 @@ pub trait StateVisitor {
     /// Visits a whole number.
     fn count(&mut self, value: &mut u64);
 
+    /// Has `body` visit the part of the state that a model file keeps under `tag`, which is three
+    /// lower-case letters or digits. If a file has no such section, this returns `None` without
+    /// running `body`, and so leaves that state as it was.
+    ///
+    /// Within a section, words come before any further sections. Sections that share a tag are
+    /// found in the order in which they were written, and an empty one is not written.
+    #[inline]
+    fn section<R>(&mut self, _tag: &[u8; 3], body: impl FnOnce(&mut Self) -> R) -> Option<R> {
+        Some(body(self))
+    }
+
     /// Visits a flag, as 0 or 1.
     fn flag(&mut self, value: &mut bool) {
         let mut count = u64::from(*value);

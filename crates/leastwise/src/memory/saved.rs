@@ -2,6 +2,8 @@
 //!
 //! `docs/memory.md` describes it.
 
+use leastwise_core::StateVisitor;
+
 use super::gaze::{FARTHEST, History, MAX_AXES, correction_settings};
 use super::gram::Gram;
 use super::pattern::{SQUARES, sum_of_squares};
@@ -30,6 +32,14 @@ saved!(GazeMemory, 7);
 
 impl Memory {
     fn write(&self, writer: &mut Writer) {
+        writer.section(b"mem", |writer| self.write_words(writer));
+    }
+
+    fn read(reader: &mut Reader<'_>) -> Result<Self, Part> {
+        reader.section(b"mem", Self::read_words).ok_or("size")?
+    }
+
+    fn write_words(&self, writer: &mut Writer) {
         let (settings, store) = (&self.settings, &self.store);
         write_reals(writer, &[settings.ridge, settings.forgetting, settings.threshold]);
         let counts = [settings.normalize.into(), store.clock, store.next_number];
@@ -62,7 +72,7 @@ impl Memory {
         debug_assert!(is_valid, "a memory reached a state that cannot be loaded");
     }
 
-    fn read(reader: &mut Reader<'_>) -> Result<Self, Part> {
+    fn read_words(reader: &mut Reader<'_>) -> Result<Self, Part> {
         let [ridge, forgetting, threshold] = [(); 3].map(|()| read_real(reader));
         let [normalize, clock, next_number] = [(); 3].map(|()| reader.word());
         let (normalize, defaults) = (normalize != 0, MemorySettings::default());
@@ -112,7 +122,15 @@ fn read_labels(reader: &mut Reader<'_>) -> Option<Vec<Label>> {
 
 impl GazeMemory {
     fn write(&self, writer: &mut Writer) {
-        self.memory.write(writer);
+        writer.section(b"mem", |writer| self.write_words(writer));
+    }
+
+    fn read(reader: &mut Reader<'_>) -> Result<Self, Part> {
+        reader.section(b"mem", Self::read_words).ok_or("size")?
+    }
+
+    fn write_words(&self, writer: &mut Writer) {
+        self.memory.write_words(writer);
         writer.word((self.rule == GazeRule::Repeat).into());
         write_reals(writer, &[self.exploration]);
         writer.word(self.random.get_seed());
@@ -126,8 +144,8 @@ impl GazeMemory {
         writer.bytes(&correction.to_bytes());
     }
 
-    fn read(reader: &mut Reader<'_>) -> Result<Self, Part> {
-        let memory = Memory::read(reader)?;
+    fn read_words(reader: &mut Reader<'_>) -> Result<Self, Part> {
+        let memory = Memory::read_words(reader)?;
         let rule = if reader.word() == 0 { GazeRule::Learned } else { GazeRule::Repeat };
         let (exploration, seed) = (read_real(reader), reader.word());
         let settings = GazeSettings { memory: memory.settings, rule, exploration, seed };

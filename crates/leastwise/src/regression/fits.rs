@@ -298,11 +298,13 @@ impl Fits {
         if plan.shape().outputs > 1 {
             let (ours, terms) = (self.leaders(), plan.shape().terms());
             let mut leaders = ours.clone();
-            for leader in &mut leaders {
-                let mut word = *leader as u64;
-                visitor.count(&mut word);
-                *leader = word as usize;
-            }
+            visitor.section(b"shr", |visitor| {
+                for leader in &mut leaders {
+                    let mut word = *leader as u64;
+                    visitor.count(&mut word);
+                    *leader = word as usize;
+                }
+            });
             let parts = leaders.iter().enumerate().filter(|(target, leader)| target == *leader);
             if leaders != ours {
                 let leads = |(target, &leader): (usize, &usize)| {
@@ -318,9 +320,12 @@ impl Fits {
             }
         }
         self.parts.iter_mut().try_for_each(|part| {
-            visitor.count(&mut part.learned);
-            visitor.count(&mut part.learned_before);
-            part.model.visit(visitor, words, true)?;
+            let visited = visitor.section(b"fac", |visitor| {
+                visitor.count(&mut part.learned);
+                visitor.count(&mut part.learned_before);
+                part.model.visit(visitor, words, true)
+            });
+            visited.ok_or("fit")??;
             let clock = &part.model.clock;
             let is_valid = part.learned.max(part.learned_before) < 1 << 60
                 && (clock.steps == 0 || clock.timed == plan.time.is_some());

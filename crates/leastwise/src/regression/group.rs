@@ -125,10 +125,15 @@ impl Group {
         words: usize,
     ) -> Result<(), &'static str> {
         self.fits.visit(plan, visitor, words)?;
-        if plan.depth > 0 && !self.history.visit(plan, visitor, words) {
+        let history = &mut self.history;
+        if plan.depth > 0
+            && visitor.section(b"lag", |visitor| history.visit(plan, visitor, words)) != Some(true)
+        {
             return Err("lags");
         }
-        let valid = self.waiting.as_mut().is_none_or(|rows| rows.visit(plan, visitor, words));
+        let valid = self.waiting.as_mut().is_none_or(|rows| {
+            visitor.section(b"dly", |visitor| rows.visit(plan, visitor, words)) == Some(true)
+        });
         if valid { Ok(()) } else { Err("waiting rows") }
     }
 }

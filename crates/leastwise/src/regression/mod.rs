@@ -4,21 +4,18 @@ mod check;
 mod combine;
 mod decimal;
 mod delay;
-mod error;
 mod fits;
 mod group;
 mod inspect;
 mod keys;
 mod lags;
 mod learn;
-mod length;
 mod pass;
 mod plan;
 mod predict;
 mod results;
 mod saved;
 mod source;
-mod spec;
 mod spelling;
 mod stage;
 mod store;
@@ -32,23 +29,20 @@ use std::fmt;
 
 use leastwise_core::Error;
 
-pub use self::error::{TableError, quoted};
 pub use self::inspect::{GroupSummary, Totals};
 pub use self::keys::Key;
 use self::keys::Members;
-pub use self::length::Length;
 pub use self::pass::Proceed;
 use self::plan::Plan;
 pub use self::predict::Predictor;
 pub use self::results::Results;
-pub use self::spec::{MAX_LAG, Role, Spec};
 pub use self::spelling::plain_key;
 use self::store::Slots;
 pub use self::stretch::Stretch;
 pub use self::table::{Column, Table};
 pub use self::times::parse_instant;
 pub use self::tune::{Score, Tuner};
-use crate::{Stat, Threads};
+use crate::{Length, Spec, Stat, TableError, Threads};
 
 /// A recursive least squares model for each group of a table. Each is what an [`Rls`](crate::Rls)
 /// would learn from the group's rows, and each target is fitted on the rows that have it.

@@ -76,9 +76,15 @@ impl Plan {
             target_table: false,
         };
         let (features, outputs) = (names.features.len(), spec.y.len());
+        let lengths = [("half_life", spec.half_life), ("window", spec.window)];
+        let delay = spec.delay.filter(|delay| delay.value() != 0.0);
+        for (name, length) in lengths.into_iter().chain([("delay", delay)]) {
+            length.map_or(Ok(()), |length| check_unit(name, length, time))?;
+        }
+        let numeric_times = time == Some(TimeKind::Number);
         // The shape is checked before anything of its size is made.
-        let shaped = Settings::<f64>::new(features).outputs(outputs).intercept(spec.intercept);
-        let config = shaped.ridge(spec.ridge.first().copied().unwrap_or(0.0)).config()?;
+        let settings = spec.model_settings::<f64>(features, outputs, numeric_times)?;
+        let config = settings.ridge(spec.ridge.first().copied().unwrap_or(0.0)).config()?;
         let ridges = match spec.ridge[..] {
             [] => vec![0.0; features],
             [ridge] => vec![ridge; features],
@@ -91,11 +97,7 @@ impl Plan {
             }
             _ => spec.prior.clone(),
         };
-        if let Some(half_life) = spec.half_life {
-            check_unit("half_life", half_life, time)?;
-        }
-        let delay = spec.delay.filter(|delay| delay.value() != 0.0);
-        let delay = delay.map(|delay| measure("delay", delay, time)).transpose()?;
+        let delay = delay.map(|delay| delay.measure("delay", numeric_times)).transpose()?;
         if let (Some(Window::Steps(steps)), Some(lag)) = (delay, spec.shortest_target_lag())
             && (lag as u64) < steps
         {
@@ -104,7 +106,7 @@ impl Plan {
                  be known yet"
             )));
         }
-        let mut plan = Self {
+        let plan = Self {
             delay: delay.filter(|&delay| delay != Window::Steps(1)),
             depth: spec.lags.iter().flat_map(|(_, lags)| lags).copied().max().unwrap_or(0),
             spec,
@@ -116,25 +118,17 @@ impl Plan {
             ridges,
             prior,
         };
-        plan.config.window =
-            plan.spec.window.map(|window| measure("window", window, time)).transpose()?;
-        plan.config = plan.settings().config()?;
+        plan.settings().config()?;
         Queue::<f64>::new(&plan.config)?;
         Ok(plan)
     }
 
     fn settings(&self) -> Settings<'_, f64> {
-        let (spec, shape) = (&self.spec, self.shape());
-        let mut settings = Settings::new(shape.features)
-            .outputs(shape.outputs)
-            .intercept(shape.intercept)
-            .ridges(&self.ridges)
-            .lasting_ridge(spec.lasting_ridge)
-            .guard(spec.guard);
-        settings = if self.prior.is_empty() { settings } else { settings.prior(&self.prior) };
-        settings = spec.forgetting.map_or(settings, |forgetting| settings.forgetting(forgetting));
-        settings = spec.half_life.map_or(settings, |length| settings.half_life(length.value()));
-        self.config.window.map_or(settings, |window| settings.window(window))
+        let Shape { features, outputs, .. } = self.shape();
+        let numeric_times = self.time == Some(TimeKind::Number);
+        let settings = self.spec.model_settings(features, outputs, numeric_times);
+        let settings = settings.expect("the lengths have been checked").ridges(&self.ridges);
+        if self.prior.is_empty() { settings } else { settings.prior(&self.prior) }
     }
 
     /// A model of every target that has seen no rows.
@@ -168,18 +162,27 @@ impl Plan {
         self.config.window.is_some() || self.depth > 0 || self.delay.is_some()
     }
 
+    /// Whether the parts of a table can be learned apart, and merged to exactly what one pass would
+    /// have learned.
+    pub fn merges_exactly(&self) -> bool {
+        self.config.merges_exactly() && self.spec_in_effect().merges_exactly()
+    }
+
     /// Whether groups of the two can be joined.
     pub fn matches(&self, other: &Self) -> bool {
-        let facts = |plan: &Self| {
-            let Spec { by, time, min_rows, batch_size, .. } = plan.spec.clone();
-            let Config { shape, decay, lasting_ridge, guard, .. } = plan.config;
-            let unit = plan.spec.half_life.is_some_and(|length| length.is_duration());
-            let settings = (shape, decay, unit, lasting_ridge, guard, min_rows, batch_size);
-            (plan.names.clone(), by, time, plan.time, settings, plan.ridges.clone())
-        };
-        let is_zero = |prior: &[f64]| prior.iter().all(|&value| value == 0.0);
-        facts(self) == facts(other)
-            && (self.prior == other.prior || (is_zero(&self.prior) && is_zero(&other.prior)))
+        self.time == other.time
+            && self.config.agrees_with(&other.config)
+            && self.spec_in_effect().agrees_with(&other.spec_in_effect())
+    }
+
+    /// The settings, with the ridge and the prior in full, and without a delay that delays nothing.
+    fn spec_in_effect(&self) -> Spec {
+        Spec {
+            ridge: self.ridges.clone(),
+            prior: self.prior.clone(),
+            delay: self.delay.and(self.spec.delay),
+            ..self.spec.clone()
+        }
     }
 }
 
@@ -193,17 +196,4 @@ fn check_unit(name: &str, length: Length, time: Option<TimeKind>) -> Result<(), 
     Err(TableError::Usage(format!(
         "{name} is the duration {length}, which needs a column of dates or datetimes. {advice}"
     )))
-}
-
-/// A window or a delay, in steps or in time.
-fn measure(name: &str, length: Length, time: Option<TimeKind>) -> Result<Window, TableError> {
-    check_unit(name, length, time)?;
-    let (value, is_span) = (length.value(), length.is_duration() || time == Some(TimeKind::Number));
-    let expected = match value {
-        _ if !(value > 0.0 && value.is_finite()) => "positive and finite",
-        _ if is_span => return Ok(Window::Span(value)),
-        _ if value.fract() == 0.0 => return Ok(Window::Steps(value as u64)),
-        _ => "a whole number of steps",
-    };
-    Err(TableError::Usage(format!("{name} must be {expected}, not {length}")))
 }

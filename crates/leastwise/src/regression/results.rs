@@ -5,8 +5,8 @@ use std::ops::Range;
 use leastwise_core::{Outputs, Shape};
 
 use super::TableError;
-use super::error::repeated;
 use crate::stats::Recorder;
+use crate::table_error::repeated;
 use crate::{Names, Stat};
 
 /// The most result columns. Their names alone take a hundred bytes each.

@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::error::quoted;
 use super::plan::Plan;
 use super::times::Times;
 use super::{Column, Spec, Table, TableError};
+use crate::table_error::quoted;
 
 /// A column of numbers.
 pub(super) struct Numbers<'a> {

@@ -4,7 +4,6 @@ use super::plan::Plan;
 use super::store::Packer;
 use super::{Regression, Table, TableError};
 use crate::FileError;
-use crate::rls::merges_exactly;
 
 /// What some consecutive rows of a table add to a [`Regression`]. It has no ridge.
 ///
@@ -26,9 +25,7 @@ impl Regression {
     /// Whether stretches join to exactly what one pass would learn. They do not with a window,
     /// lags, a delay or batches, nor under forgetting with the guard on, since all those look back.
     pub fn has_stretches(&self) -> bool {
-        Plan::likely(&self.spec).is_ok_and(|plan| {
-            !plan.carries_rows() && merges_exactly(&plan.config) && plan.spec.batch_size == 1
-        })
+        Plan::likely(&self.spec).is_ok_and(|plan| plan.merges_exactly())
     }
 
     /// Learns the rows on their own. This model gives only its settings.

@@ -22,7 +22,7 @@ pub(crate) use self::clock::{Clock, Stepping};
 use self::long_call::Lists;
 pub(crate) use self::model::{Model, Wanted, Workspace, row_nanoseconds, scratch};
 pub use self::saved::AnyRls;
-pub(crate) use self::stretches::{Learned, Output, Stream, merges_exactly};
+pub(crate) use self::stretches::{Learned, Output, Stream};
 pub(crate) use self::time::{Stamp, Time};
 pub(crate) use self::timeline::Timeline;
 pub use self::window::MAX_WINDOW_VALUES;

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use leastwise_core::{Complex, Scalar, Settings, StateVisitor, Window};
+use leastwise_core::{Complex, Scalar, StateVisitor, Window};
 
 use super::Rls;
 use super::model::Model;
-use crate::Names;
-use crate::model_file::{self, FileError, Kind, Reader, Writer};
+use crate::model_file::{self, FileError, Frame, Kind, Part, Reader, Writer};
+use crate::{Names, Scope, Spec};
 
 /// The kinds of model, from 1, by their number type.
 const TYPES: [&str; 4] = ["f32", "f64", "complex f32", "complex f64"];
@@ -40,12 +40,12 @@ impl AnyRls {
     /// # Errors
     /// As [`AnyRls::load`].
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, FileError> {
-        let reader = Reader::new(bytes)?;
-        match reader.kind {
-            1 => Rls::read(reader).map(Self::F32),
-            3 => Rls::read(reader).map(Self::Complex32),
-            4 => Rls::read(reader).map(Self::Complex64),
-            _ => Rls::read(reader).map(Self::F64),
+        let frame = Frame::new(bytes)?;
+        match frame.kind() {
+            1 => Rls::open(&frame).map(Self::F32),
+            3 => Rls::open(&frame).map(Self::Complex32),
+            4 => Rls::open(&frame).map(Self::Complex64),
+            _ => Rls::open(&frame).map(Self::F64),
         }
     }
 }
@@ -70,24 +70,7 @@ impl<T: Scalar> Rls<T> {
 
     /// The contents of the file that [`Rls::save`] writes.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let (mut writer, config) = (Writer::new(kind::<T>()), self.config());
-        let window = match config.window {
-            None => [0, 0],
-            Some(Window::Steps(steps)) => [1, steps],
-            Some(Window::Span(span)) => [2, span.to_bits()],
-        };
-        let sizes = [config.shape.features, config.shape.outputs].map(|size| size as u64);
-        let flags = [config.shape.intercept, config.lasting_ridge, config.guard].map(u64::from);
-        sizes.into_iter().chain(flags).chain(window).for_each(|word| writer.word(word));
-        self.ridge().iter().for_each(|ridge| writer.word(ridge.to_bits()));
-        self.prior().iter().for_each(|&(mut prior)| writer.scalar(&mut prior));
-        writer.texts(&self.names.features);
-        writer.texts(&self.names.targets);
-        writer.texts(self.names.weight.as_slice());
-        writer.word(self.names.target_table.into());
-        let valid = self.model.clone().visit(&mut writer, usize::MAX, false);
-        debug_assert!(valid.is_ok(), "a model reached a state that cannot be loaded: {valid:?}");
-        writer.finish()
+        Frame::around(kind::<T>(), |writer| self.write(writer))
     }
 
     /// Opens the contents of a model file.
@@ -95,53 +78,75 @@ impl<T: Scalar> Rls<T> {
     /// # Errors
     /// As [`Rls::load`].
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, FileError> {
-        Self::read(Reader::new(bytes)?)
+        Self::open(&Frame::new(bytes)?)
     }
 
-    fn read(mut reader: Reader<'_>) -> Result<Self, FileError> {
-        let invalid = FileError::Invalid;
-        let saved = match TYPES.get(reader.kind.wrapping_sub(1) as usize) {
-            Some(saved) => *saved,
-            None => return Err(reader.other_kind(Kind::Rls)),
-        };
-        if reader.kind != kind::<T>() {
-            return Err(FileError::Type { saved, asked: TYPES[kind::<T>() as usize - 1] });
+    fn open(frame: &Frame<'_>) -> Result<Self, FileError> {
+        match TYPES.get(frame.kind().wrapping_sub(1) as usize) {
+            Some(_) if frame.kind() == kind::<T>() => frame.open(Self::read),
+            Some(saved) => Err(FileError::Type { saved, asked: TYPES[kind::<T>() as usize - 1] }),
+            None => Err(frame.other_kind(Kind::Rls)),
         }
-        // The sizes must be backed by as much file before they decide any allocation.
-        let (features, outputs) = reader.length().zip(reader.length()).ok_or(invalid("size"))?;
-        if features.saturating_mul(features / 2 + outputs) > reader.words_left() {
-            return Err(invalid("size"));
-        }
-        let [intercept, lasting_ridge, guard] = [(); 3].map(|()| reader.word() != 0);
-        let window = [(); 2].map(|()| reader.word());
-        let ridges: Vec<f64> = (0..features).map(|_| f64::from_bits(reader.word())).collect();
-        let mut prior = vec![T::zero(); features * outputs];
-        prior.iter_mut().for_each(|prior| reader.scalar(prior));
-        let settings = Settings::new(features).outputs(outputs).intercept(intercept).guard(guard);
-        let settings = settings.ridges(&ridges).prior(&prior).lasting_ridge(lasting_ridge);
-        let settings = match window {
-            [0, _] => settings,
-            [1, steps] => settings.window(Window::Steps(steps)),
-            [2, span] => settings.window(Window::Span(f64::from_bits(span))),
-            _ => return Err(invalid("window")),
-        };
-        let mut model = Model::new(&settings).map_err(|_| invalid("settings"))?;
+    }
 
-        let mut names = || {
-            Some(Names {
-                features: reader.texts()?,
-                targets: reader.texts()?,
-                weight: reader.texts()?.pop(),
-                target_table: reader.word() != 0,
-            })
-        };
-        let names = names()
-            .filter(|names| names.check(model.engine.config().shape).is_ok())
-            .ok_or(invalid("names"))?;
+    fn write(&self, writer: &mut Writer) {
+        let config = self.config();
+        writer.settings(&Spec::of(config));
+        writer.section(b"shp", |writer| {
+            writer.word(config.shape.features as u64);
+            writer.word(config.shape.outputs as u64);
+            writer.word(matches!(config.window, Some(Window::Span(_))).into());
+            self.ridge().iter().for_each(|ridge| writer.word(ridge.to_bits()));
+            self.prior().iter().for_each(|&(mut prior)| writer.scalar(&mut prior));
+        });
+        writer.section(b"nam", |writer| {
+            writer.texts(&self.names.features);
+            writer.texts(&self.names.targets);
+            writer.texts(self.names.weight.as_slice());
+            writer.word(self.names.target_table.into());
+        });
+        let valid = self.model.clone().visit(writer, usize::MAX, false);
+        debug_assert!(valid.is_ok(), "a model reached a state that cannot be loaded: {valid:?}");
+    }
+
+    fn read(reader: &mut Reader<'_>) -> Result<Self, Part> {
         let words = reader.words_left();
-        model.visit(&mut reader, words, false).map_err(invalid)?;
-        if reader.finished() { Ok(Self::around(model, names)) } else { Err(invalid("size")) }
+        let spec = reader.settings(|setting| setting.scope == Scope::Model)?;
+        let mut model =
+            reader.section(b"shp", |reader| read_shape(reader, &spec, words)).ok_or("size")??;
+        let names = reader.section(b"nam", read_names).unwrap_or(Some(Names::default()));
+        let names = names.filter(|names| names.check(model.engine.config().shape).is_ok());
+        model.visit(reader, words, false)?;
+        Ok(Self::around(model, names.ok_or("names")?))
     }
+}
+
+/// A model that has seen no rows, from a file of so many `words`.
+fn read_shape<T: Scalar>(
+    reader: &mut Reader<'_>,
+    spec: &Spec,
+    words: usize,
+) -> Result<Model<T>, Part> {
+    let [features, outputs] = [(); 2].map(|()| usize::try_from(reader.word()).unwrap_or(words));
+    // The sizes must be backed by as much file before they decide any allocation.
+    if features.max(outputs) >= words || features.saturating_mul(features / 2 + outputs) > words {
+        return Err("size");
+    }
+    let numeric_times = reader.word() != 0;
+    let ridges: Vec<f64> = (0..features).map(|_| f64::from_bits(reader.word())).collect();
+    let mut prior = vec![T::zero(); features * outputs];
+    prior.iter_mut().for_each(|prior| reader.scalar(prior));
+    let settings = spec.model_settings(features, outputs, numeric_times).or(Err("settings"))?;
+    Model::new(&settings.ridges(&ridges).prior(&prior)).or(Err("settings"))
+}
+
+fn read_names(reader: &mut Reader<'_>) -> Option<Names> {
+    Some(Names {
+        features: reader.texts()?,
+        targets: reader.texts()?,
+        weight: reader.texts()?.pop(),
+        target_table: reader.word() != 0,
+    })
 }
 
 impl<T: Scalar> Model<T> {
@@ -152,17 +157,20 @@ impl<T: Scalar> Model<T> {
         visitor: &mut impl StateVisitor,
         words: usize,
         exact: bool,
-    ) -> Result<(), &'static str> {
-        let require = |valid: bool, part| if valid { Ok(()) } else { Err(part) };
-        require(self.clock.visit(visitor, exact), "clock")?;
-        require(self.engine.visit_state(visitor), "fit")?;
-        require(!self.clock.is_open() || self.opening.visit_state(visitor), "open step")?;
-        let (config, clock) = (self.engine.config(), &self.clock);
-        require(
-            self.queue
-                .as_mut()
-                .is_none_or(|queue| queue.visit(visitor, (words, exact), config, clock)),
-            "rows in the window",
-        )
+    ) -> Result<(), Part> {
+        let require = |valid, part| if valid == Some(true) { Ok(()) } else { Err(part) };
+        let Self { engine, opening, clock, queue } = self;
+        require(visitor.section(b"clk", |visitor| clock.visit(visitor, exact)), "clock")?;
+        require(visitor.section(b"fit", |visitor| engine.visit_state(visitor)), "fit")?;
+        if clock.is_open() {
+            require(visitor.section(b"opn", |visitor| opening.visit_state(visitor)), "open step")?;
+        }
+        if let Some(queue) = queue {
+            let valid = visitor.section(b"win", |visitor| {
+                queue.visit(visitor, (words, exact), engine.config(), clock)
+            });
+            require(valid, "rows in the window")?;
+        }
+        Ok(())
     }
 }

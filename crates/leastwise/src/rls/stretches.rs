@@ -83,11 +83,6 @@ impl<T: Send> Output for Vec<&mut [T]> {
     }
 }
 
-/// Whether stretches merge to exactly what one pass would have learned.
-pub(crate) fn merges_exactly(config: &Config) -> bool {
-    config.window.is_none() && !(config.guard && config.decay.forgets())
-}
-
 /// Rows that follow on from a state.
 pub(crate) struct Stream<'a, L> {
     pub line: &'a L,
@@ -114,7 +109,7 @@ impl<L: Timeline> Stream<'_, L> {
         let count =
             self.threads.parts(self.rows.len() as f64 * row_nanoseconds(&config, self.stats));
         let count = count.min(self.rows.len() / (FEWEST_ROWS_A_TERM * config.shape.terms()));
-        let only_merges = self.stats.is_none() && merges_exactly(&config);
+        let only_merges = self.stats.is_none() && config.merges_exactly();
         let cuts = if count > 1 && config.window.is_none() {
             self.cuts(&config, clock, count, only_merges)
         } else {
@@ -217,7 +212,7 @@ impl<L: Timeline> Stream<'_, L> {
                 continue;
             }
             clock.pass(self.line, row..wanted);
-            row = match index > 0 && !merges_exactly(config) {
+            row = match index > 0 && !config.merges_exactly() {
                 true => clock.next_renewal(config, self.line, wanted..end, false).unwrap_or(end),
                 false => clock.step_start(self.line, wanted..end, 0),
             };
@@ -238,7 +233,7 @@ fn confirms<S: Learned>(truth: &S, guess: &S) -> bool {
         && truth.models().zip(guess.models()).all(
             |(Model { engine: truth, .. }, Model { engine: guess, .. })| {
                 truth.agrees_with(guess)
-                    && (merges_exactly(truth.config()) || (truth.is_calm() && guess.is_calm()))
+                    && (truth.config().merges_exactly() || (truth.is_calm() && guess.is_calm()))
             },
         )
 }

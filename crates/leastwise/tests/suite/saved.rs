@@ -158,6 +158,74 @@ pub fn forgeries() -> u64 {
     4000 * std::env::var("LEASTWISE_SEEDS").map_or(1, |rounds| rounds.parse().unwrap())
 }
 
+pub fn fixture(name: &str) -> Vec<u8> {
+    std::fs::read(format!("{}/tests/models/{name}.lw", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+/// A section, as `docs/model-file.md` lays it out.
+fn section(tag: &[u8; 3], body: &[u8]) -> Vec<u8> {
+    [&tag[..], &(body.len() as u64 / 8).to_le_bytes()[..5], body].concat()
+}
+
+/// The file, once `edit` has had its outermost sections.
+fn with_sections(file: &[u8], edit: impl FnOnce(&mut Vec<Vec<u8>>)) -> Vec<u8> {
+    let mut rest = &file[24..file.len() - 4];
+    let mut sections = Vec::new();
+    while let Some(header) = rest.first_chunk() {
+        let words = (u64::from_le_bytes(*header) >> 24) as usize;
+        sections.push(rest.split_off(..8 + 8 * words).unwrap().to_vec());
+    }
+    edit(&mut sections);
+    let body = sections.concat();
+    let mut bytes = [&file[..16], &(body.len() as u64).to_le_bytes(), &body].concat();
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    bytes
+}
+
+#[test]
+fn sections_are_found_in_any_order_and_may_be_absent() {
+    for kind in KINDS {
+        let file = example::<f64>(kind).to_bytes();
+        let reversed = with_sections(&file, |sections| sections.reverse());
+        assert_eq!(Rls::<f64>::from_bytes(&reversed).unwrap().to_bytes(), file);
+    }
+    let file = example::<f64>("lasting").to_bytes();
+    let without = |tag: &[u8]| {
+        let bytes = with_sections(&file, |all| all.retain(|section| !section.starts_with(tag)));
+        Rls::<f64>::from_bytes(&bytes)
+    };
+    assert_eq!(without(b"nam").unwrap().names(), &Names::default());
+    assert!(matches!(without(b"fit"), Err(FileError::Invalid("fit"))));
+}
+
+#[test]
+fn what_only_a_later_release_knows_is_refused_by_name() {
+    let file = example::<f64>("guarded").to_bytes();
+    let extended = |place: usize, is_inside: bool, extra: &[u8]| {
+        let bytes = with_sections(&file, |sections| {
+            if is_inside {
+                let (header, body) = sections[place].split_at(8);
+                sections[place] = section(header.first_chunk().unwrap(), &[body, extra].concat());
+            } else {
+                sections.insert(place, extra.to_vec());
+            }
+        });
+        Rls::<f64>::from_bytes(&bytes).unwrap_err().to_string()
+    };
+    for (place, is_inside) in [(0, false), (3, false), (5, false), (4, true)] {
+        let error = extended(place, is_inside, &section(b"new", &[7; 16]));
+        assert!(error.contains("section, \"new\"") && error.contains("Upgrade"), "{error}");
+    }
+    // A new name, a value of a new type, and a setting that only tables have so far.
+    for (name, code) in [(b"novelty\0", 1), (b"window\0\0", 1), (b"min_rows", 2)] {
+        let length = name.iter().filter(|&&byte| byte != 0).count();
+        let words = [length as u64, u64::from_le_bytes(*name), code, 1];
+        let error = extended(0, true, words.map(u64::to_le_bytes).as_flattened());
+        let name = str::from_utf8(&name[..length]).unwrap();
+        assert!(error.contains(&format!("sets {name:?}")) && error.contains("Upgrade"), "{error}");
+    }
+}
+
 /// Changes words and then mends the checksum, so that the reader itself has to cope.
 pub fn forge(original: &[u8], random: &mut Random) -> Vec<u8> {
     let mut bytes = original.to_vec();
@@ -178,11 +246,14 @@ pub fn forge(original: &[u8], random: &mut Random) -> Vec<u8> {
 
 #[test]
 fn forged_files_never_panic_or_allocate_much() {
-    let (originals, mut opened) = (KINDS.map(|kind| example::<f64>(kind).to_bytes()), 0);
-    for seed in 0..forgeries() {
+    let originals =
+        KINDS.map(|kind| [example::<f64>(kind).to_bytes(), fixture(&format!("v1-f64-{kind}"))]);
+    let mut opened = [0; 2];
+    for seed in 0..2 * forgeries() {
         let mut random = Random::new(seed);
         let which = random.below(KINDS.len());
-        let bytes = forge(&originals[which], &mut random);
+        let version = seed as usize % 2;
+        let bytes = forge(&originals[which][version], &mut random);
         let mut result = None;
         let allocated =
             allocation_counter::measure(|| result = Rls::<f64>::from_bytes(&bytes).ok()).bytes_max;
@@ -200,8 +271,8 @@ fn forged_files_never_panic_or_allocate_much() {
                     "seed {seed}"
                 );
             }
-            opened += model.summary().to_string().len().min(1);
+            opened[version] += model.summary().to_string().len().min(1);
         }
     }
-    assert!(opened > 100);
+    assert!(opened.iter().all(|&count| count > 100), "{opened:?}");
 }

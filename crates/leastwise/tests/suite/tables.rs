@@ -4,7 +4,7 @@
 use leastwise::{Column, FileError, Kind, Regression, Rls, Rows, Settings, Spec, Stat, Table};
 
 use crate::random::Random;
-use crate::saved::forge;
+use crate::saved::{fixture, forge};
 use crate::{assert_close, predictions};
 
 const KINDS: [&str; 2] = ["pooled", "waiting"];
@@ -89,20 +89,24 @@ fn version_1_files_still_open_whole() {
 
 #[test]
 fn forged_files_never_panic_or_allocate_much() {
-    let (originals, mut opened) = (KINDS.map(|kind| example(kind).to_bytes()), 0);
-    for seed in 0..crate::saved::forgeries() {
+    let originals =
+        KINDS.map(|kind| [example(kind).to_bytes(), fixture(&format!("v1-table-{kind}"))]);
+    let mut opened = [0; 2];
+    for seed in 0..2 * crate::saved::forgeries() {
         let mut random = Random::new(seed);
-        let bytes = forge(&originals[random.below(2)], &mut random);
+        let version = seed as usize % 2;
+        let bytes = forge(&originals[random.below(2)][version], &mut random);
         let mut result = None;
         let allocated =
             allocation_counter::measure(|| result = Regression::from_bytes(&bytes).ok()).bytes_max;
         assert!(allocated < 1 << 20, "seed {seed}: {allocated} bytes");
         if let Some(mut model) = result {
             model.continue_step();
-            opened += feed(&mut model, 100..200).iter().count() * model.summaries().count().min(1);
+            opened[version] +=
+                feed(&mut model, 100..200).iter().count() * model.summaries().count().min(1);
         }
     }
-    assert!(opened > 100);
+    assert!(opened.iter().all(|&count| count > 100), "{opened:?}");
 }
 
 /// Past a budget, groups are packed between calls.

@@ -59,11 +59,11 @@ impl TableError {
         }
     }
 
-    pub(super) fn cell(row: usize, column: &str, cause: impl Display) -> Self {
+    pub(crate) fn cell(row: usize, column: &str, cause: impl Display) -> Self {
         Self::Cell { row, column: column.to_owned(), cause: cause.to_string() }
     }
 
-    pub(super) fn after_rows(mut self, rows: usize) -> Self {
+    pub(crate) fn after_rows(mut self, rows: usize) -> Self {
         if let Self::Cell { row, .. } | Self::SameStep { row, .. } | Self::Interrupted(row) =
             &mut self
         {
@@ -110,7 +110,7 @@ pub fn quoted(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
 }
 
 /// The first name that comes a second time.
-pub(super) fn repeated<'a>(names: impl IntoIterator<Item = &'a String>) -> Option<&'a String> {
+pub(crate) fn repeated<'a>(names: impl IntoIterator<Item = &'a String>) -> Option<&'a String> {
     let mut seen = foldhash::HashSet::default();
     names.into_iter().find(|name| !seen.insert(*name))
 }

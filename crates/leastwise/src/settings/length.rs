@@ -4,8 +4,9 @@ use std::fmt;
 use std::str::FromStr;
 
 use jiff::{Span, SpanRelativeTo};
+use leastwise_core::Window;
 
-use super::TableError;
+use crate::TableError;
 
 /// A half-life, a window or a delay.
 ///
@@ -24,13 +25,25 @@ pub enum Length {
 }
 
 impl Length {
-    pub(super) fn value(self) -> f64 {
+    pub(crate) fn value(self) -> f64 {
         let (Self::Number(value) | Self::Nanoseconds(value)) = self;
         value
     }
 
-    pub(super) fn is_duration(&self) -> bool {
+    pub(crate) fn is_duration(&self) -> bool {
         matches!(self, Self::Nanoseconds(_))
+    }
+
+    /// The setting `name` as steps or as a span of time. A number is a span if rows have
+    /// `numeric_times`.
+    pub(crate) fn measure(self, name: &str, numeric_times: bool) -> Result<Window, TableError> {
+        let expected = match self.value() {
+            value if !(value > 0.0 && value.is_finite()) => "positive and finite",
+            value if numeric_times || self.is_duration() => return Ok(Window::Span(value)),
+            value if value.fract() == 0.0 => return Ok(Window::Steps(value as u64)),
+            _ => "a whole number of steps",
+        };
+        Err(TableError::Usage(format!("{name} must be {expected}, not {self}")))
     }
 }
 

@@ -1,0 +1,14 @@
+//! The table of settings. Python, the command line and the model file all go through it by name.
+//!
+//! `spec` has the table, with a row for each setting. `setting` says what a row holds, and `value`
+//! is what any setting's value looks like from outside.
+
+mod length;
+mod setting;
+mod spec;
+mod value;
+
+pub use self::length::Length;
+pub use self::setting::{Change, Scope, Setting};
+pub use self::spec::{MAX_LAG, Role, Spec};
+pub use self::value::{Form, SettingValue};

@@ -1,0 +1,305 @@
+//! Every setting, and the questions that concern all of them.
+//!
+//! A new setting is a row of the table below. The compiler then asks for its part in the functions
+//! that destructure [`Spec`] or [`Config`] in full.
+
+use leastwise_core::{Config, Decay, MAX_COLUMNS, Scalar, Settings, Window};
+
+use super::setting::settings;
+use super::value::Field;
+use super::{Change, Form, Length, Scope, Setting, SettingValue};
+use crate::table_error::{TableError, repeated};
+
+/// The longest lag.
+pub const MAX_LAG: usize = 1 << 20;
+
+settings! {
+    /// The columns and settings of a [`Regression`](crate::Regression). Those that an
+    /// [`Rls`](crate::Rls) has too are as in [`Settings`].
+    ///
+    /// ```
+    /// use leastwise::Spec;
+    ///
+    /// let spec = Spec {
+    ///     by: vec!["ticker".into()],
+    ///     time: Some("date".into()),
+    ///     half_life: Some("60d".parse()?),
+    ///     ..Spec::new(&["ret"], &["mkt"])
+    /// };
+    /// # Ok::<(), leastwise::TableError>(())
+    /// ```
+    #[derive(Clone, Debug, PartialEq)]
+    pub struct Spec {
+        /// The targets. Each is fitted on the rows that have it.
+        y: Vec<String> = Vec::new() => Form::Columns, Columns, Fixed,
+            "The columns to predict [default: a saved model's]";
+        /// The features. `None` means every numeric column of the first table that has no other
+        /// role.
+        x: Option<Vec<String>> = None => Form::Columns, Columns, Fixed,
+            "The columns to predict from, or '' for none [default: a saved model's, or every other \
+             numeric column]";
+        /// The columns whose values say which group, and so which model, a row belongs to.
+        by: Vec<String> = Vec::new() => Form::Columns, Columns, Fixed,
+            "Fit a model for each value of these columns";
+        /// The column of times. Rows of a group that share one are a step.
+        time: Option<String> = None => Form::Column, Columns, Fixed,
+            "The column of numbers, dates or datetimes. A group's rows that share a time are one \
+             step";
+        /// The column of row weights.
+        weight: Option<String> = None => Form::Column, Columns, Fixed,
+            "The column of row weights";
+        /// Further features: for each column named, its values so many rows earlier in the group.
+        lags: Vec<(String, Vec<usize>)> = Vec::new() => Form::Lags, Table, Fixed,
+            "Further features: y:2 is lags 1 and 2 of y; u:0-3 is a range, and u:0+3+4 a list";
+        /// A row at time t informs predictions from t + delay on, aged from t. One step is no
+        /// delay.
+        delay: Option<Length> = None => Form::Length, Table, Fixed,
+            "How long after its row a target becomes known. One step is no delay";
+        /// Predictions are withheld until the group has learned this many rows of the target.
+        min_rows: u64 = 0 => Form::Count { least: 0 }, Table, Fixed,
+            "Withhold a group's predictions until it has learned this many rows [default: 0]";
+        /// The rows of a group in a step, where there is no time column.
+        batch_size: usize = 1 => Form::Count { least: 1 }, Table, Fixed,
+            "The rows in a step. No row of a step sees another [default: 1]";
+        /// λ, for one step or one unit of a numeric time column.
+        forgetting: Option<f64> = None => Form::Number, Model, Fixed,
+            "The weight that old rows keep over one step, above 0 and at most 1 [default: 1]";
+        /// The same, as the length over which a weight halves.
+        half_life: Option<Length> = None => Form::Length, Model, Fixed,
+            "The length over which a row's weight halves\n\n\
+             A length is a number of steps, or of units of a numeric --time. With dates it may \
+             also be a duration such as 90s or 60d.";
+        /// Only the rows within this length of the latest count.
+        window: Option<Length> = None => Form::Length, Model, Fixed,
+            "Count only the rows within this length of the latest";
+        /// No value for 0, one for every feature, or one for each. Lags come after `x`.
+        ridge: Vec<f64> = Vec::new() => Form::Numbers, Model, Fixed,
+            "The ridge penalty: one value, or one for each feature. It fades like a row \
+             [default: 0]";
+        /// As `ridge`, or for each feature a value for each target.
+        prior: Vec<f64> = Vec::new() => Form::Numbers, Model, Fixed,
+            "The coefficients that the ridge pulls towards: one value, or for each feature one for \
+             each of -y";
+        /// Whether the ridge never fades.
+        lasting_ridge: bool = false => Form::Flag, Model, Fixed,
+            "Never fade the ridge";
+        /// Whether there is a constant term.
+        intercept: bool = true => Form::Flag, Model, Fixed,
+            "Fit no constant term";
+        /// Whether the windup guard is on.
+        guard: bool = true => Form::Flag, Model, Fixed,
+            "Go on forgetting what is known about an input while it lies idle";
+    }
+}
+
+/// What a regression reads a column as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// A feature, or the source of lags.
+    Feature,
+    /// A target.
+    Target,
+    /// The rows' weights.
+    Weight,
+    /// A part of the group key.
+    Key,
+    /// The rows' times.
+    Time,
+}
+
+impl Spec {
+    /// Plain least squares of `y` on `x` and an intercept, in one group.
+    pub fn new(y: &[impl AsRef<str>], x: &[&str]) -> Self {
+        Self {
+            y: y.iter().map(|name| name.as_ref().to_owned()).collect(),
+            x: Some(x.iter().map(|&name| name.to_owned()).collect()),
+            ..Self::default()
+        }
+    }
+
+    /// The settings of an [`Rls`](crate::Rls), apart from its ridge and prior.
+    ///
+    /// ```
+    /// use leastwise::{Settings, Spec};
+    ///
+    /// let config = Settings::<f64>::new(2).forgetting(0.9).config()?;
+    /// assert_eq!(Spec::of(&config), Spec { forgetting: Some(0.9), ..Spec::default() });
+    /// # Ok::<(), leastwise::Error>(())
+    /// ```
+    pub fn of(config: &Config) -> Self {
+        let Config { shape, decay, lasting_ridge, window, guard, backend: _ } = *config;
+        let is_from_forgetting = Decay::from_forgetting(decay.forgetting()) == Ok(decay);
+        Self {
+            forgetting: (decay.forgets() && is_from_forgetting).then(|| decay.forgetting()),
+            half_life: (decay.forgets() && !is_from_forgetting).then(|| decay.half_life().into()),
+            window: window.map(|window| match window {
+                Window::Steps(steps) => Length::Number(steps as f64),
+                Window::Span(span) => Length::Number(span),
+            }),
+            lasting_ridge,
+            intercept: shape.intercept,
+            // It is the window that has turned the guard off.
+            guard: guard || window.is_some(),
+            ..Self::default()
+        }
+    }
+
+    /// The inverse of [`Spec::of`], for a model of this size. A length that is a number counts
+    /// steps, unless rows have `numeric_times`. The ridge and the prior are left for the caller,
+    /// who knows their shape and number type.
+    ///
+    /// ```
+    /// use leastwise::{Rls, Spec, Window};
+    ///
+    /// let spec = Spec { window: Some(50.0.into()), ..Spec::default() };
+    /// let model = Rls::<f64>::new(&spec.model_settings(3, 1, false)?.ridge(0.1))?;
+    /// assert_eq!(model.config().window, Some(Window::Steps(50)));
+    /// # Ok::<(), leastwise::TableError>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If a length is not positive, or not a whole number of steps where it counts them.
+    pub fn model_settings<'a, T: Scalar>(
+        &self,
+        features: usize,
+        outputs: usize,
+        numeric_times: bool,
+    ) -> Result<Settings<'a, T>, TableError> {
+        #[rustfmt::skip]
+        let Self {
+            forgetting, half_life, window, lasting_ridge, intercept, guard,
+            ridge: _, prior: _,
+            y: _, x: _, by: _, time: _, weight: _, lags: _, delay: _, min_rows: _, batch_size: _,
+        } = *self;
+        let mut settings = Settings::new(features)
+            .outputs(outputs)
+            .intercept(intercept)
+            .lasting_ridge(lasting_ridge)
+            .guard(guard);
+        if let Some(forgetting) = forgetting {
+            settings = settings.forgetting(forgetting);
+        }
+        if let Some(half_life) = half_life {
+            settings = settings.half_life(half_life.value());
+        }
+        if let Some(window) = window {
+            settings = settings.window(window.measure("window", numeric_times)?);
+        }
+        Ok(settings)
+    }
+
+    /// As [`Config::merges_exactly`], for the settings that a [`Config`] lacks.
+    pub(crate) fn merges_exactly(&self) -> bool {
+        #[rustfmt::skip]
+        let Self {
+            lags, delay, batch_size,
+            y: _, x: _, by: _, time: _, weight: _, min_rows: _, ridge: _, prior: _,
+            // The `Config` answers for these.
+            forgetting: _, half_life: _, window: _, lasting_ridge: _, intercept: _, guard: _,
+        } = self;
+        let looks_back = lags.iter().flat_map(|(_, lags)| lags).any(|&lag| lag > 0);
+        !looks_back && delay.is_none() && *batch_size == 1
+    }
+
+    /// Whether the two are alike in every [fixed](Change::Fixed) setting, however it is written.
+    ///
+    /// ```
+    /// use leastwise::Spec;
+    ///
+    /// let halving = Spec { forgetting: Some(0.5), ..Spec::default() };
+    /// assert!(halving.agrees_with(&Spec { half_life: Some(1.0.into()), ..Spec::default() }));
+    /// assert!(!halving.agrees_with(&Spec::default()));
+    /// ```
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        let ours = self.canonical();
+        let theirs = other.canonical();
+        let mut fixed = Self::SETTINGS.iter().filter(|setting| setting.change == Change::Fixed);
+        fixed.all(|setting| ours.get(setting.name) == theirs.get(setting.name))
+    }
+
+    /// The same settings, with those that can be written in several ways written in one.
+    fn canonical(&self) -> Self {
+        let mut spec = self.clone();
+        if let Some(Length::Number(half_life)) = spec.half_life
+            && let Ok(decay) = Decay::from_half_life(half_life)
+        {
+            spec.forgetting = Some(decay.forgetting());
+            spec.half_life = None;
+        }
+        spec.forgetting.get_or_insert(1.0);
+        for values in [&mut spec.ridge, &mut spec.prior] {
+            if values.iter().all(|&value| value == values[0]) {
+                values.resize(1, 0.0);
+            }
+        }
+        spec.guard &= spec.window.is_none();
+        spec
+    }
+
+    /// Every column that is named, once for each of its roles.
+    pub fn roles(&self) -> impl Iterator<Item = (&str, Role)> {
+        let lists = [
+            (&self.y[..], Role::Target),
+            (self.x.as_deref().unwrap_or_default(), Role::Feature),
+            (self.weight.as_slice(), Role::Weight),
+            (&self.by, Role::Key),
+            (self.time.as_slice(), Role::Time),
+        ];
+        let named =
+            lists.into_iter().flat_map(|(names, role)| names.iter().map(move |n| (n, role)));
+        named
+            .chain(self.lags.iter().map(|(name, _)| (name, Role::Feature)))
+            .map(|(name, role)| (name.as_str(), role))
+    }
+
+    /// The features' names: `x`, and then the lags, such as `u_lag2`.
+    pub fn features(&self) -> Vec<String> {
+        let lagged = self
+            .lags
+            .iter()
+            .flat_map(|(name, lags)| lags.iter().map(move |lag| format!("{name}_lag{lag}")));
+        self.x.iter().flatten().cloned().chain(lagged).collect()
+    }
+
+    /// The shortest lag of any target.
+    pub(crate) fn shortest_target_lag(&self) -> Option<usize> {
+        let of_targets = self.lags.iter().filter(|(name, _)| self.y.contains(name));
+        of_targets.flat_map(|(_, lags)| lags).copied().min()
+    }
+
+    /// Checks what does not depend on the table.
+    pub(crate) fn check(&self) -> Result<(), TableError> {
+        let refuse = |why: &str| Err(TableError::Usage(why.to_owned()));
+        let lags = || self.lags.iter().flat_map(|(_, lags)| lags);
+        if self.y.is_empty() {
+            return refuse("y must name at least one column");
+        } else if lags().count() > MAX_COLUMNS || lags().any(|&lag| lag > MAX_LAG) {
+            return refuse(&format!("there can be {MAX_COLUMNS} lags, each at most {MAX_LAG}"));
+        } else if self.shortest_target_lag() == Some(0) {
+            return refuse("lag 0 of a target is the target itself; its lags start at 1");
+        } else if self.delay.is_some() && self.x.is_none() {
+            return refuse("with a delay, give x: other columns may be known late too");
+        } else if self.batch_size == 0 {
+            return refuse("batch_size must be at least 1");
+        } else if self.batch_size > 1 && self.time.is_some() {
+            return refuse(
+                "give time or batch_size, not both: rows that share a time are one step",
+            );
+        } else if self.batch_size > 1 && !self.lags.is_empty() {
+            return refuse("lags need one row a step, so they do not go with batch_size");
+        }
+        let features = self.features();
+        if let Some(name) = repeated(features.iter().chain(&self.y)) {
+            refuse(&format!("the column {name:?} is given twice among x, y and the lags"))
+        } else if let Some(name) = repeated(self.by.iter().chain(&self.y).chain(&self.time)) {
+            refuse(&format!("the column {name:?} is given twice among y, by and time"))
+        } else if self.intercept && features.iter().any(|name| name == "intercept") {
+            refuse(
+                "a feature is named \"intercept\", like the constant term. Rename it, or turn the \
+                 intercept off",
+            )
+        } else {
+            Ok(())
+        }
+    }
+}
