@@ -33,8 +33,9 @@ impl<T: Real> ArrayModel<T> {
                 ([], _) => Ok(given.to_vec()),
                 _ => Ok(saved.to_vec()),
             };
-        let (saved, config, x) =
-            (model.names(), *model.config(), flags.x.as_deref().unwrap_or_default());
+        let saved = model.names();
+        let config = *model.config();
+        let x = flags.x.as_deref().unwrap_or_default();
         let names = Names {
             features: choose("-x", &saved.features, x, config.shape.features > 0)?,
             targets: choose("-y", &saved.targets, &flags.y, needs_targets)?,
@@ -69,12 +70,14 @@ impl<T: Real> ArrayModel<T> {
         table: &Table<'_>,
         call: impl FnOnce(&mut Rls<T>, Rows<'_, T>) -> Result<R, Error>,
     ) -> Result<(R, u64), TableError> {
-        let (spec, count) = (&self.spec, table.rows());
-        let (x, y) =
-            (gather::<T>(table, &self.model.names().features)?, gather::<T>(table, &spec.y)?);
-        let (weights, times) =
-            (gather(table, spec.weight.as_slice())?, gather(table, spec.time.as_slice())?);
-        let (x, y) = (matrix(&x, count)?, matrix(&y, count)?);
+        let spec = &self.spec;
+        let count = table.rows();
+        let x = gather::<T>(table, &self.model.names().features)?;
+        let y = gather::<T>(table, &spec.y)?;
+        let weights = gather(table, spec.weight.as_slice())?;
+        let times = gather(table, spec.time.as_slice())?;
+        let x = matrix(&x, count)?;
+        let y = matrix(&y, count)?;
         let mut rows = Rows::new(x, y).batch_size(spec.batch_size);
         rows = if spec.weight.is_some() { rows.weights(&weights) } else { rows };
         rows = if spec.time.is_some() { rows.times(&times) } else { rows };
@@ -122,8 +125,9 @@ impl<T: Real> ArrayModel<T> {
         stats: &[Stat],
         lists: &[&[T]],
     ) -> Result<Results, TableError> {
-        let (shape, has_errors, mut columns) =
-            (self.model.shape(), !trace.error().is_empty(), Vec::new());
+        let shape = self.model.shape();
+        let has_errors = !trace.error().is_empty();
+        let mut columns = Vec::new();
         let column = |list: &[T], position: usize, width: usize| -> Vec<f64> {
             list.iter().skip(position).step_by(width).map(|value| value.widen()).collect()
         };

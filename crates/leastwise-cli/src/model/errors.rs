@@ -5,9 +5,15 @@ use leastwise::{Column, Results, Spec, Table};
 use crate::failure::note;
 
 pub struct OneStepErrors {
-    /// For each group and target, the weighted sum of the targets so far, and that of the weights.
-    means: Vec<(f64, f64)>,
+    /// For each group and target.
+    means: Vec<RunningMean>,
     targets: Vec<Squares>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct RunningMean {
+    weighted_sum: f64,
+    weights: f64,
 }
 
 /// Weighted sums over the rows that both the model and the mean could predict.
@@ -35,9 +41,9 @@ impl OneStepErrors {
         groups: &[Option<usize>],
         results: &Results,
     ) {
-        let (count, most) =
-            (spec.y.len(), groups.iter().flatten().max().map_or(0, |group| group + 1));
-        self.means.resize(self.means.len().max(most * count), (0.0, 0.0));
+        let count = spec.y.len();
+        let most = groups.iter().flatten().max().map_or(0, |group| group + 1);
+        self.means.resize(self.means.len().max(most * count), RunningMean::default());
         let weights = spec.weight.as_ref().map_or(&[][..], |name| numbers(table, name));
         for (target, (name, squares)) in spec.y.iter().zip(&mut self.targets).enumerate() {
             let errors = &results.columns[target * results.columns.len() / count + 1];
@@ -46,13 +52,14 @@ impl OneStepErrors {
             {
                 let weight = weights.get(row).copied().unwrap_or(1.0);
                 let Some(group) = group.filter(|_| weight > 0.0 && !y.is_nan()) else { continue };
-                let (sum, total) = &mut self.means[group * count + target];
-                if *total > 0.0 && !error.is_nan() {
+                let mean = &mut self.means[group * count + target];
+                if mean.weights > 0.0 && !error.is_nan() {
                     squares.weights += weight;
                     squares.model += weight * error * error;
-                    squares.mean += weight * (y - *sum / *total).powi(2);
+                    squares.mean += weight * (y - mean.weighted_sum / mean.weights).powi(2);
                 }
-                (*sum, *total) = (*sum + weight * y, *total + weight);
+                mean.weighted_sum += weight * y;
+                mean.weights += weight;
             }
         }
     }

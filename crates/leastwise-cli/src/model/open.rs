@@ -66,7 +66,8 @@ pub fn plan(table: &TableFlags, settings: &SettingFlags) -> Result<(Spec, Input)
     }
     let input = open(&spec, table)?;
     if spec.y.is_empty() {
-        let (name, columns) = (input.name(), quoted(input.columns()));
+        let name = input.name();
+        let columns = quoted(input.columns());
         return Err(Failure::Usage(format!(
             "say which column to predict with -y. {name} has {columns}"
         )));

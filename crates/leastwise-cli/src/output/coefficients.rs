@@ -14,7 +14,8 @@ pub fn regression(model: &Regression, as_json: bool) -> Result<(), Failure> {
             model.summaries().enumerate().map(|(index, group)| format!("{}{group}", gap(index))),
         );
     }
-    let (by, numeric) = (&model.spec().by, model.numeric_keys());
+    let by = &model.spec().by;
+    let numeric = model.numeric_keys();
     if let Some(name) = by.iter().find(|name| FIELDS.contains(&name.as_str())) {
         return Err(Failure::Usage(format!(
             "the --by column {name:?} has the name of a field of the JSON"
@@ -39,7 +40,8 @@ const FIELDS: [&str; 6] = ["target", "term", "coef", "stderr", "t", "p"];
 
 fn rows<T: Scalar>(key: &Map<String, Value>, summary: &Summary<T>) -> impl Iterator<Item = Value> {
     let number = |value: T| {
-        let (re, im) = (value.re().widen(), value.im().widen());
+        let re = value.re().widen();
+        let im = value.im().widen();
         if T::COMPLEX { json!([re, im]) } else { json!(re) }
     };
     summary.targets.iter().flat_map(move |target| {

@@ -3,7 +3,7 @@
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::ArrowError;
 
-use super::Printed;
+use super::columns::Printed;
 use crate::input::{Origin, Records, cells, needs_apostrophe};
 
 /// Appends a cell, in quotes if it needs them.

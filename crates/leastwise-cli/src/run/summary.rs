@@ -60,7 +60,8 @@ pub fn forgetting(model: &dyn TableModel) {
 
 /// Says what the guard has done, and which columns a fit has gone on without.
 pub fn cautions(spec: &Spec, totals: &Totals) {
-    let (terms, is_grouped) = (terms(spec), !spec.by.is_empty());
+    let terms = terms(spec);
+    let is_grouped = !spec.by.is_empty();
     let those = |counts: &[u64]| {
         let named =
             terms.iter().zip(counts).filter(|term| *term.1 > 0).map(|(name, count)| match count {
@@ -70,7 +71,8 @@ pub fn cautions(spec: &Spec, totals: &Totals) {
             });
         named.take(20).collect::<Vec<_>>().join(", ")
     };
-    let (undetermined, held) = (those(&totals.undetermined), those(&totals.held));
+    let undetermined = those(&totals.undetermined);
+    let held = those(&totals.held);
     if !undetermined.is_empty() {
         note(format_args!(
             "Undetermined, as they add nothing to the columns before them: {undetermined}."
@@ -89,7 +91,8 @@ pub fn cautions(spec: &Spec, totals: &Totals) {
 
 /// Says how many groups there are, and names two whose keys look alike, if any do.
 pub fn groups(model: &dyn TableModel) {
-    let (hasher, mut seen) = (RandomState::new(), HashSet::new());
+    let hasher = RandomState::new();
+    let mut seen = HashSet::new();
     let look = |key: &Key<'_>| {
         let plain = key.parts().map(|part| {
             let text = part?.trim_end_matches('.').nfkc().filter(|c| !c.is_whitespace());

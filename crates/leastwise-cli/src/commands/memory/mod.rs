@@ -20,7 +20,7 @@ use crate::run::listing::Listing;
 use crate::run::pipeline::{self, Pipeline};
 use crate::run::progress::Saving;
 
-enum Saved {
+enum AnyMemory {
     Places(Box<Memory>),
     Gaze(Box<GazeMemory>),
 }
@@ -29,13 +29,13 @@ enum Saved {
 macro_rules! with_either {
     ($saved:expr, $memory:ident => $body:expr) => {
         match $saved {
-            Saved::Places($memory) => $body,
-            Saved::Gaze($memory) => $body,
+            AnyMemory::Places($memory) => $body,
+            AnyMemory::Gaze($memory) => $body,
         }
     };
 }
 
-impl Saved {
+impl AnyMemory {
     fn load(path: &Path, threads: Threads) -> Result<Self, Failure> {
         let saved = Kind::read(path).and_then(|(kind, bytes)| match kind {
             Kind::GazeMemory => GazeMemory::from_bytes(&bytes).map(Box::new).map(Self::Gaze),
@@ -66,7 +66,7 @@ pub fn run(command: Command, threads: Threads) -> Result<(), Failure> {
         }
         Command::Remove { memory: path, labels, label } => {
             let mut file = Claim::new(&path)?;
-            let mut saved = Saved::load(&path, threads)?;
+            let mut saved = AnyMemory::load(&path, threads)?;
             for text in labels.iter().chain(&label) {
                 // Python may have stored the digits as text.
                 let spellings = [label_of(text), text.as_str().into()];
@@ -79,7 +79,7 @@ pub fn run(command: Command, threads: Threads) -> Result<(), Failure> {
         Command::Calibrate { patterns, false_accept } => {
             calibrate(&patterns, false_accept, threads)
         }
-        Command::Show { memory, json } => show(&Saved::load(&memory, threads)?, json),
+        Command::Show { memory, json } => show(&AnyMemory::load(&memory, threads)?, json),
         Command::Observe { patterns, position, new_visit, settings, gaze, output } => {
             check_apart(&[output.sheet.path(), Some(&patterns.memory)], &patterns.files)?;
             let file = Claim::new(&patterns.memory)?;
@@ -175,9 +175,9 @@ fn query(
     threads: Threads,
 ) -> Result<(), Failure> {
     check_apart(&[output.sheet.path()], flags.files.iter().chain([&flags.memory]))?;
-    let mut memory = match Saved::load(&flags.memory, threads)? {
-        Saved::Places(memory) => *memory,
-        Saved::Gaze(gaze) => gaze.memory().clone(),
+    let mut memory = match AnyMemory::load(&flags.memory, threads)? {
+        AnyMemory::Places(memory) => *memory,
+        AnyMemory::Gaze(gaze) => gaze.memory().clone(),
     };
     let (input, request, layout) = rows::open(flags, &memory, &[])?;
     let names = [
@@ -211,7 +211,7 @@ fn query(
 
 fn calibrate(flags: &Patterns, false_accept: f64, threads: Threads) -> Result<(), Failure> {
     let mut file = Claim::new(&flags.memory)?;
-    let mut saved = Saved::load(&flags.memory, threads)?;
+    let mut saved = AnyMemory::load(&flags.memory, threads)?;
     let (input, request, layout) = rows::open(flags, saved.places(), &[])?;
     let mut strangers = Vec::new();
     // An empty memory checks each row where its line is still known.
@@ -230,10 +230,10 @@ fn calibrate(flags: &Patterns, false_accept: f64, threads: Threads) -> Result<()
     file.save(&saved.to_bytes()).map(|()| note(format_args!("The threshold is now {threshold}.")))
 }
 
-fn show(saved: &Saved, as_json: bool) -> Result<(), Failure> {
+fn show(saved: &AnyMemory, as_json: bool) -> Result<(), Failure> {
     let memory = saved.places();
     let MemorySettings { ridge, normalize, forgetting, threshold, .. } = *memory.settings();
-    let kind = if matches!(saved, Saved::Gaze(_)) { "GazeMemory" } else { "Memory" };
+    let kind = if matches!(saved, AnyMemory::Gaze(_)) { "GazeMemory" } else { "Memory" };
     let patterns = memory.len();
     let dimension = memory.dimension();
     if as_json {
