@@ -1,14 +1,20 @@
 //! The `tune` command.
 
-use leastwise::{Length, Table, Threads, Tuner};
+use std::collections::HashSet;
+use std::hash::BuildHasher;
+
+use leastwise::{Length, Table, TableError, Threads, Tuner};
 use serde_json::json;
 
 use crate::args::{SettingFlags, TableFlags};
 use crate::failure::{Failure, note};
-use crate::input::Request;
+use crate::input::{Request, Use};
 use crate::run::consumer::Each;
 use crate::run::pipeline::consume;
 use crate::{model, output};
+
+/// With more groups than this in the first rows, they are all counted before the work starts.
+const MANY_GROUPS: usize = 500;
 
 pub fn run(
     table: &TableFlags,
@@ -30,7 +36,14 @@ pub fn run(
     let is_bare = |length: &Length| matches!(length, Length::Number(number) if number.is_finite());
     request.lengths.0 |= half_lives.iter().any(|length| matches!(length, Length::Nanoseconds(_)));
     request.lengths.1 |= half_lives.is_empty() || half_lives.iter().any(is_bare);
-    consume(input, request, threads, &mut Each(|table: &Table<'_>| tuner.feed(table)))?;
+    let mut may_count = table.files.iter().all(|path| path.is_file());
+    let feed = |rows: &Table<'_>| {
+        if std::mem::take(&mut may_count) && Groups::default().add(&spec.by, rows) > MANY_GROUPS {
+            count_groups(&tuner, table)?;
+        }
+        tuner.feed(rows)
+    };
+    consume(input, request, threads, &mut Each(feed))?;
     let scores = tuner.scores();
     let Some(best) = scores.first().filter(|best| best.rows > 0) else {
         return Err(Failure::in_file(
@@ -51,4 +64,34 @@ pub fn run(
     let lines =
         scores.iter().map(|score| format!("{},{:?},{}\n", score.half_life, score.rmse, score.rows));
     output::print(["half_life,rmse,rows\n".to_owned()].into_iter().chain(lines))
+}
+
+/// Reads the keys ahead, so that too many groups are refused at once. Any fault in the files is
+/// left for the real reading to report.
+fn count_groups(tuner: &Tuner, table: &TableFlags) -> Result<(), TableError> {
+    let by = &tuner.spec().by;
+    let request = Request::new(by.iter().map(|name| (name.clone(), Use::Key)).collect());
+    let Ok((_, raws)) = model::open(tuner.spec(), table).and_then(|input| input.read(request))
+    else {
+        return Ok(());
+    };
+    let mut groups = Groups::default();
+    raws.map_while(Result::ok)
+        .try_for_each(|raw| tuner.check_groups(raw.parse().with_table(|rows| groups.add(by, rows))))
+}
+
+/// The hashes of the keys that have been seen.
+#[derive(Default)]
+struct Groups(HashSet<u64>);
+
+impl Groups {
+    /// Returns how many there now are.
+    fn add(&mut self, by: &[String], table: &Table<'_>) -> usize {
+        let keys: Vec<_> = by.iter().flat_map(|name| table.get(name)).collect();
+        for row in 0..table.rows() {
+            let key: Vec<_> = keys.iter().map(|column| column.key_text(row)).collect();
+            self.0.insert(self.0.hasher().hash_one(key));
+        }
+        self.0.len()
+    }
 }

@@ -132,6 +132,8 @@ impl Blocks {
                 Err(Broken::OpenQuote) if cells::count_lines(&lines[at..]) <= room.quoted_lines => {
                     end = at
                 }
+                // Unless bad rows are skipped, the run ends at this one.
+                Err(_) if room.quoted_lines == u64::MAX => return lines.len(),
                 Err(_) => at = cells::next_line(lines, cells::line_end(lines, at)),
             }
             end = end.max(at);

@@ -85,8 +85,8 @@ impl Tuner {
     /// Scores further rows.
     ///
     /// # Errors
-    /// As [`Regression::filter`]. Some of the rows before a bad one may have been scored. Also if a
-    /// fit of every group at every half-life would take more than about 2 GiB.
+    /// As [`Regression::filter`]. Some of the rows before a bad one may have been scored. Also as
+    /// [`Tuner::check_groups`].
     pub fn feed(&mut self, table: &Table<'_>) -> Result<(), TableError> {
         self.feed_while(table, &mut || true)
     }
@@ -109,7 +109,7 @@ impl Tuner {
         }
         let plan = self.candidates[0].0.plan_for(table)?.into_owned();
         let source = Source::new(&plan, table, Purpose::Learn)?;
-        self.check_room(&plan, &source)?;
+        self.check_room(&source)?;
         let length = (HELD_VALUES / (2 * self.candidates.len() * self.weights.len())).max(1024);
         for first in (0..table.rows().max(1)).step_by(length) {
             if !proceed() {
@@ -145,26 +145,37 @@ impl Tuner {
         Ok(())
     }
 
-    /// Refuses rows that would bring the groups past the limit, before any is learned.
-    fn check_room(&self, plan: &Plan, source: &Source<'_>) -> Result<(), TableError> {
-        let columns = plan.shape().terms() + plan.shape().outputs;
+    /// Checks that there is room for a fit of so many groups at every half-life. [`Tuner::feed`]
+    /// checks this too, but only as the groups arrive.
+    ///
+    /// # Errors
+    /// If they would take more than about 2 GiB.
+    pub fn check_groups(&self, groups: usize) -> Result<(), TableError> {
+        let spec = self.spec();
+        let columns = usize::from(spec.intercept) + spec.features().len() + spec.y.len();
         // Groups that hold rows cannot be packed.
-        let holds_rows = plan.spec.window.is_some() || plan.delay.is_some();
+        let holds_rows = spec.window.is_some() || spec.delay.is_some();
         let bytes = size_of::<f64>() * (columns + 6).pow(2) * if holds_rows { 8 } else { 1 };
-        let limit = (MOST_BYTES / (bytes * self.candidates.len())).max(1);
+        let half_lives =
+            if self.candidates.is_empty() { USUAL.len() } else { self.candidates.len() };
+        let limit = (MOST_BYTES / (bytes * half_lives)).max(1);
+        if groups > limit {
+            return Err(TableError::Usage(format!(
+                "{half_lives} half-lives can be tried on at most {limit} groups of this size. Try \
+                 fewer half-lives, or a sample of the groups"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Refuses rows that would bring the groups past the limit, before any is learned.
+    fn check_room(&self, source: &Source<'_>) -> Result<(), TableError> {
         let model = &self.candidates[0].0;
-        if source.keys.is_empty() || model.slots.len() + source.rows <= limit {
+        if source.keys.is_empty() || self.check_groups(model.slots.len() + source.rows).is_ok() {
             return Ok(());
         }
         let (_, known) = model.members(&source.keys, source.rows)?;
-        if model.slots.len() + known.iter().filter(|index| index.is_none()).count() <= limit {
-            return Ok(());
-        }
-        Err(TableError::Usage(format!(
-            "{} half-lives can be tried on at most {limit} groups of this size. Try fewer \
-             half-lives, or a sample of the groups",
-            self.candidates.len()
-        )))
+        self.check_groups(model.slots.len() + known.iter().filter(|index| index.is_none()).count())
     }
 
     /// Every half-life's score, best first.
