@@ -8,7 +8,7 @@ use core::ops::Range;
 use bytemuck::{Pod, Zeroable};
 use num_traits::{Float, Zero};
 
-use crate::storage::{Chunk, Line, Lines, chunks_for, take, take_mut};
+use crate::storage::{Chunk, Vector, Vectors, chunks_for, take, take_mut};
 use crate::{Real, Scalar};
 
 /// The dimensions of a model.
@@ -29,35 +29,35 @@ impl Shape {
         self.features + self.intercept as usize
     }
 
-    /// The lines in a row of terms followed by targets.
+    /// The vectors in a row of terms followed by targets.
     #[inline(always)]
-    pub(crate) const fn lines<T: Scalar>(&self) -> usize {
-        (self.terms() + self.outputs).div_ceil(Line::<T>::LANES)
+    pub(crate) const fn vectors<T: Scalar>(&self) -> usize {
+        (self.terms() + self.outputs).div_ceil(Vector::<T>::LANES)
     }
 
-    /// Where row `i` of R is stored. Whole lines to the left of the diagonal are left out.
+    /// Where row `i` of R is stored. Whole vectors to the left of the diagonal are left out.
     #[inline(always)]
     pub(crate) const fn row<T: Scalar>(&self, i: usize) -> Range<usize> {
-        let (lanes, lines) = (Line::<T>::LANES, self.lines::<T>());
+        let (lanes, vectors) = (Vector::<T>::LANES, self.vectors::<T>());
         let (skipped, within) = (i / lanes, i % lanes);
-        let above = lanes * (skipped * (2 * lines + 1 - skipped) / 2);
-        let start = above + within * (lines - skipped);
-        start..start + lines - skipped
+        let above = lanes * (skipped * (2 * vectors + 1 - skipped) / 2);
+        let start = above + within * (vectors - skipped);
+        start..start + vectors - skipped
     }
 
     #[inline(always)]
-    const fn stored_lines<T: Scalar>(&self) -> usize {
+    const fn stored_vectors<T: Scalar>(&self) -> usize {
         self.row::<T>(self.terms()).start
     }
 
     #[inline(always)]
-    const fn carried_lines<T: Scalar>(&self) -> usize {
-        if T::Real::LONG_MEMORY.is_finite() { self.stored_lines::<T>() } else { 0 }
+    const fn correction_vectors<T: Scalar>(&self) -> usize {
+        if T::Real::LONG_MEMORY.is_finite() { self.stored_vectors::<T>() } else { 0 }
     }
 
     /// The memory that a factor takes.
     pub(crate) const fn factor_chunks<T: Scalar>(&self) -> usize {
-        chunks_for::<Line<T>>(self.stored_lines::<T>() + self.carried_lines::<T>())
+        chunks_for::<Vector<T>>(self.stored_vectors::<T>() + self.correction_vectors::<T>())
             + chunks_for::<Pivot<T::Real>>(self.terms())
             + chunks_for::<Squares>(self.outputs)
     }
@@ -69,7 +69,7 @@ impl Shape {
 pub struct Pivot<R> {
     pub value: R,
     /// What rounding has dropped from `value`; see [`Real::LONG_MEMORY`].
-    pub carry: R,
+    pub correction: R,
     /// While `value` is 0: an innovation up to this size is known to be rounding noise.
     pub noise: R,
     /// The largest `value` from which a row has been removed.
@@ -108,7 +108,7 @@ impl Squares {
 #[derive(Clone, Copy)]
 pub struct Factor<'a, T: Scalar> {
     pub shape: Shape,
-    pub lines: &'a [Line<T>],
+    pub vectors: &'a [Vector<T>],
     pub pivots: &'a [Pivot<T::Real>],
     pub squares: &'a [Squares],
 }
@@ -116,26 +116,32 @@ pub struct Factor<'a, T: Scalar> {
 impl<'a, T: Scalar> Factor<'a, T> {
     #[inline(always)]
     pub fn take(shape: Shape, memory: &mut &'a [Chunk]) -> Self {
-        let lines = take(memory, shape.stored_lines::<T>());
-        take::<Line<T>>(memory, shape.carried_lines::<T>());
+        let vectors = take(memory, shape.stored_vectors::<T>());
+        take::<Vector<T>>(memory, shape.correction_vectors::<T>());
         Self {
             shape,
-            lines,
+            vectors,
             pivots: take(memory, shape.terms()),
             squares: take(memory, shape.outputs),
         }
     }
 
-    /// Row `i` of R, from the line that holds its diagonal.
+    /// Row `i` of R, from the vector that holds its diagonal.
     #[inline(always)]
-    pub fn row(&self, i: usize) -> &'a [Line<T>] {
-        &self.lines[self.shape.row::<T>(i)]
+    pub fn row(&self, i: usize) -> &'a [Vector<T>] {
+        &self.vectors[self.shape.row::<T>(i)]
     }
 
     /// Element (i, j) of R, for j ≥ i.
     #[inline(always)]
     pub fn get(&self, i: usize, j: usize) -> T {
-        self.row(i).at(j - line_start::<T>(i))
+        self.row(i).at(j - vector_start::<T>(i))
+    }
+
+    /// Element `i` of D.
+    #[inline(always)]
+    pub fn pivot(&self, i: usize) -> f64 {
+        { self.pivots[i].value }.widen()
     }
 
     #[inline(always)]
@@ -153,9 +159,9 @@ impl<'a, T: Scalar> Factor<'a, T> {
 /// A factor, borrowed for writing.
 pub struct FactorMut<'a, T: Scalar> {
     pub shape: Shape,
-    pub lines: &'a mut [Line<T>],
-    /// What rounding has dropped from `lines`; empty for types that need no carry.
-    pub carries: &'a mut [Line<T>],
+    pub vectors: &'a mut [Vector<T>],
+    /// What rounding has dropped from `vectors`; empty for types that need no correction.
+    pub corrections: &'a mut [Vector<T>],
     pub pivots: &'a mut [Pivot<T::Real>],
     pub squares: &'a mut [Squares],
 }
@@ -165,8 +171,8 @@ impl<'a, T: Scalar> FactorMut<'a, T> {
     pub fn take(shape: Shape, memory: &mut &'a mut [Chunk]) -> Self {
         Self {
             shape,
-            lines: take_mut(memory, shape.stored_lines::<T>()),
-            carries: take_mut(memory, shape.carried_lines::<T>()),
+            vectors: take_mut(memory, shape.stored_vectors::<T>()),
+            corrections: take_mut(memory, shape.correction_vectors::<T>()),
             pivots: take_mut(memory, shape.terms()),
             squares: take_mut(memory, shape.outputs),
         }
@@ -174,17 +180,17 @@ impl<'a, T: Scalar> FactorMut<'a, T> {
 
     #[inline(always)]
     pub fn view(&self) -> Factor<'_, T> {
-        let Self { shape, lines, pivots, squares, .. } = self;
-        Factor { shape: *shape, lines, pivots, squares }
+        let Self { shape, vectors, pivots, squares, .. } = self;
+        Factor { shape: *shape, vectors, pivots, squares }
     }
 
     /// Sets element (i, j) of R, for j ≥ i.
     #[inline(always)]
     pub fn set(&mut self, i: usize, j: usize, value: T) {
-        let (row, j) = (self.shape.row::<T>(i), j - line_start::<T>(i));
-        self.lines[row.clone()].put(j, value);
-        if let Some(carries) = self.carries.get_mut(row) {
-            carries.put(j, T::zero());
+        let (row, j) = (self.shape.row::<T>(i), j - vector_start::<T>(i));
+        self.vectors[row.clone()].put(j, value);
+        if let Some(corrections) = self.corrections.get_mut(row) {
+            corrections.put(j, T::zero());
         }
     }
 
@@ -196,9 +202,9 @@ impl<'a, T: Scalar> FactorMut<'a, T> {
     /// Makes column `i` undetermined.
     pub fn clear_row(&mut self, i: usize) {
         let row = self.shape.row::<T>(i);
-        self.lines[row.clone()].clear();
-        if let Some(carries) = self.carries.get_mut(row) {
-            carries.clear();
+        self.vectors[row.clone()].clear();
+        if let Some(corrections) = self.corrections.get_mut(row) {
+            corrections.clear();
         }
         self.set(i, i, T::one());
         self.set_pivot(i, T::Real::zero());
@@ -209,7 +215,7 @@ impl<'a, T: Scalar> FactorMut<'a, T> {
         let scaled = |value: T::Real| T::Real::narrow(value.widen() * factor);
         for pivot in self.pivots.iter_mut().filter(|pivot| !{ pivot.value }.is_zero()) {
             pivot.value = scaled(pivot.value).max(T::Real::narrow(T::Real::FLOOR));
-            pivot.carry = scaled(pivot.carry);
+            pivot.correction = scaled(pivot.correction);
             pivot.high = scaled(pivot.high);
         }
         for sum in bytemuck::cast_slice_mut::<_, f64>(self.squares) {
@@ -218,8 +224,8 @@ impl<'a, T: Scalar> FactorMut<'a, T> {
     }
 }
 
-/// The first column of the line that holds column `i`.
+/// The first column of the vector that holds column `i`.
 #[inline(always)]
-pub(crate) const fn line_start<T: Scalar>(i: usize) -> usize {
-    i - i % Line::<T>::LANES
+pub(crate) const fn vector_start<T: Scalar>(i: usize) -> usize {
+    i - i % Vector::<T>::LANES
 }

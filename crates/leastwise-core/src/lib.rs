@@ -2,6 +2,9 @@
 //!
 //! Most programs want the `leastwise` crate, which builds on this one. On a small device, use
 //! [`Fixed`]. [`Engine`] is what both are made of.
+//!
+//! Inside, `kernel` does the arithmetic on a `factor`, `learning` decides what each row does to it,
+//! and `engine` owns the state. Each uses only those before it.
 
 #![no_std]
 #![allow(clippy::multiple_bound_locations, reason = "bytemuck's derives repeat the bounds")]
@@ -15,6 +18,7 @@ mod error;
 mod factor;
 mod fixed;
 mod kernel;
+mod learning;
 mod matrix;
 mod scalar;
 mod settings;
@@ -23,16 +27,18 @@ mod storage;
 pub use num_complex::Complex;
 
 pub use crate::batch::Batch;
-pub use crate::engine::{
-    Downdate, Engine, Growth, Outputs, StateVisitor, SumsOfSquares, Traces, WeightSums,
-    scratch_chunks,
-};
+pub use crate::engine::Engine;
+pub use crate::engine::read::{SumsOfSquares, WeightSums};
+pub use crate::engine::state::StateVisitor;
 pub use crate::error::{Error, Fault, Place};
 pub use crate::factor::Shape;
 pub use crate::fixed::{Fixed, Step, TapLine, fixed_chunks};
 pub use crate::kernel::{Backend, Path, gather, path_chunks};
 #[cfg(feature = "std")]
 pub use crate::kernel::{Lead, Metric, PANEL, Panels, Probe, Stored};
+pub use crate::learning::blocks::{Downdate, Traces, scratch_chunks};
+pub use crate::learning::growth::Growth;
+pub use crate::learning::predictions::Outputs;
 pub use crate::matrix::Matrix;
 pub use crate::scalar::{Real, Scalar};
 pub use crate::settings::{Config, Decay, MAX_COEFFICIENTS, MAX_COLUMNS, Settings, Window};

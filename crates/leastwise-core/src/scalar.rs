@@ -7,7 +7,7 @@ use bytemuck::Pod;
 use num_complex::Complex;
 use num_traits::{Float, NumAssign, Zero};
 
-use crate::kernel::{Compiled, Vectors};
+use crate::kernel::{Compiled, Registers};
 
 /// A number that a model can be built on: `f32`, `f64`, `Complex<f32>` or `Complex<f64>`.
 ///
@@ -70,7 +70,7 @@ pub trait Scalar: Pod + Debug + Send + Sync + NumAssign + Neg<Output = Self> + C
 }
 
 /// `f32` or `f64`, with the limits that follow from its precision and range.
-pub trait Real: Scalar<Real = Self> + Float + Vectors {
+pub trait Real: Scalar<Real = Self> + Float + Registers {
     /// The largest value, times the root of its row's weight, that a model accepts. Sums of the
     /// squares of 10¹⁰ such values stay finite.
     const LARGEST: f64;
@@ -80,8 +80,8 @@ pub trait Real: Scalar<Real = Self> + Float + Vectors {
     const FLOOR: f64;
     /// Stored weights span at most this many powers of two between two rescalings.
     const FADE_BITS: i32;
-    /// From this many effective rows on, one row's share of a sum is so small that its rounding
-    /// error has to be carried.
+    /// From this many effective rows on, one row adds so little to a sum that the sum needs Kahan's
+    /// compensation.
     const LONG_MEMORY: f64;
     /// By how much removing rows may magnify rounding error before a window is rebuilt.
     const CANCELLATION: f64;
@@ -169,14 +169,14 @@ macro_rules! scalars {
 }
 scalars!(f32, f64);
 
-/// Adds `change` to `sum`, and keeps what rounding dropped in `carry` for the next addition.
+/// Adds `change` to `sum`, and keeps what rounding dropped in `correction` for the next addition.
 #[inline(always)]
-pub(crate) fn add_carrying<N>(sum: &mut N, carry: &mut N, change: N)
+pub(crate) fn add_compensated<N>(sum: &mut N, correction: &mut N, change: N)
 where
     N: Copy + core::ops::Add<Output = N> + core::ops::Sub<Output = N>,
 {
-    let owed = change + *carry;
+    let owed = change + *correction;
     let total = *sum + owed;
-    *carry = owed - (total - *sum);
+    *correction = owed - (total - *sum);
     *sum = total;
 }

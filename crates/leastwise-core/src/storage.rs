@@ -35,14 +35,14 @@ pub(crate) fn take_mut<'a, E: Pod>(memory: &mut &'a mut [Chunk], count: usize) -
     cast_slice_mut(&mut cast_slice_mut::<_, u8>(front)[..count * size_of::<E>()])
 }
 
-/// One vector's worth of numbers: a chunk of real parts, then for complex types a chunk of
+/// The numbers that a kernel works on at once: a chunk of real parts, then for complex types a chunk of
 /// imaginary parts. Every back end works on this same width, in one register or several.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(transparent)]
-pub struct Line<T: Scalar>(T::Parts);
+pub struct Vector<T: Scalar>(T::Parts);
 
-impl<T: Scalar> Line<T> {
-    /// How many numbers a line holds: 8 in double precision, 16 in single.
+impl<T: Scalar> Vector<T> {
+    /// How many numbers a vector holds: 8 in double precision, 16 in single.
     pub const LANES: usize = size_of::<Chunk>() / size_of::<T::Real>();
 
     /// The real parts (0) or the imaginary parts (1).
@@ -82,26 +82,26 @@ impl<T: Scalar> Line<T> {
     }
 }
 
-/// A run of lines, read as one long vector.
-pub(crate) trait Lines<T> {
+/// A run of vectors, read as one list of numbers.
+pub(crate) trait Vectors<T> {
     fn at(&self, index: usize) -> T;
     fn put(&mut self, index: usize, value: T);
     fn clear(&mut self);
 }
 
-impl<T: Scalar> Lines<T> for [Line<T>] {
+impl<T: Scalar> Vectors<T> for [Vector<T>] {
     #[inline(always)]
     fn at(&self, index: usize) -> T {
-        self[index / Line::<T>::LANES].get(index)
+        self[index / Vector::<T>::LANES].get(index)
     }
 
     #[inline(always)]
     fn put(&mut self, index: usize, value: T) {
-        self[index / Line::<T>::LANES].set(index, value);
+        self[index / Vector::<T>::LANES].set(index, value);
     }
 
     #[inline(always)]
     fn clear(&mut self) {
-        self.fill(Line::zeroed());
+        self.fill(Vector::zeroed());
     }
 }

@@ -1,13 +1,14 @@
 //! Taking rows out of a fit, and joining two fits. Both are absorbing rows, some with negative
 //! weight.
 
-use num_traits::{Float, Zero};
+use num_traits::Float;
 
 use super::Engine;
-use super::guard::Guard;
-use super::learn::Learner;
-use super::rank::Reviews;
-use crate::storage::{Chunk, Lines};
+use crate::factor::{Factor, FactorMut, Squares};
+use crate::learning::learner::Learner;
+use crate::learning::rank::RankChecks;
+use crate::learning::update::Updater;
+use crate::storage::{Chunk, Vectors};
 use crate::{Batch, Error, Real, Scalar};
 
 impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
@@ -25,28 +26,21 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
         limit: f64,
         scratch: &mut [Chunk],
     ) -> bool {
-        let (mut learner, weight) = (self.learner(scratch), batch.weight(index).widen());
+        let (updater, weight) = (&mut self.learner(scratch).updater, batch.weight(index).widen());
         if weight == 0.0 {
             return true;
         }
-        if learner.tally.rows == 0 {
+        if updater.sums.rows == 0 {
             return false;
         }
-        let (shape, fade) = (learner.config.shape, fade * learner.tally.unit);
+        let fade = fade * updater.sums.unit;
         let stored = T::Real::narrow(-weight * fade);
-        learner.note_highs();
-        learner.config.backend.load_row(
-            shape,
-            (&batch.x, &batch.y),
-            index,
-            learner.scratch.row.values,
-        );
-        learner.add_totals(batch, index, stored);
-        let in_span = learner.absorb(0, stored);
-        learner.tally.count(-1.0, fade, weight);
+        note_highs(&mut updater.factor);
+        let in_span = updater.absorb_data(batch, index, stored);
+        updater.sums.count(-1.0, fade, weight);
         // The row's weight grows on its way out by 1/(1 − its leverage).
-        let left = learner.scratch.row.weight().widen();
-        in_span && left <= 0.0 && left >= stored.widen() * limit && learner.is_accurate(limit)
+        let left = updater.scratch.row.weight().widen();
+        in_span && left <= 0.0 && left >= stored.widen() * limit && is_accurate(updater, limit)
     }
 
     /// Adds the rows of `later`, whose last step outweighs this fit's by `growth`. The ridge counts
@@ -62,49 +56,34 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
         limit: f64,
         scratch: &mut [Chunk],
     ) -> Result<(), Error> {
-        let ((other, penalty, guard), theirs) = (later.parts(), later.progress.tally);
-        if !self.config.agrees_with(&later.config) || self.parts().1 != penalty {
+        let (other, theirs) = (later.parts(), later.progress.sums);
+        if !self.config.agrees_with(&later.config) || self.parts().ridge != other.ridge {
             return Err(Error::Incompatible(
                 "only models with the same shape and settings can be merged",
             ));
         }
-        if !self.progress.tally.started {
+        if !self.progress.sums.started {
             self.copy_from(later);
             return Ok(());
         }
         let mut learner = self.learner(scratch);
         learner.fade(growth);
         if theirs.rows > 0 {
-            let (shape, scale) = (other.shape, learner.tally.unit / theirs.unit);
-            learner.join_totals(&other, scale);
-            let tally = &mut *learner.tally;
-            tally.rows += theirs.rows;
-            tally.fades += theirs.fades * scale;
-            tally.squared_fades += theirs.squared_fades * scale * scale;
-            tally.weights += theirs.weights * scale;
-            tally.ridge += theirs.ridge * scale;
-            tally.pending = theirs.pending;
-            for i in (0..shape.terms()).filter(|&i| !other.is_undetermined(i)) {
-                learner.scratch.row.load_factor_row(&other, i);
-                learner.absorb_summary(i, { other.pivots[i].value }.widen() * scale);
+            let Learner { updater, ridge, guard, .. } = &mut learner;
+            let scale = updater.sums.unit / theirs.unit;
+            join_squares(&mut updater.factor, &other.factor, scale);
+            updater.sums.join(&theirs, scale);
+            for i in (0..other.factor.shape.terms()).filter(|&i| !other.factor.is_undetermined(i)) {
+                updater.scratch.row.load_factor_row(&other.factor, i);
+                updater.absorb_summary(i, other.factor.pivot(i) * scale);
             }
-            for (ours, theirs) in learner.guard.watches.iter_mut().zip(Guard::watches(shape, guard))
-            {
-                (ours.peak, ours.held) = (ours.peak.max(theirs.peak), theirs.held);
-            }
-            learner.schedule.actions += later.progress.schedule.actions;
-            *learner.reviews = Reviews::START;
-            learner.renew_noise();
-            if penalty.ridge.iter().any(|&ridge| ridge > 0.0) {
-                let lasting = learner.config.lasting_ridge;
-                let excess = if lasting {
-                    learner.tally.ridge - learner.tally.unit
-                } else {
-                    theirs.ridge * scale
-                };
-                learner.note_highs();
-                learner.absorb_ridge(-excess);
-                if !learner.is_accurate(limit) {
+            guard.join(other.watches, &later.progress.schedule);
+            *updater.rank_checks = RankChecks::START;
+            updater.renew_noise();
+            if !ridge.is_zero() {
+                note_highs(&mut updater.factor);
+                ridge.absorb(-ridge.excess(updater.sums, theirs.ridge * scale), updater);
+                if !is_accurate(updater, limit) {
                     return Err(Error::Inaccurate(
                         "the later model rests on its ridge, which cannot be taken out accurately. \
                          Learn its rows after the earlier model's instead",
@@ -117,61 +96,47 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
     }
 }
 
-impl<T: Scalar> Learner<'_, T> {
-    /// Adds another fit's sums of squares, and the spread between the two fits' means.
-    fn join_totals(&mut self, other: &crate::factor::Factor<'_, T>, scale: f64) {
-        let shape = other.shape;
-        for output in 0..shape.outputs {
-            let (j, mut between) = (shape.terms() + output, 0.0);
-            if shape.intercept && !self.factor.view().is_undetermined(0) {
-                let (a, b) = (
-                    { self.factor.pivots[0].value }.widen(),
-                    { other.pivots[0].value }.widen() * scale,
-                );
-                between = (self.factor.lines.at(j) - other.get(0, j))
-                    .energy(T::Real::narrow(a * (b / (a + b))))
-                    .widen();
-            }
-            let squares = &mut self.factor.squares[output];
-            squares.residual += other.squares[output].residual * scale;
-            squares.total += other.squares[output].total * scale + between;
+/// Adds another fit's sums of squares, and the spread between the two fits' means.
+fn join_squares<T: Scalar>(ours: &mut FactorMut<'_, T>, other: &Factor<'_, T>, scale: f64) {
+    for output in 0..other.shape.outputs {
+        let (j, mut between) = (other.shape.terms() + output, 0.0);
+        if other.shape.intercept && !ours.view().is_undetermined(0) {
+            let (a, b) = (ours.view().pivot(0), other.pivot(0) * scale);
+            let weight = T::Real::narrow(a * (b / (a + b)));
+            between = (ours.vectors.at(j) - other.get(0, j)).energy(weight).widen();
         }
+        ours.squares[output].residual += other.squares[output].residual * scale;
+        ours.squares[output].total += other.squares[output].total * scale + between;
     }
+}
 
-    /// Notes the sizes that rounding errors are relative to, before something is taken out.
-    #[inline(always)]
-    fn note_highs(&mut self) {
-        for pivot in self.factor.pivots.iter_mut() {
-            pivot.high = { pivot.high }.max(pivot.value);
-        }
-        for squares in self.factor.squares.iter_mut() {
-            squares.high_residual = squares.high_residual.max(squares.residual);
-            squares.high_total = squares.high_total.max(squares.total);
-        }
+/// Notes the sizes that rounding errors are relative to, before something is taken out.
+#[inline(always)]
+fn note_highs<T: Scalar>(factor: &mut FactorMut<'_, T>) {
+    for pivot in factor.pivots.iter_mut() {
+        pivot.high = { pivot.high }.max(pivot.value);
     }
+    for squares in factor.squares.iter_mut() {
+        squares.high_residual = squares.high_residual.max(squares.residual);
+        squares.high_total = squares.high_total.max(squares.total);
+    }
+}
 
-    /// Whether nothing has shrunk to less than 1/`limit` of its high.
-    #[inline(always)]
-    fn is_accurate(&self, limit: f64) -> bool {
-        let (factor, terms) = (self.factor.view(), self.config.shape.terms());
-        let holds = |value: f64, high: f64| value * limit >= high && value.is_finite();
-        let epsilon = T::Real::epsilon().widen();
-        factor.pivots.iter().all(|pivot| holds({ pivot.value }.widen(), { pivot.high }.widen()))
-            && factor.squares.iter().enumerate().all(|(output, squares)| {
-                // Sums that were only ever rounding, as in a perfect fit, have no digits to lose.
-                let is_rounding = |high: f64| {
-                    high <= factor.explained(terms + output) * epsilon * Float::sqrt(epsilon)
-                };
-                let is_exact = || {
-                    self.tally.rows
-                        <= factor.pivots.iter().filter(|pivot| !{ pivot.value }.is_zero()).count()
-                            as u64
-                        && holds(factor.explained(terms + output), squares.high_residual)
-                };
-                (holds(squares.residual, squares.high_residual)
-                    || is_rounding(squares.high_residual)
-                    || is_exact())
-                    && (holds(squares.total, squares.high_total) || is_rounding(squares.high_total))
-            })
-    }
+/// Whether nothing has shrunk to less than 1/`limit` of its high.
+#[inline(always)]
+fn is_accurate<T: Scalar>(updater: &Updater<'_, T>, limit: f64) -> bool {
+    let (factor, terms) = (updater.factor.view(), updater.factor.shape.terms());
+    let holds = |value: f64, high: f64| value * limit >= high && value.is_finite();
+    let epsilon = T::Real::epsilon().widen();
+    let rank = || (0..terms).filter(|&i| !factor.is_undetermined(i)).count() as u64;
+    factor.pivots.iter().all(|pivot| holds({ pivot.value }.widen(), { pivot.high }.widen()))
+        && factor.squares.iter().enumerate().all(|(output, squares)| {
+            let Squares { residual, total, high_residual, high_total } = *squares;
+            let explained = || factor.explained(terms + output);
+            // Sums that were only ever rounding, as in a perfect fit, have no digits to lose.
+            let is_rounding = |high: f64| high <= explained() * epsilon * Float::sqrt(epsilon);
+            let is_exact = || updater.sums.rows <= rank() && holds(explained(), high_residual);
+            (holds(residual, high_residual) || is_rounding(high_residual) || is_exact())
+                && (holds(total, high_total) || is_rounding(high_total))
+        })
 }

@@ -1,42 +1,34 @@
 //! A factor together with everything that keeps it honest: the fade, the rank rule and the guard.
+//!
+//! This file lays out an engine's state. Each of the others adds the public methods for one job.
 
-mod blocks;
 mod combine;
-mod guard;
 mod learn;
 #[cfg(feature = "std")]
 mod metric;
 mod outputs;
 mod predict;
-mod rank;
-mod read;
-mod scratch;
-mod state;
-mod stretch;
-mod tally;
+pub(crate) mod read;
+mod segments;
+pub(crate) mod state;
 mod traced;
 
-use num_traits::Float;
-
-use self::guard::{Guard, Schedule};
-use self::learn::Learner;
-pub use self::learn::{Growth, Outputs};
-use self::rank::Reviews;
-pub use self::read::{SumsOfSquares, WeightSums};
-use self::scratch::Scratch;
-pub use self::scratch::scratch_chunks;
-pub use self::state::StateVisitor;
-use self::tally::Tally;
-pub use self::traced::{Downdate, Traces};
 use crate::factor::{Factor, FactorMut};
+use crate::learning::guard::{Guard, Schedule, Watch};
+use crate::learning::learner::Learner;
+use crate::learning::rank::RankChecks;
+use crate::learning::ridge::Ridge;
+use crate::learning::solver::Scratch;
+use crate::learning::sums::ScaledSums;
+use crate::learning::update::Updater;
 use crate::storage::{Chunk, chunks_for, take, take_mut};
-use crate::{Config, Decay, Error, Real, Scalar, Settings, Shape};
+use crate::{Config, Decay, Error, Scalar, Settings, Shape};
 
 /// The state of one recursive least squares fit, in memory `B` that its owner supplies.
 ///
 /// An engine knows nothing of time or windows: its owner says how much to fade before each row.
-/// It also borrows its working memory, of [`scratch_chunks`] chunks, so that many can share one.
-/// Every method that takes `scratch` panics if it is shorter than that.
+/// It also borrows its working memory, of [`scratch_chunks`](crate::scratch_chunks) chunks, so that
+/// many can share one. Every method that takes `scratch` panics if it is shorter than that.
 #[derive(Clone)]
 pub struct Engine<T, B> {
     config: Config,
@@ -51,21 +43,30 @@ pub struct Engine<T, B> {
 /// The part of an engine's state whose size is fixed.
 #[derive(Clone, Copy)]
 struct Progress {
-    tally: Tally,
+    sums: ScaledSums,
     schedule: Schedule,
-    reviews: Reviews,
+    rank_checks: RankChecks,
 }
 
 impl Progress {
     const START: Self =
-        Self { tally: Tally::START, schedule: Schedule::START, reviews: Reviews::START };
+        Self { sums: ScaledSums::START, schedule: Schedule::START, rank_checks: RankChecks::START };
 }
 
-/// The ridge term: for each feature, a weight and a prior value for each output.
-#[derive(Clone, Copy, PartialEq)]
-struct Penalty<'a, T> {
-    ridge: &'a [f64],
-    prior: &'a [T],
+/// An engine's state, borrowed for reading.
+struct Parts<'a, T: Scalar> {
+    factor: Factor<'a, T>,
+    ridge: Ridge<'a, T>,
+    watches: &'a [Watch],
+}
+
+/// An engine's state, borrowed for writing.
+struct PartsMut<'a, T: Scalar> {
+    factor: FactorMut<'a, T>,
+    ridge: Ridge<'a, T>,
+    guard: Guard<'a>,
+    sums: &'a mut ScaledSums,
+    rank_checks: &'a mut RankChecks,
 }
 
 impl Shape {
@@ -87,12 +88,12 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
 
     /// Each feature's ridge.
     pub fn ridge(&self) -> &[f64] {
-        self.parts().1.ridge
+        self.parts().ridge.weights
     }
 
     /// For each feature, each output's prior coefficient.
     pub fn prior(&self) -> &[T] {
-        self.parts().1.prior
+        self.parts().ridge.prior
     }
 
     #[inline(always)]
@@ -100,13 +101,12 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
         Factor::take(self.config.shape, &mut self.memory.as_ref())
     }
 
-    /// The factor, the ridge term, and the guard's memory.
-    fn parts(&self) -> (Factor<'_, T>, Penalty<'_, T>, &[Chunk]) {
+    fn parts(&self) -> Parts<'_, T> {
         let (shape, memory) = (self.config.shape, &mut self.memory.as_ref());
         let factor = Factor::take(shape, memory);
-        let (ridge, prior) =
-            (take(memory, shape.features), take(memory, shape.features * shape.outputs));
-        (factor, Penalty { ridge, prior }, memory)
+        let weights = take(memory, shape.features);
+        let ridge = Ridge::new(&self.config, weights, take(memory, shape.features * shape.outputs));
+        Parts { factor, ridge, watches: take(memory, shape.terms()) }
     }
 }
 
@@ -149,25 +149,14 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
 
     /// Forgets every row, and starts with the ridge already faded to `ridge_fade` of its weight.
     pub fn restart(&mut self, ridge_fade: f64) {
-        let (shape, share) =
-            (self.config.shape, if self.config.lasting_ridge { 1.0 } else { ridge_fade });
+        self.start(Some(ridge_fade));
+    }
+
+    /// `ridge_fade` is as in [`Ridge::start`].
+    fn start(&mut self, ridge_fade: Option<f64>) {
         self.progress = Progress::START;
-        self.progress.tally.ridge = share;
-        let (mut factor, penalty, mut guard) = split::<T>(shape, self.memory.as_mut());
-        factor.squares.fill(bytemuck::Zeroable::zeroed());
-        (0..shape.terms()).for_each(|i| factor.clear_row(i));
-        for (feature, &ridge) in penalty.ridge.iter().enumerate().filter(|(_, ridge)| **ridge > 0.0)
-        {
-            let i = feature + usize::from(shape.intercept);
-            factor.set_pivot(i, T::Real::narrow(Float::max(ridge * share, T::Real::FLOOR)));
-            for output in 0..shape.outputs {
-                factor.set(
-                    i,
-                    shape.terms() + output,
-                    penalty.prior[feature * shape.outputs + output],
-                );
-            }
-        }
+        let PartsMut { mut factor, ridge, mut guard, sums, .. } = self.parts_mut();
+        ridge.start(ridge_fade, &mut factor, sums);
         guard.reset(&factor.view());
     }
 
@@ -214,32 +203,23 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
     }
 
     #[inline(always)]
-    fn learner<'a>(&'a mut self, scratch: &'a mut [Chunk]) -> Learner<'a, T> {
-        let (factor, penalty, guard) = split(self.config.shape, self.memory.as_mut());
-        let Progress { tally, schedule, reviews } = &mut self.progress;
-        let (config, always_predicts) = (&self.config, self.always_predicts);
-        let scratch = Scratch::new(config.shape, scratch);
-        Learner {
-            config,
-            always_predicts,
-            tally,
-            schedule,
-            reviews,
-            factor,
-            penalty,
-            guard,
-            scratch,
-        }
+    fn parts_mut(&mut self) -> PartsMut<'_, T> {
+        let (shape, memory) = (self.config.shape, &mut self.memory.as_mut());
+        let Progress { sums, schedule, rank_checks } = &mut self.progress;
+        let factor = FactorMut::take(shape, memory);
+        let weights = take_mut(memory, shape.features);
+        let prior = take_mut(memory, shape.features * shape.outputs);
+        let ridge = Ridge::new(&self.config, weights, prior);
+        let guard = Guard::take(&self.config, schedule, memory);
+        PartsMut { factor, ridge, guard, sums, rank_checks }
     }
-}
 
-#[inline(always)]
-fn split<T: Scalar>(
-    shape: Shape,
-    mut memory: &mut [Chunk],
-) -> (FactorMut<'_, T>, Penalty<'_, T>, Guard<'_>) {
-    let factor = FactorMut::take(shape, &mut memory);
-    let ridge = take_mut(&mut memory, shape.features);
-    let prior = take_mut(&mut memory, shape.features * shape.outputs);
-    (factor, Penalty { ridge, prior }, Guard::take(shape, &mut memory))
+    #[inline(always)]
+    fn learner<'a>(&'a mut self, scratch: &'a mut [Chunk]) -> Learner<'a, T> {
+        let (backend, always_predicts) = (self.config.backend, self.always_predicts);
+        let PartsMut { factor, ridge, guard, sums, rank_checks } = self.parts_mut();
+        let scratch = Scratch::new(factor.shape, scratch);
+        let updater = Updater { backend, factor, sums, rank_checks, scratch };
+        Learner { updater, ridge, guard, always_predicts }
+    }
 }

@@ -1,8 +1,8 @@
 //! Choosing among a fit's outputs, which share everything but their own columns.
 
-use super::{Engine, split};
-use crate::factor::line_start;
-use crate::storage::{Chunk, Lines, take_mut};
+use super::{Engine, PartsMut};
+use crate::factor::vector_start;
+use crate::storage::{Chunk, Vectors, take_mut};
 use crate::{Config, Error, Scalar, Shape};
 
 impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]> + Clone> Engine<T, B> {
@@ -21,28 +21,29 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]> + Clone> Engine<T, B> {
         if picks.iter().any(|&pick| pick >= old.outputs) {
             return Err(Error::Incompatible("the model has no such output"));
         }
-        let (mut source, mut memory) = (self.memory.clone(), allocate(shape.chunks::<T>()));
-        let (from, penalty, watching) = split::<T>(old, source.as_mut());
+        let (mut source, mut memory) = (self.clone(), allocate(shape.chunks::<T>()));
+        let PartsMut { factor: from, ridge, guard: old_guard, .. } = source.parts_mut();
         let rest = &mut &mut memory.as_mut()[shape.factor_chunks::<T>()..];
-        take_mut(rest, shape.features).copy_from_slice(penalty.ridge);
-        pick(penalty.prior, old.outputs, picks, take_mut(rest, shape.features * shape.outputs));
+        take_mut(rest, shape.features).copy_from_slice(ridge.weights);
+        pick(ridge.prior, old.outputs, picks, take_mut(rest, shape.features * shape.outputs));
 
-        let (to, _, guard) = split::<T>(shape, memory.as_mut());
+        let mut selected = Self { config: Config { shape, ..self.config }, memory, ..*self };
+        let PartsMut { factor: to, guard, .. } = selected.parts_mut();
         to.pivots.copy_from_slice(from.pivots);
         pick(from.squares, old.outputs, picks, to.squares);
-        guard.watches.copy_from_slice(watching.watches);
-        pick(watching.objections, old.outputs, picks, guard.objections);
-        for (from, to) in [(from.lines, to.lines), (from.carries, to.carries)] {
+        guard.watches.copy_from_slice(old_guard.watches);
+        pick(old_guard.objections, old.outputs, picks, guard.objections);
+        for (from, to) in [(from.vectors, to.vectors), (from.corrections, to.corrections)] {
             to.clear();
             for i in 0..if to.is_empty() { 0 } else { shape.terms() } {
                 let (from, to, start) =
-                    (&from[old.row::<T>(i)], &mut to[shape.row::<T>(i)], line_start::<T>(i));
+                    (&from[old.row::<T>(i)], &mut to[shape.row::<T>(i)], vector_start::<T>(i));
                 let columns =
                     (start..old.terms()).chain(picks.iter().map(|pick| old.terms() + pick));
                 columns.enumerate().for_each(|(place, j)| to.put(place, from.at(j - start)));
             }
         }
-        Ok(Self { config: Config { shape, ..self.config }, memory, ..*self })
+        Ok(selected)
     }
 }
 

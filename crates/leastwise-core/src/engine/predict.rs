@@ -3,14 +3,13 @@
 use num_traits::Zero;
 
 use super::Engine;
-use super::learn::Outputs;
-use super::rank::{is_noise, noise, rounding, solve};
-use super::scratch::{Scratch, Solver};
-use crate::storage::{Chunk, Line, Lines, take_mut};
-use crate::{Batch, Error, Matrix, Real, Scalar};
+use crate::learning::rank::{is_noise, noise, rounding};
+use crate::learning::solver::{Scratch, Solver};
+use crate::storage::{Chunk, Vector, Vectors, take_mut};
+use crate::{Batch, Error, Matrix, Outputs, Real, Scalar};
 
-/// The most lines of products to gather at a time, if the scratch space has them to spare.
-const PRODUCT_LINES: usize = 256;
+/// The most vectors of products to gather at a time, if the scratch space has them to spare.
+const PRODUCT_VECTORS: usize = 256;
 
 impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
     /// Predicts the rows, and learns nothing.
@@ -59,11 +58,8 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
         out.determined.fill(true);
         for i in unsure {
             let solver = &mut Solver::new(shape, scratch.rest);
-            let bound = noise(
-                rounding(self.config.backend, &factor, i, solver),
-                &self.progress.tally,
-                T::Real::zero(),
-            );
+            let rounding = rounding(self.config.backend, &factor, i, solver);
+            let bound = noise(rounding, &self.progress.sums, T::Real::zero());
             solver.solution.put(i, -T::one());
             self.multiply(batch, solver, out.predictions);
             for (determined, innovations) in
@@ -74,7 +70,7 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
         }
         for output in 0..shape.outputs {
             let solver = &mut Solver::new(shape, scratch.rest);
-            solve(self.config.backend, &factor, (shape.terms() + output, shape.terms()), solver);
+            solver.solve(self.config.backend, &factor, shape.terms() + output);
             let largest = self.multiply(batch, solver, &mut out.predictions[output..]);
             if output == 0 && (largest.is_missing() || largest.widen() > T::Real::LARGEST) {
                 batch.check(self.config.backend)?;
@@ -94,7 +90,7 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
                     .slice(index..index + 1)
                     .check(self.config.backend)
                     .map_err(|error| error.after_rows(index))?;
-                out.withhold(index, shape.outputs);
+                out.set_undetermined(index, shape.outputs);
             } else if !out.determined[index] {
                 // A row far from the others is allowed more noise than the bound above.
                 out.determined[index] = self.pass_row(batch, index, false, scratch);
@@ -106,9 +102,9 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
     /// x·A⁻¹·xᴴ for row `index`, with A as in [`Engine::apply_inverse`].
     pub fn leverage(&self, batch: &Batch<'_, T>, index: usize, scratch: &mut [Chunk]) -> f64 {
         let Scratch { mut row, .. } = Scratch::new(self.config.shape, scratch);
-        self.config.backend.load_row(self.config.shape, (&batch.x, &batch.y), index, row.values);
+        self.config.backend.load_row(self.config.shape, &batch.x, &batch.y, index, row.values);
         row.pass_through(0, self.config.backend, &self.factor());
-        row.leverage.widen() * self.progress.tally.unit
+        row.leverage.widen() * self.progress.sums.unit
     }
 
     /// Takes a row through the factor. Returns whether the fit determines its prediction, and stops
@@ -122,14 +118,18 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
     ) -> bool {
         let (shape, backend, factor) = (self.config.shape, self.config.backend, self.factor());
         let (row, mut in_span) = (&mut scratch.row, true);
-        backend.load_row(shape, (&batch.x, &batch.y), index, row.values);
+        backend.load_row(shape, &batch.x, &batch.y, index, row.values);
         row.start(0, T::Real::zero());
         backend.eliminate(&factor, row);
         while row.next < shape.terms() && (in_span || to_the_end) {
             let solver = &mut Solver::new(shape, scratch.rest);
             in_span = in_span
                 && (self.always_predicts
-                    || is_noise(backend, (&factor, &self.progress.tally), row, solver).0);
+                    || is_noise(
+                        row,
+                        rounding(backend, &factor, row.next, solver),
+                        &self.progress.sums,
+                    ));
             row.skip();
             backend.eliminate(&factor, row);
         }
@@ -140,15 +140,15 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
     /// bound on the features' size.
     fn multiply(&self, batch: &Batch<'_, T>, solver: &mut Solver<'_, T>, out: &mut [T]) -> T::Real {
         let shape = self.config.shape;
-        let fit = if shape.intercept {
+        let (constant, slopes) = if shape.intercept {
             solver.spare.clear();
             (0..shape.features).for_each(|j| solver.spare.put(j, solver.solution.at(j + 1)));
             (solver.solution.at(0), &*solver.spare)
         } else {
             (T::zero(), &*solver.solution)
         };
-        let lines = (size_of_val(solver.rest) / size_of::<Line<T>>()).min(PRODUCT_LINES);
-        let room = take_mut(&mut &mut *solver.rest, lines);
-        self.config.backend.multiply(&batch.x, fit, (out, shape.outputs), room)
+        let vectors = (size_of_val(solver.rest) / size_of::<Vector<T>>()).min(PRODUCT_VECTORS);
+        let workspace = take_mut(&mut &mut *solver.rest, vectors);
+        self.config.backend.multiply(&batch.x, constant, slopes, out, shape.outputs, workspace)
     }
 }

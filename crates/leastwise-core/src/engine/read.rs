@@ -3,10 +3,8 @@
 use num_traits::{Float, Zero};
 
 use super::Engine;
-use super::guard::Guard;
-use super::rank::solve;
-use super::scratch::{Scratch, Solver};
-use crate::storage::{Chunk, Lines};
+use crate::learning::solver::{Scratch, Solver};
+use crate::storage::{Chunk, Vectors};
 use crate::{Real, Scalar};
 
 /// Sums over the rows in a fit, each row faded to what it now weighs.
@@ -38,18 +36,18 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
     /// Sums over the rows in the fit.
     #[inline]
     pub fn weight_sums(&self) -> WeightSums {
-        let tally = &self.progress.tally;
+        let sums = &self.progress.sums;
         WeightSums {
-            rows: tally.rows,
-            fades: tally.fades / tally.unit,
-            squared_fades: tally.squared_fades / tally.unit / tally.unit,
-            ridge_fade: tally.ridge / tally.unit,
+            rows: sums.rows,
+            fades: sums.fades / sums.unit,
+            squared_fades: sums.squared_fades / sums.unit / sums.unit,
+            ridge_fade: sums.ridge / sums.unit,
         }
     }
 
     /// An output's residual and total sums of squares.
     pub fn sums_of_squares(&self, output: usize) -> SumsOfSquares {
-        let (shape, factor, unit) = (self.config.shape, self.factor(), self.progress.tally.unit);
+        let (shape, factor, unit) = (self.config.shape, self.factor(), self.progress.sums.unit);
         let squares = factor.squares[output];
         let level = if shape.intercept {
             factor.get(0, shape.terms() + output).energy(factor.pivots[0].value).widen()
@@ -71,7 +69,7 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
 
     /// For each term, whether the guard is holding it.
     pub fn held(&self) -> impl Iterator<Item = bool> + '_ {
-        Guard::watches(self.config.shape, self.parts().2).iter().map(|watch| watch.held != 0.0)
+        self.parts().watches.iter().map(|watch| watch.held != 0.0)
     }
 
     /// How often the guard has acted. While this is 0, the fit is that of the bare objective.
@@ -89,7 +87,7 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
         let (shape, terms) = (self.config.shape, self.config.shape.terms());
         assert!(output < shape.outputs);
         let mut solver = Solver::new(shape, scratch);
-        solve(self.config.backend, &self.factor(), (terms + output, terms), &mut solver);
+        solver.solve(self.config.backend, &self.factor(), terms + output);
         (0..terms).map(move |i| solver.solution.at(i))
     }
 
@@ -104,7 +102,7 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
         row.values.clear();
         for i in (0..shape.terms()).filter(|&i| !factor.is_undetermined(i)) {
             let inverse =
-                T::Real::narrow(self.progress.tally.unit) * { factor.pivots[i].value }.recip();
+                T::Real::narrow(self.progress.sums.unit) * { factor.pivots[i].value }.recip();
             row.values.put(i, row.innovations[i].conjugate().times(inverse));
         }
         backend.back_substitute(&factor, shape.terms(), row.values);
@@ -118,6 +116,6 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
         row.values.clear();
         row.values.put(term, T::one());
         row.pass_through(term, self.config.backend, &factor);
-        row.leverage.widen() * self.progress.tally.unit
+        row.leverage.widen() * self.progress.sums.unit
     }
 }

@@ -2,9 +2,9 @@
 
 use bytemuck::cast_slice_mut;
 
-use super::{Engine, Progress, split};
-use crate::factor::line_start;
-use crate::storage::{Chunk, Lines};
+use super::{Engine, PartsMut, Progress};
+use crate::factor::vector_start;
+use crate::storage::{Chunk, Vectors};
 use crate::{Decay, Real, Scalar};
 
 /// Reads or overwrites each number of a model's state in turn, so that saving and loading share
@@ -47,55 +47,54 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
     #[must_use]
     pub fn visit_state(&mut self, visitor: &mut impl StateVisitor) -> bool {
         let Decay { forgetting, rate } = &mut self.config.decay;
-        let Progress { tally, schedule, reviews } = &mut self.progress;
+        let Progress { sums, schedule, rank_checks } = &mut self.progress;
         let mut valid = true;
         for value in [
             &mut *forgetting,
             rate,
-            &mut tally.unit,
-            &mut tally.pending,
+            &mut sums.unit,
+            &mut sums.pending,
             &mut schedule.last_unit,
             &mut schedule.growth,
         ] {
             visitor.real(value);
             valid &= *value >= 0.0 && value.is_finite();
         }
-        for value in
-            [&mut tally.fades, &mut tally.squared_fades, &mut tally.weights, &mut tally.ridge]
+        for value in [&mut sums.fades, &mut sums.squared_fades, &mut sums.weights, &mut sums.ridge]
         {
             visitor.real(value);
             valid &= value.is_finite();
         }
         for value in [
-            &mut tally.rows,
+            &mut sums.rows,
             &mut schedule.rows_left,
             &mut schedule.actions,
-            &mut reviews.countdown,
-            &mut reviews.distance,
+            &mut rank_checks.countdown,
+            &mut rank_checks.distance,
         ] {
             visitor.count(value);
             valid &= *value < 1 << 60;
         }
-        visitor.flag(&mut tally.started);
+        visitor.flag(&mut sums.started);
         visitor.flag(&mut schedule.watching);
-        valid &= *forgetting <= 1.0
-            && tally.unit.is_normal()
-            && tally.unit <= 2.0
-            && tally.pending >= 0.5;
-        valid &= reviews.countdown > 0 && reviews.distance > 0;
+        valid &=
+            *forgetting <= 1.0 && sums.unit.is_normal() && sums.unit <= 2.0 && sums.pending >= 0.5;
+        valid &= rank_checks.countdown > 0 && rank_checks.distance > 0;
 
         let shape = self.config.shape;
-        let (factor, _, guard) = split::<T>(shape, self.memory.as_mut());
+        let PartsMut { factor, guard, .. } = self.parts_mut();
         for pivot in factor.pivots.iter_mut() {
-            let mut parts = [pivot.value, pivot.carry, pivot.noise, pivot.high];
+            let mut parts = [pivot.value, pivot.correction, pivot.noise, pivot.high];
             parts.iter_mut().for_each(|part| visitor.scalar(part));
-            [pivot.value, pivot.carry, pivot.noise, pivot.high] = parts;
+            [pivot.value, pivot.correction, pivot.noise, pivot.high] = parts;
             valid &= parts.iter().all(|part| part.is_number()) && parts[0].widen() >= 0.0;
         }
-        for lines in [factor.lines, factor.carries].into_iter().filter(|lines| !lines.is_empty()) {
+        for vectors in
+            [factor.vectors, factor.corrections].into_iter().filter(|vectors| !vectors.is_empty())
+        {
             for i in 0..shape.terms() {
-                let row = &mut lines[shape.row::<T>(i)];
-                for j in (i + 1..shape.terms() + shape.outputs).map(|j| j - line_start::<T>(i)) {
+                let row = &mut vectors[shape.row::<T>(i)];
+                for j in (i + 1..shape.terms() + shape.outputs).map(|j| j - vector_start::<T>(i)) {
                     let mut value = row.at(j);
                     visitor.scalar(&mut value);
                     row.put(j, value);

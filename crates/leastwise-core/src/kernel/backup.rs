@@ -7,8 +7,8 @@ use crate::storage::Chunk;
 /// The rows of R are copied just before they change, when they are about to be in the cache anyway.
 pub(super) struct Backup<'a, T: Scalar> {
     copy: FactorMut<'a, T>,
-    /// How many of R's lines have been copied.
-    lines: usize,
+    /// How many of R's vectors have been copied.
+    vectors: usize,
 }
 
 impl<'a, T: Scalar> Backup<'a, T> {
@@ -17,33 +17,33 @@ impl<'a, T: Scalar> Backup<'a, T> {
         let copy = FactorMut::take(factor.shape, memory);
         copy.pivots.copy_from_slice(factor.pivots);
         copy.squares.copy_from_slice(factor.squares);
-        Self { copy, lines: 0 }
+        Self { copy, vectors: 0 }
     }
 
     /// Extends the copy to the first `rows` rows.
     #[inline(always)]
     pub fn keep_rows(&mut self, factor: &FactorMut<'_, T>, rows: usize) {
-        let lines = self.lines..factor.shape.row::<T>(rows.min(factor.shape.terms())).start;
-        self.lines = lines.end;
-        copy_lines(factor, &mut self.copy, lines);
+        let vectors = self.vectors..factor.shape.row::<T>(rows.min(factor.shape.terms())).start;
+        self.vectors = vectors.end;
+        copy_vectors(factor, &mut self.copy, vectors);
     }
 
     #[cold]
     pub fn restore(&self, factor: &mut FactorMut<'_, T>) {
         factor.pivots.copy_from_slice(self.copy.pivots);
         factor.squares.copy_from_slice(self.copy.squares);
-        copy_lines(&self.copy, factor, 0..self.lines);
+        copy_vectors(&self.copy, factor, 0..self.vectors);
     }
 }
 
 #[inline(always)]
-fn copy_lines<T: Scalar>(
+fn copy_vectors<T: Scalar>(
     from: &FactorMut<'_, T>,
     to: &mut FactorMut<'_, T>,
-    lines: core::ops::Range<usize>,
+    vectors: core::ops::Range<usize>,
 ) {
-    to.lines[lines.clone()].copy_from_slice(&from.lines[lines.clone()]);
-    if !from.carries.is_empty() {
-        to.carries[lines.clone()].copy_from_slice(&from.carries[lines]);
+    to.vectors[vectors.clone()].copy_from_slice(&from.vectors[vectors.clone()]);
+    if !from.corrections.is_empty() {
+        to.corrections[vectors.clone()].copy_from_slice(&from.corrections[vectors]);
     }
 }

@@ -1,25 +1,40 @@
-//! Takes a block of rows through the factor together. It is the row kernel's recursion with the
-//! loops exchanged, so every row still gets its exact one-step prediction.
+//! Takes a block of rows through the factor together. It is the [row kernel's](super::givens)
+//! recursion with the loops exchanged, so every row still gets its exact one-step prediction.
 //!
-//! The terms are cut into panels one line wide. A panel's pivots are worked out with time in the
-//! lanes, and tiles then apply them to the later panels. The terms left over and the targets ride
-//! along in the lanes throughout; a narrow model is nothing but riders.
+//! ```text
+//! load the block's columns and weights, with time in the lanes
+//! for each term i:
+//!     if i opens a panel: bring the panel's columns into the lanes
+//!     if rows are being taken out: decline if pivot i could cancel
+//!     if coefficients are wanted: keep the running sums of row i of D·R
+//!     pivot step: eliminate column i from the later columns in the lanes; update dᵢ and row i of R
+//!     if i closes a panel: apply its pivots to the later panels, in tiles
+//! add the squares of what is left of the targets to the residual sums
+//! write out the coefficients, predictions, conversion factors and movement that are wanted
+//! ```
+//!
+//! A wide model's terms are cut into *panels* one vector wide, of which one is in the lanes at a
+//! time. The terms left over and the targets stay there throughout, as does all of a narrow model.
+//!
+//! The kernel decides nothing. Where a row might determine a new column, a number overflows or a
+//! downdate cancels, it *declines*: it restores the factor, and the rows must go one at a time.
 
 use fearless_simd::prelude::*;
 use num_traits::Float;
 
 use super::backend::outlined;
 use super::backup::Backup;
-use super::lanes::{self, Column, DEPTH, Rotations};
+use super::cancellation;
+use super::gather::{self, Layout};
+use super::lanes::{self, BlockColumn, DEPTH};
 use super::pack::Pack;
-use super::path::{History, Path};
+use super::path::{Path, RunningSums};
+use super::pivot_step::PivotStep;
 use super::prefetch::Prefetch;
-use super::removal;
-use super::stage::{self, Layout};
 use super::tile::{self, Form, Panel, STEEP};
-use super::turn::Turn;
+use super::workspace::{Panels, Plan, Workspace};
 use crate::factor::{FactorMut, Squares};
-use crate::storage::{Chunk, Line, Lines, chunks_for, take_mut};
+use crate::storage::{Chunk, Vector, Vectors};
 use crate::{Matrix, Real, Scalar, Shape};
 
 /// The rows of one block, and what is wanted from them.
@@ -29,17 +44,17 @@ pub struct Block<'a, T: Scalar> {
     /// Each row's weight, fade included, is this times `unit`. A row of weight 0 is only predicted.
     pub weights: &'a [T::Real],
     pub unit: T::Real,
-    /// Whether to carry rounding errors; see [`Real::LONG_MEMORY`].
-    pub carried: bool,
+    /// Whether to use compensated sums; see [`Real::LONG_MEMORY`].
+    pub compensated: bool,
     /// Receives the predictions, row by row.
     pub predictions: Option<&'a mut [T]>,
     pub movement: Option<Movement<'a, T>>,
     pub path: Option<Path<'a, T>>,
-    /// Receives the weights that the rows have left after the last pivot.
-    pub leftovers: Option<&'a mut [T::Real]>,
+    /// Receives the part of its weight that each row has left after the last pivot.
+    pub conversion_factors: Option<&'a mut [T::Real]>,
     /// If set, every second row is being taken out, and the block is declined if that could magnify
     /// rounding errors more than this many times.
-    pub removal_limit: Option<f64>,
+    pub downdate_limit: Option<f64>,
     /// The features and targets of the rows that come next.
     pub ahead: [Matrix<'a, T>; 2],
 }
@@ -56,73 +71,15 @@ pub struct Movement<'a, T: Scalar> {
 
 /// The most rows in a block.
 pub const fn capacity<T: Scalar>() -> usize {
-    DEPTH * Line::<T>::LANES
-}
-
-/// Up to this many terms, reflections are faster in the lanes than rotations are in tiles.
-const MOST_REFLECTED: usize = 31;
-
-/// The kernel's working memory.
-pub(super) struct Work<'a, T: Scalar> {
-    widths: (usize, usize),
-    /// The current panel, if the model has panels, then the riding terms, then the targets.
-    pub columns: &'a mut [Column<T>],
-    /// A number for each of those.
-    pub sums: &'a mut [T],
-    pub predictions: &'a mut [Column<T>],
-    pub weights: &'a mut Column<T::Real>,
-    /// The weights as they came, if rows are being taken out.
-    first_weights: &'a mut Column<T::Real>,
-    pub rotations: &'a mut Rotations<T>,
-    pub steps: &'a mut [Column<T>],
-    pub keeps: &'a mut [Column<T::Real>],
-    /// The panels after the first.
-    strips: &'a mut [Line<T>],
-    /// The innovations of the panels that are finished, if [`Movement`] needs them.
-    finished: &'a mut [Column<T>],
-}
-
-/// The widths of the current panel and of all panels together.
-const fn widths<T: Scalar>(shape: Shape, reflects: bool) -> (usize, usize) {
-    let (lanes, terms) = (Line::<T>::LANES, shape.terms());
-    if terms < 2 * lanes || (reflects && terms <= MOST_REFLECTED) {
-        (0, 0)
-    } else {
-        (lanes, terms - terms % lanes)
-    }
+    DEPTH * Vector::<T>::LANES
 }
 
 /// The working memory that [`absorb`] needs.
-pub const fn work_chunks<T: Scalar>(shape: Shape) -> usize {
-    let (panel, all) = widths::<T>(shape, false);
-    shape.factor_chunks::<T>()
-        + chunks_for::<Column<T>>(panel + shape.terms() + all + 2 * shape.outputs + 2)
-        + chunks_for::<Column<T::Real>>(2 + panel)
-        + chunks_for::<Line<T>>(shape.lines::<T>())
+pub const fn workspace_chunks<T: Scalar>(shape: Shape) -> usize {
+    shape.factor_chunks::<T>() + Workspace::<T>::chunks(shape)
 }
 
-impl<'a, T: Scalar> Work<'a, T> {
-    #[inline(always)]
-    fn new(shape: Shape, (panel, all): (usize, usize), mut memory: &'a mut [Chunk]) -> Self {
-        let memory = &mut memory;
-        Self {
-            widths: (panel, all),
-            columns: take_mut(memory, panel + shape.terms() - all + shape.outputs),
-            sums: take_mut(memory, shape.lines::<T>() * Line::<T>::LANES),
-            predictions: take_mut(memory, shape.outputs),
-            weights: &mut take_mut(memory, 1)[0],
-            first_weights: &mut take_mut(memory, 1)[0],
-            rotations: &mut take_mut(memory, 1)[0],
-            steps: take_mut(memory, panel),
-            keeps: take_mut(memory, panel),
-            strips: take_mut(memory, (all - panel) * DEPTH),
-            finished: take_mut(memory, all),
-        }
-    }
-}
-
-/// Absorbs the block. Returns its total weight, or `None`, with the factor as it was, if a row
-/// might determine a new column or a number overflows: those rows need the row kernel.
+/// Absorbs the block. Returns its total weight, or `None` if it declines.
 #[inline(always)]
 pub(super) fn absorb<T: Scalar, S: Simd>(
     simd: S,
@@ -142,174 +99,175 @@ pub(super) fn absorb<T: Scalar, S: Simd>(
     total_weight
 }
 
+/// The algorithm in this module's header. It leaves the factor spoilt if it declines.
 #[inline(always)]
 fn attempt<T: Scalar, S: Simd>(
     simd: S,
     factor: &mut FactorMut<'_, T>,
     block: &mut Block<'_, T>,
     backup: &mut Backup<'_, T>,
-    memory: &mut [Chunk],
+    mut memory: &mut [Chunk],
 ) -> Option<T::Real> {
-    let (shape, lanes) = (factor.shape, Line::<T>::LANES);
-    let (predicts, carried) = (block.predictions.is_some(), block.carried);
-    let reflects = !predicts && block.movement.is_none();
-    let (limit, rows_a_step) =
-        (block.removal_limit, 1 + usize::from(block.removal_limit.is_some()));
-    let depth = block.x.rows.div_ceil(lanes).next_multiple_of(rows_a_step);
-    let (panel, all) = if block.path.is_some() { (0, 0) } else { widths::<T>(shape, reflects) };
-    let work = &mut Work::new(shape, (panel, all), memory);
-    let total_weight =
-        load(simd, Layout { depth, by_lane: !reflects || panel > 0 }, shape, block, work);
-    if limit.is_some() {
-        *work.first_weights = *work.weights;
-    }
-    let mut path = block.path.as_mut().map(|path| {
-        (History::new(shape, (depth, rows_a_step), path.memory), &mut *path.coefficients)
-    });
+    let (shape, lanes) = (factor.shape, Vector::<T>::LANES);
+    let limit = block.downdate_limit;
+    let rows_a_step = if limit.is_some() { 2 } else { 1 };
+    let plan @ Plan { depth, panels, .. } = plan(shape, block, rows_a_step);
+    let work = &mut Workspace::new(shape, panels, &mut memory);
+    let total_weight = load(simd, plan, shape, block, work);
+    let mut path =
+        block.path.as_mut().map(|path| RunningSums::new(shape, depth, rows_a_step, path));
     if !shape.intercept {
         add_squares(simd, depth, factor, work, limit, Squares::total_mut)?;
     }
 
     Prefetch::new(&block.ahead[1], 1).next_part();
     let mut ahead = Prefetch::new(&block.ahead[0], shape.terms());
-    let mut steepest = T::Real::infinity();
+    let mut least_keep = T::Real::infinity();
     for i in 0..shape.terms() {
-        let slot = if i < all { i % lanes } else { panel + i - all };
-        let strip = i / lanes * lanes * depth;
+        let step = PivotStep::new::<T>(plan, i);
         if i % lanes == 0 {
             backup.keep_rows(factor, i + lanes);
         }
-        if slot == 0 && i > 0 {
-            let (strip, columns) = (&work.strips[strip - lanes * depth..], &mut *work.columns);
-            outlined!(simd, stage::strip_to_columns(simd, depth, strip, columns));
+        if step.slot == 0 && i > 0 {
+            let (strip, columns) = (&work.strips[(i - lanes) * depth..], &mut *work.columns);
+            outlined!(simd, gather::strip_to_columns(simd, depth, strip, columns));
         }
-        if let (Some(limit), false) = (limit, factor.view().is_undetermined(i)) {
-            let (pivot, rows) =
-                (&mut factor.pivots[i], (&work.columns[slot][..depth], &*work.weights));
-            let mut high = { pivot.high }.widen();
-            removal::stays_accurate(simd, rows, { pivot.value }.widen(), &mut high, limit)
-                .then_some(())?;
-            pivot.high = T::Real::narrow(high);
+        if let Some(limit) = limit {
+            step.check_cancellation(simd, factor, work, limit)?;
         }
-        if let Some((history, _)) = &mut path {
-            let (factor, columns, weights, spare) =
-                (&factor.view(), &work.columns[slot..], &*work.weights, &mut work.rotations.0[0]);
-            outlined!(simd, history.record(simd, (factor, i), columns, weights, spare));
+        if let Some(path) = &mut path {
+            let (factor, columns) = (&factor.view(), &work.columns[step.slot..]);
+            let (weights, spare) = (&*work.weights, &mut work.rotations.0[0]);
+            outlined!(simd, path.record(simd, factor, i, columns, weights, spare));
         }
-        let tiled = i + panel < all;
         ahead.next_part();
-        let turn = Turn { i, slot, depth, predicts, reflects, carried, tiled };
-        steepest = steepest.min(turn.apply(simd, factor, work)?);
+        least_keep = least_keep.min(step.apply(simd, factor, work)?);
+        // The intercept has just taken the targets' means out.
         if i == 0 && shape.intercept {
             add_squares(simd, depth, factor, work, limit, Squares::total_mut)?;
         }
-        if slot + 1 != panel {
-            continue;
-        }
-        if tiled {
-            let form = match (steepest.widen() < STEEP, carried) {
-                (true, _) => Form::Long,
-                (_, true) if T::Real::LONG_MEMORY.is_finite() => Form::Carried,
-                _ => Form::Short,
-            };
-            let (first, last) = (shape.row::<T>(i + 1 - lanes), shape.row::<T>(i));
-            let mut rows = Panel {
-                depth,
-                innovations: work.columns,
-                steps: work.steps,
-                keeps: work.keeps,
-                lines: &mut factor.lines[first.start..last.end],
-                carries: factor.carries.get_mut(first.start..last.end).unwrap_or_default(),
-                width: first.len(),
-            };
-            tile::apply(simd, &mut rows, &mut work.strips[strip..(all - panel) * depth], form);
-            steepest = T::Real::infinity();
-        }
-        if block.movement.is_some() {
-            work.finished[i + 1 - lanes..=i].copy_from_slice(&work.columns[..lanes]);
+        if step.slot + 1 == panels.width {
+            if step.tiled {
+                apply_panel(simd, step, least_keep, factor, work);
+                least_keep = T::Real::infinity();
+            }
+            if block.movement.is_some() {
+                work.finished[i + 1 - lanes..=i].copy_from_slice(&work.columns[..lanes]);
+            }
         }
     }
 
     add_squares(simd, depth, factor, work, limit, Squares::residual_mut)?;
     if let Some(limit) = limit {
-        removal::weights_stay_within(simd, &work.first_weights[..depth], work.weights, limit)
-            .then_some(())?;
+        cancellation::check_weights(simd, &work.first_weights[..depth], work.weights, limit)?;
     }
-    if let Some((history, values)) = &mut path {
-        let (factor, spare) = (&factor.view(), core::slice::from_mut(work.rotations));
-        let out = (bytemuck::cast_slice_mut(spare), &mut **values);
-        outlined!(simd, history.solve(simd, factor, out));
+    if let Some(path) = &mut path {
+        let (factor, spare) = (&factor.view(), work.rotations.as_spare());
+        outlined!(simd, path.solve(simd, factor, spare));
     }
-    if let Some(values) = &mut block.predictions {
-        let (columns, spare) = (&*work.predictions, core::slice::from_mut(work.rotations));
-        let values = (bytemuck::cast_slice_mut(spare), &mut **values);
-        outlined!(simd, stage::unstage(simd, depth, columns, values));
-    }
-    if let Some(values) = &mut block.leftovers {
-        let (column, spare) = (core::slice::from_ref(work.weights), &mut work.rotations.0[..]);
-        let values = (bytemuck::cast_slice_mut(spare), &mut **values);
-        outlined!(simd, stage::unstage(simd, depth, column, values));
-    }
-    if let Some(movement) = &mut block.movement {
-        measure(simd, depth, shape, movement, work);
-    }
+    write_results(simd, plan, shape, block, work);
     factor.squares.iter().all(|squares| squares.residual.is_finite()).then_some(total_weight)
 }
 
 #[inline(always)]
-fn stage_columns<T: Scalar, S: Simd>(
+fn plan<T: Scalar>(shape: Shape, block: &Block<'_, T>, rows_a_step: usize) -> Plan {
+    debug_assert!((1..=capacity::<T>()).contains(&block.x.rows));
+    debug_assert!(block.y.rows == block.x.rows && block.weights.len() == block.x.rows);
+    let predicts = block.predictions.is_some();
+    let reflects = !predicts && block.movement.is_none();
+    // A row and the one that leaves with it must be in the same lane.
+    let depth = block.x.rows.div_ceil(Vector::<T>::LANES).next_multiple_of(rows_a_step);
+    // Running sums are kept only for the columns that are in the lanes.
+    let panels =
+        if block.path.is_some() { Panels::NONE } else { Panels::new::<T>(shape, reflects) };
+    Plan { depth, panels, predicts, reflects, compensated: block.compensated }
+}
+
+#[inline(always)]
+fn load_columns<T: Scalar, S: Simd>(
     simd: S,
     layout: Layout,
-    (matrix, first): (&Matrix<'_, T>, usize),
-    columns: &mut [Column<T>],
+    matrix: &Matrix<'_, T>,
+    first: usize,
+    columns: &mut [BlockColumn<T>],
 ) {
     if !columns.is_empty() {
-        outlined!(simd, stage::columns(simd, layout, matrix, first, columns));
+        outlined!(simd, gather::columns(simd, layout, matrix, first, columns));
     }
 }
 
-/// Stages the block, and returns its total weight.
+/// Fills the workspace from the block, and returns its total weight.
 #[inline(always)]
 fn load<T: Scalar, S: Simd>(
     simd: S,
-    layout @ Layout { depth, .. }: Layout,
+    Plan { depth, panels, reflects, .. }: Plan,
     shape: Shape,
     block: &Block<'_, T>,
-    work: &mut Work<'_, T>,
+    work: &mut Workspace<'_, T>,
 ) -> T::Real {
-    let ((panel, all), constant) = (work.widths, usize::from(shape.intercept));
-    let (terms, targets) = work.columns.split_at_mut(panel + shape.terms() - all);
-    if panel == 0 {
-        stage_columns(simd, layout, (&block.x, 0), &mut terms[constant..]);
+    let layout = Layout { depth, by_lane: !reflects || panels.width > 0 };
+    let (x, constant) = (&block.x, usize::from(shape.intercept));
+    let (terms, targets) = work.columns.split_at_mut(work.columns.len() - shape.outputs);
+    if panels.width == 0 {
+        load_columns(simd, layout, x, 0, &mut terms[constant..]);
     } else {
-        stage_columns(simd, layout, (&block.x, 0), &mut terms[constant..panel]);
-        let (x, strips) = (&block.x, &mut work.strips[..(all - panel) * depth]);
-        outlined!(simd, stage::strips(simd, depth, x, panel - constant, strips));
-        stage_columns(simd, layout, (&block.x, all - constant), &mut terms[panel..]);
+        load_columns(simd, layout, x, 0, &mut terms[constant..panels.width]);
+        let strips = &mut work.strips[..(panels.terms - panels.width) * depth];
+        outlined!(simd, gather::strips(simd, depth, x, panels.width - constant, strips));
+        load_columns(simd, layout, x, panels.terms - constant, &mut terms[panels.width..]);
     }
     if shape.intercept {
-        for line in &mut terms[0] {
-            Pack::splat(simd, T::one()).store(line);
+        for vector in &mut terms[0] {
+            Pack::splat(simd, T::one()).store(vector);
         }
-        stage::pad(simd, layout, block.x.rows, &mut terms[..1]);
+        gather::pad(simd, layout, block.x.rows, &mut terms[..1]);
     }
-    stage_columns(simd, layout, (&block.y, 0), targets);
-    stage_columns(
-        simd,
-        layout,
-        (&Matrix::column(block.weights), 0),
-        core::slice::from_mut(work.weights),
-    );
+    load_columns(simd, layout, &block.y, 0, targets);
+    let weights = &Matrix::column(block.weights);
+    load_columns(simd, layout, weights, 0, core::slice::from_mut(work.weights));
     let mut total = Pack::zero(simd);
-    for line in &mut work.weights[..depth] {
-        let weights = Pack::load(simd, line).times(SimdBase::splat(simd, block.unit));
-        weights.store(line);
+    for vector in &mut work.weights[..depth] {
+        let weights = Pack::load(simd, vector).times(SimdBase::splat(simd, block.unit));
+        weights.store(vector);
         total = total + weights;
+    }
+    if block.downdate_limit.is_some() {
+        *work.first_weights = *work.weights;
     }
     if block.predictions.is_some() {
         work.predictions.as_flattened_mut().clear();
     }
     total.sum()
+}
+
+/// Applies the panel that `step` has closed to the later panels. No row has left one of its pivots
+/// with less than `least_keep` of the result.
+#[inline(always)]
+fn apply_panel<T: Scalar, S: Simd>(
+    simd: S,
+    PivotStep { i, plan, .. }: PivotStep,
+    least_keep: T::Real,
+    factor: &mut FactorMut<'_, T>,
+    work: &mut Workspace<'_, T>,
+) {
+    let form = match (least_keep.widen() < STEEP, plan.compensated) {
+        (true, _) => Form::Long,
+        (_, true) if T::Real::LONG_MEMORY.is_finite() => Form::Compensated,
+        _ => Form::Short,
+    };
+    let first = i + 1 - Vector::<T>::LANES;
+    let place = factor.shape.row::<T>(first).start..factor.shape.row::<T>(i).end;
+    let mut panel = Panel {
+        depth: plan.depth,
+        innovations: work.columns,
+        steps: work.steps,
+        keeps: work.keeps,
+        width: factor.shape.row::<T>(i).len(),
+        vectors: &mut factor.vectors[place.clone()],
+        corrections: factor.corrections.get_mut(place).unwrap_or_default(),
+    };
+    let later = first * plan.depth..(plan.panels.terms - plan.panels.width) * plan.depth;
+    tile::apply(simd, &mut panel, &mut work.strips[later], form);
 }
 
 /// Adds the weighted squares of what is left of each target to one of its sums. `None` if that
@@ -319,33 +277,46 @@ fn add_squares<T: Scalar, S: Simd>(
     simd: S,
     depth: usize,
     factor: &mut FactorMut<'_, T>,
-    work: &Work<'_, T>,
+    work: &Workspace<'_, T>,
     limit: Option<f64>,
     pick: fn(&mut Squares) -> (&mut f64, &mut f64),
 ) -> Option<()> {
     let targets = &work.columns[work.columns.len() - factor.shape.outputs..];
     for ((sum, high), target) in factor.squares.iter_mut().map(pick).zip(targets) {
         if let Some(limit) = limit {
-            removal::stays_accurate(simd, (&target[..depth], work.weights), *sum, high, limit)
-                .then_some(())?;
+            cancellation::check_sum(simd, &target[..depth], work.weights, *sum, high, limit)?;
         }
         *sum += lanes::energies(simd, depth, target, work.weights).reduce_sum().widen();
     }
     Some(())
 }
 
+/// Writes out what is wanted for each row, and the guard's sums.
 #[inline(always)]
-fn measure<T: Scalar, S: Simd>(
+fn write_results<T: Scalar, S: Simd>(
     simd: S,
-    depth: usize,
+    Plan { depth, panels, .. }: Plan,
     shape: Shape,
-    movement: &mut Movement<'_, T>,
-    work: &mut Work<'_, T>,
+    block: &mut Block<'_, T>,
+    work: &mut Workspace<'_, T>,
 ) {
-    let (weights, layout) = (Matrix::column(movement.weights), Layout { depth, by_lane: true });
-    stage_columns(simd, layout, (&weights, 0), core::slice::from_mut(work.weights));
+    if let Some(values) = block.predictions.as_deref_mut() {
+        let (columns, spare) = (&*work.predictions, work.rotations.as_spare());
+        outlined!(simd, gather::scatter(simd, depth, columns, spare, values));
+    }
+    if let Some(factors) = block.conversion_factors.as_deref_mut() {
+        let (column, values) = (core::slice::from_ref(work.weights), &mut *factors);
+        let spare = work.rotations.as_spare();
+        outlined!(simd, gather::scatter(simd, depth, column, spare, values));
+        for (left, &weight) in factors.iter_mut().zip(block.weights) {
+            *left /= weight * block.unit;
+        }
+    }
+    let Some(movement) = &mut block.movement else { return };
+    let (weights, layout) = (&Matrix::column(movement.weights), Layout { depth, by_lane: true });
+    load_columns(simd, layout, weights, 0, core::slice::from_mut(work.weights));
     let (terms, errors) = work.columns.split_at(work.columns.len() - shape.outputs);
-    for (i, p) in work.finished.iter().chain(&terms[work.widths.0..]).enumerate() {
+    for (i, p) in work.finished.iter().chain(&terms[panels.width..]).enumerate() {
         movement.energies[i] = lanes::energies(simd, depth, p, work.weights).reduce_sum();
         for (output, e) in errors.iter().enumerate() {
             let mut sum = Pack::zero(simd);

@@ -3,43 +3,44 @@
 use fearless_simd::prelude::*;
 use num_traits::{Float, Zero};
 
-use super::pack::{MAX_LANES, Pack, Vector, unroll};
+use super::pack::{MAX_LANES, Pack, Register, unroll};
 use crate::factor::Factor;
-use crate::storage::{Line, Lines};
+use crate::storage::{Vector, Vectors};
 use crate::{Backend, Matrix, Real, Scalar};
 
-/// Solves R·v = `vector` in place over the first `size` terms, and zeroes the rest of its last line.
+/// Solves R·v = `solution` in place over the first `size` terms, and zeroes the rest of its last vector.
 #[inline(always)]
 pub(super) fn back_substitute<T: Scalar, S: Simd>(
     simd: S,
     factor: &Factor<'_, T>,
     size: usize,
-    vector: &mut [Line<T>],
+    solution: &mut [Vector<T>],
 ) {
-    let lanes = Line::<T>::LANES;
-    let vector = &mut vector[..size.div_ceil(lanes)];
-    for band in (0..vector.len()).rev() {
-        let ((own, solved), count) = (vector[band..].split_at_mut(1), size - band * lanes);
+    debug_assert!(size <= factor.shape.terms());
+    let lanes = Vector::<T>::LANES;
+    let solution = &mut solution[..size.div_ceil(lanes)];
+    for band in (0..solution.len()).rev() {
+        let ((own, solved), count) = (solution[band..].split_at_mut(1), size - band * lanes);
         let first = factor.shape.row::<T>(band * lanes);
-        let (lines, width) = (&factor.lines[first.start..], first.len());
-        // The rows whose diagonals share a line go side by side.
+        let (vectors, width) = (&factor.vectors[first.start..], first.len());
+        // The rows whose diagonals share a vector go side by side.
         if !solved.is_empty() {
-            let (mut rows, mut sums) = ([lines; MAX_LANES], [Pack::zero(simd); MAX_LANES]);
-            unroll!(i in Line::<T>::LANES => rows[i] = &lines[i * width + 1..][..solved.len()]);
-            // The newest line comes last, since it is the one that is waited for.
-            for (j, line) in solved.iter().enumerate().rev() {
-                let line = Pack::load(simd, line);
-                unroll!(i in Line::<T>::LANES => {
-                    sums[i] = sums[i].plus_product(Pack::load(simd, &rows[i][j]), line);
+            let (mut rows, mut sums) = ([vectors; MAX_LANES], [Pack::zero(simd); MAX_LANES]);
+            unroll!(i in Vector::<T>::LANES => rows[i] = &vectors[i * width + 1..][..solved.len()]);
+            // The newest vector comes last, since it is the one that is waited for.
+            for (j, vector) in solved.iter().enumerate().rev() {
+                let vector = Pack::load(simd, vector);
+                unroll!(i in Vector::<T>::LANES => {
+                    sums[i] = sums[i].plus_product(Pack::load(simd, &rows[i][j]), vector);
                 });
             }
             (Pack::load(simd, &own[0]) - Pack::sum_each(&mut sums)).store(&mut own[0]);
         }
         let mut values = [T::zero(); MAX_LANES];
-        unroll!(step in Line::<T>::LANES => if lanes - 1 - step < count {
+        unroll!(step in Vector::<T>::LANES => if lanes - 1 - step < count {
             let i = lanes - 1 - step;
-            let (row, mut value) = (&lines[i * width], own[0].get(i));
-            unroll!(earlier in Line::<T>::LANES => if earlier < step {
+            let (row, mut value) = (&vectors[i * width], own[0].get(i));
+            unroll!(earlier in Vector::<T>::LANES => if earlier < step {
                 let j = lanes - 1 - earlier;
                 if j < count {
                     value -= row.get(j) * values[j];
@@ -57,13 +58,13 @@ pub(super) fn column_energies<T: Scalar, S: Simd>(
     simd: S,
     factor: &Factor<'_, T>,
     size: usize,
-    energies: &mut [Line<T>],
+    energies: &mut [Vector<T>],
 ) {
-    let energies = &mut energies[..size.div_ceil(Line::<T>::LANES)];
+    let energies = &mut energies[..size.div_ceil(Vector::<T>::LANES)];
     energies.clear();
     for i in (0..size).filter(|&i| !factor.is_undetermined(i)) {
-        let pivot = Vector::<T, S>::splat(simd, factor.pivots[i].value);
-        for (sum, r) in energies[i / Line::<T>::LANES..].iter_mut().zip(factor.row(i)) {
+        let pivot = Register::<T, S>::splat(simd, factor.pivots[i].value);
+        for (sum, r) in energies[i / Vector::<T>::LANES..].iter_mut().zip(factor.row(i)) {
             Pack::real(Pack::load(simd, r).add_energy(pivot, Pack::load(simd, sum).re)).store(sum);
         }
     }
@@ -113,20 +114,20 @@ pub(super) fn survey<T: Scalar, S: Simd>(simd: S, matrix: &Matrix<'_, T>) -> Sur
         (runs.rows, runs.columns) = (1, runs.rows * runs.columns);
     }
     let mut found = Survey::empty();
-    let zero = Vector::<T, S>::splat(simd, T::Real::zero());
+    let zero = Register::<T, S>::splat(simd, T::Real::zero());
     let (mut largest, mut sums) = ([zero; 2], [zero; 2]);
     for run in 0..runs.rows {
         let mut done = 0;
         if runs.column_stride == 1 && runs.columns > 0 {
             let values = &runs.data[run * runs.row_stride..][..runs.columns];
             let parts = bytemuck::cast_slice::<T, T::Real>(values);
-            for pair in parts.chunks_exact(2 * Line::<T>::LANES) {
+            for pair in parts.chunks_exact(2 * Vector::<T>::LANES) {
                 for i in 0..2 {
-                    let size = Pack::from_values(simd, &pair[i * Line::<T>::LANES..]).re.abs();
+                    let size = Pack::from_values(simd, &pair[i * Vector::<T>::LANES..]).re.abs();
                     largest[i] = size.simd_gt(largest[i]).select(size, largest[i]);
                     sums[i] += size;
                 }
-                done += 2 * Line::<T>::LANES / (1 + usize::from(T::COMPLEX));
+                done += 2 * Vector::<T>::LANES / (1 + usize::from(T::COMPLEX));
             }
         }
         for column in done..runs.columns {

@@ -6,22 +6,24 @@
 mod backend;
 mod backup;
 pub(crate) mod block;
+mod cancellation;
 mod frozen;
+mod gather;
+mod givens;
 mod growth;
 mod lanes;
 mod multiply;
 mod pack;
 mod path;
+mod pivot_step;
 mod prefetch;
 #[cfg(feature = "std")]
 mod recall;
 mod reflect;
-mod removal;
 mod row;
 mod row_panel;
-mod stage;
 mod tile;
-mod turn;
+mod workspace;
 
 use bytemuck::Pod;
 use num_complex::Complex;
@@ -30,14 +32,14 @@ pub use self::backend::Backend;
 use self::backend::dispatch;
 pub(crate) use self::block::{Block, Movement};
 pub(crate) use self::frozen::Survey;
-pub(crate) use self::pack::Vectors;
+pub(crate) use self::pack::Registers;
 pub use self::path::{Path, path_chunks};
 pub use self::prefetch::gather;
 #[cfg(feature = "std")]
 pub use self::recall::{Lead, Metric, PANEL, Panels, Probe, Stored};
 pub(crate) use self::row::Row;
 use crate::factor::{Factor, FactorMut};
-use crate::storage::{Chunk, Line};
+use crate::storage::{Chunk, Vector};
 use crate::{Matrix, Scalar, Shape};
 
 /// Declares each kernel's entry point as a method of [`Backend`], which calls through a table that
@@ -77,25 +79,26 @@ kernels! {
         factor: &mut FactorMut<'_, T>, block: &mut Block<'_, T>, memory: &mut [Chunk]
     ) -> Option<T::Real>;
     row::load as load_row(
-        shape: Shape, data: (&Matrix<'_, T>, &Matrix<'_, T>), index: usize, values: &mut [Line<T>]
+        shape: Shape, x: &Matrix<'_, T>, y: &Matrix<'_, T>, index: usize, values: &mut [Vector<T>]
     );
-    row::absorb as absorb_row(factor: &mut FactorMut<'_, T>, row: &mut Row<'_, T>);
-    row::eliminate as eliminate(factor: &Factor<'_, T>, row: &mut Row<'_, T>);
+    givens::absorb as absorb_row(factor: &mut FactorMut<'_, T>, row: &mut Row<'_, T>);
+    givens::eliminate as eliminate(factor: &Factor<'_, T>, row: &mut Row<'_, T>);
     frozen::back_substitute as back_substitute(
-        factor: &Factor<'_, T>, size: usize, vector: &mut [Line<T>]
+        factor: &Factor<'_, T>, size: usize, solution: &mut [Vector<T>]
     );
     frozen::column_energies as column_energies(
-        factor: &Factor<'_, T>, size: usize, energies: &mut [Line<T>]
+        factor: &Factor<'_, T>, size: usize, energies: &mut [Vector<T>]
     );
     multiply::multiply as multiply(
-        x: &Matrix<'_, T>, fit: (T, &[Line<T>]), out: (&mut [T], usize), room: &mut [Line<T>]
+        x: &Matrix<'_, T>, constant: T, coefficients: &[Vector<T>], out: &mut [T], stride: usize,
+        workspace: &mut [Vector<T>]
     ) -> T::Real;
     frozen::survey as survey(matrix: &Matrix<'_, T>) -> Survey<T::Real>;
 }
 
 /// A number type that the kernels have been compiled for. It seals [`Scalar`].
 pub trait Compiled: Sized {
-    /// The memory of one [`Line`].
+    /// The memory of one [`Vector`].
     type Parts: Pod + AsRef<[Chunk]> + AsMut<[Chunk]>;
     /// `V` for a complex type, and nothing for a real one.
     type Imaginary<V: Copy>: Copy;

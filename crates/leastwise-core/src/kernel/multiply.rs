@@ -2,42 +2,44 @@
 
 use fearless_simd::prelude::*;
 
-use super::pack::{MAX_LANES, Pack, Vector, unroll};
+use super::pack::{MAX_LANES, Pack, Register, unroll};
 use super::prefetch::{fetch_for_later, fetch_line};
-use crate::storage::{Line, Lines};
+use crate::storage::{Vector, Vectors};
 use crate::{Matrix, Scalar};
 
 /// How far ahead of the loads to fetch, in bytes.
 const AHEAD: usize = 4096;
 
 /// Sets `out[row * stride]` to `constant + x[row]·coefficients`. A missing feature gives NaN.
-/// Returns a bound on the size of x's values, which may be NaN if one is missing. `room` is at
-/// least one line.
+/// Returns a bound on the size of x's values, which may be NaN if one is missing. `workspace` is at
+/// least one vector.
 #[inline(always)]
 pub(super) fn multiply<T: Scalar, S: Simd>(
     simd: S,
     x: &Matrix<'_, T>,
-    (constant, coefficients): (T, &[Line<T>]),
-    (out, stride): (&mut [T], usize),
-    room: &mut [Line<T>],
+    constant: T,
+    coefficients: &[Vector<T>],
+    out: &mut [T],
+    stride: usize,
+    workspace: &mut [Vector<T>],
 ) -> T::Real {
-    let (lanes, mut largest) = (Line::<T>::LANES, Pack::<T, S>::zero(simd).re);
-    let (run, mut values) = (room.len() * lanes, [T::zero(); MAX_LANES]);
+    let (lanes, mut largest) = (Vector::<T>::LANES, Pack::<T, S>::zero(simd).re);
+    let (run, mut values) = (workspace.len() * lanes, [T::zero(); MAX_LANES]);
     for first in (0..x.rows).step_by(run) {
         let x = &x.slice(first..x.rows.min(first + run));
-        let sums = &mut room[..x.rows.div_ceil(lanes)];
+        let sums = &mut workspace[..x.rows.div_ceil(lanes)];
         let size = if x.reads_along_rows() && (1..=lanes).contains(&x.columns) {
-            // Compiled apart: with no whole line to loop over, a row is a few instructions.
-            along_rows(simd, x, (0, x.columns), coefficients, sums)
+            // Compiled apart: with no whole vector to loop over, a row is a few instructions.
+            along_rows(simd, x, 0, x.columns, coefficients, sums)
         } else if x.reads_along_rows() {
-            along_rows(simd, x, (x.columns / lanes, x.columns % lanes), coefficients, sums)
+            along_rows(simd, x, x.columns / lanes, x.columns % lanes, coefficients, sums)
         } else {
             down_columns(simd, x, coefficients, sums)
         };
         largest = size.max(largest);
-        for (l, line) in sums.iter().enumerate() {
+        for (l, vector) in sums.iter().enumerate() {
             let (sum, row) =
-                (Pack::load(simd, line) + Pack::splat(simd, constant), first + l * lanes);
+                (Pack::load(simd, vector) + Pack::splat(simd, constant), first + l * lanes);
             if stride == 1 && (l + 1) * lanes <= x.rows {
                 sum.to_values(&mut out[row..]);
             } else {
@@ -51,23 +53,24 @@ pub(super) fn multiply<T: Scalar, S: Simd>(
     largest.reduce_max()
 }
 
-/// A row is `whole` lines and `extra` more values.
+/// A row is `whole` vectors and `extra` more values.
 #[inline(always)]
 fn along_rows<T: Scalar, S: Simd>(
     simd: S,
     x: &Matrix<'_, T>,
-    (whole, extra): (usize, usize),
-    coefficients: &[Line<T>],
-    sums: &mut [Line<T>],
-) -> Vector<T, S> {
-    let (lanes, zero) = (Line::<T>::LANES, Pack::<T, S>::zero(simd));
+    whole: usize,
+    extra: usize,
+    coefficients: &[Vector<T>],
+    sums: &mut [Vector<T>],
+) -> Register<T, S> {
+    let (lanes, zero) = (Vector::<T>::LANES, Pack::<T, S>::zero(simd));
     let (reach, mut largest) = ((whole + usize::from(extra > 0)) * lanes, [zero.re; 2]);
-    for (l, line) in sums.iter_mut().enumerate() {
+    for (l, vector) in sums.iter_mut().enumerate() {
         let mut products = [zero; MAX_LANES];
         match x.data.get(l * lanes * x.row_stride..(l * lanes + lanes - 1) * x.row_stride + reach) {
             Some(data) if (l + 1) * lanes <= x.rows => {
                 let last = data.len() - reach;
-                unroll!(i in Line::<T>::LANES => {
+                unroll!(i in Vector::<T>::LANES => {
                     // The `min` changes nothing, but spares each row its bounds check.
                     let row = &data[(i * x.row_stride).min(last)..][..reach];
                     for (values, factors) in row.chunks_exact(lanes).zip(&coefficients[..whole]) {
@@ -85,7 +88,7 @@ fn along_rows<T: Scalar, S: Simd>(
                         products[i] = products[i].plus_product(factors, values);
                     }
                 });
-                Pack::sum_each(&mut products).store(line);
+                Pack::sum_each(&mut products).store(vector);
             }
             _ => {
                 for i in 0..lanes {
@@ -95,7 +98,7 @@ fn along_rows<T: Scalar, S: Simd>(
                         largest[0] = values.size().max(largest[0]);
                         product = product.plus_product(Pack::load(simd, coefficients), values);
                     }
-                    line.set(i, product.sum());
+                    vector.set(i, product.sum());
                 }
             }
         }
@@ -103,15 +106,16 @@ fn along_rows<T: Scalar, S: Simd>(
     largest[0].max(largest[1])
 }
 
+/// Adds up multiples of whole columns, for a matrix whose columns are contiguous or strided.
 #[inline(always)]
 fn down_columns<T: Scalar, S: Simd>(
     simd: S,
     x: &Matrix<'_, T>,
-    coefficients: &[Line<T>],
-    sums: &mut [Line<T>],
-) -> Vector<T, S> {
+    coefficients: &[Vector<T>],
+    sums: &mut [Vector<T>],
+) -> Register<T, S> {
     let (lanes, columns, mut largest) =
-        (Line::<T>::LANES, x.transposed(), Pack::<T, S>::zero(simd).re);
+        (Vector::<T>::LANES, x.transposed(), Pack::<T, S>::zero(simd).re);
     let whole = if x.row_stride == 1 { x.rows / lanes } else { 0 };
     sums.clear();
     // Several columns at a time keep as many streams from memory going.
@@ -129,8 +133,8 @@ fn down_columns<T: Scalar, S: Simd>(
         } else {
             x.rows.wrapping_sub(first * x.column_stride)
         };
-        for (l, line) in sums[..whole].iter_mut().enumerate() {
-            let (mut sum, mut size) = (Pack::load(simd, line), Pack::<T, S>::zero(simd).re);
+        for (l, vector) in sums[..whole].iter_mut().enumerate() {
+            let (mut sum, mut size) = (Pack::load(simd, vector), Pack::<T, S>::zero(simd).re);
             unroll!(c in STREAMS => {
                 fetch_for_later(data[c].as_ptr().wrapping_add(next).wrapping_add(l * lanes));
                 let values = Pack::from_values(simd, &data[c][l * lanes..]);
@@ -138,16 +142,17 @@ fn down_columns<T: Scalar, S: Simd>(
                 sum = sum.plus_product(multiples[c], values);
             });
             largest = size.max(largest);
-            sum.store(line);
+            sum.store(vector);
         }
     }
     for column in 0..x.columns {
         let multiple = Pack::splat(simd, coefficients.at(column));
-        for (l, line) in sums.iter_mut().enumerate().skip(if column < grouped { whole } else { 0 })
+        for (l, vector) in
+            sums.iter_mut().enumerate().skip(if column < grouped { whole } else { 0 })
         {
             let values = Pack::from_row(simd, &columns, column, l * lanes);
             largest = values.size().max(largest);
-            Pack::load(simd, line).plus_product(multiple, values).store(line);
+            Pack::load(simd, vector).plus_product(multiple, values).store(vector);
         }
     }
     largest

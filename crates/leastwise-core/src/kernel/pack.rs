@@ -1,4 +1,4 @@
-//! A line of real or complex numbers in registers. Kernels are written once, in these operations.
+//! A vector of real or complex numbers in registers. Kernels are written once, in these operations.
 
 use core::ops::{Add, Sub};
 
@@ -7,43 +7,43 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, f64x8};
 use num_traits::Zero;
 
-use crate::storage::{Chunk, Line};
+use crate::storage::{Chunk, Vector};
 use crate::{Matrix, Scalar};
 
 /// The most lanes that any type has.
 pub(super) const MAX_LANES: usize = 16;
 
-/// The vector type of a real number type.
-pub trait Vectors: SimdFloatElement {
-    type Vector<S: Simd>: SimdFloat<S, Element = Self>;
+/// The register type of a real number type.
+pub trait Registers: SimdFloatElement {
+    type Register<S: Simd>: SimdFloat<S, Element = Self>;
 
-    fn load<S: Simd>(simd: S, chunk: &Chunk) -> Self::Vector<S>;
-    fn store<S: Simd>(vector: Self::Vector<S>, chunk: &mut Chunk);
+    fn load<S: Simd>(simd: S, chunk: &Chunk) -> Self::Register<S>;
+    fn store<S: Simd>(register: Self::Register<S>, chunk: &mut Chunk);
 
     /// Gives each lane the sum of the lanes before it. No lane's result depends on its own value or
     /// a later one, even through rounding.
-    fn sums_before<S: Simd>(simd: S, vector: Self::Vector<S>) -> Self::Vector<S>;
+    fn sums_before<S: Simd>(simd: S, register: Self::Register<S>) -> Self::Register<S>;
 }
 
 macro_rules! vectors {
-    ($real:ty, $vector:ident, $first:literal, $($slide:literal),*) => {
-        impl Vectors for $real {
-            type Vector<S: Simd> = $vector<S>;
+    ($real:ty, $type:ident, $first:literal, $($slide:literal),*) => {
+        impl Registers for $real {
+            type Register<S: Simd> = $type<S>;
 
             #[inline(always)]
-            fn load<S: Simd>(simd: S, chunk: &Chunk) -> $vector<S> {
-                $vector::load_array_ref(simd, bytemuck::must_cast_ref(chunk))
+            fn load<S: Simd>(simd: S, chunk: &Chunk) -> $type<S> {
+                $type::load_array_ref(simd, bytemuck::must_cast_ref(chunk))
             }
 
             #[inline(always)]
-            fn store<S: Simd>(vector: $vector<S>, chunk: &mut Chunk) {
-                vector.store_array(bytemuck::must_cast_mut(chunk));
+            fn store<S: Simd>(register: $type<S>, chunk: &mut Chunk) {
+                register.store_array(bytemuck::must_cast_mut(chunk));
             }
 
             #[inline(always)]
-            fn sums_before<S: Simd>(simd: S, vector: $vector<S>) -> $vector<S> {
-                let zero = $vector::splat(simd, 0.0);
-                let mut sums = zero.slide::<$first>(vector);
+            fn sums_before<S: Simd>(simd: S, register: $type<S>) -> $type<S> {
+                let zero = $type::splat(simd, 0.0);
+                let mut sums = zero.slide::<$first>(register);
                 $(sums += zero.slide::<$slide>(sums);)*
                 sums
             }
@@ -53,7 +53,7 @@ macro_rules! vectors {
 vectors!(f64, f64x8, 7, 7, 6, 4);
 vectors!(f32, f32x16, 15, 15, 14, 12, 8);
 
-pub(super) type Vector<T, S> = <<T as Scalar>::Real as Vectors>::Vector<S>;
+pub(super) type Register<T, S> = <<T as Scalar>::Real as Registers>::Register<S>;
 
 /// Runs the body for each index below a constant of at most 16, with no loop. An array stays in
 /// registers only if every index into it is a constant, and the optimiser unrolls too late for
@@ -82,21 +82,21 @@ macro_rules! parts {
 
 #[derive(Clone, Copy)]
 pub(super) struct Pack<T: Scalar, S: Simd> {
-    pub re: Vector<T, S>,
-    im: T::Imaginary<Vector<T, S>>,
+    pub re: Register<T, S>,
+    im: T::Imaginary<Register<T, S>>,
 }
 
 impl<T: Scalar, S: Simd> Pack<T, S> {
-    const LANES: usize = Line::<T>::LANES;
+    const LANES: usize = Vector::<T>::LANES;
 
     /// Meaningless for a real type.
     #[inline(always)]
-    fn im(self) -> Vector<T, S> {
+    fn im(self) -> Register<T, S> {
         T::imaginary_or(self.im, self.re)
     }
 
     #[inline(always)]
-    pub fn real(re: Vector<T, S>) -> Self {
+    pub fn real(re: Register<T, S>) -> Self {
         parts!(re, SimdBase::splat(re.token(), T::Real::zero()))
     }
 
@@ -111,32 +111,32 @@ impl<T: Scalar, S: Simd> Pack<T, S> {
     }
 
     #[inline(always)]
-    pub fn load(simd: S, line: &Line<T>) -> Self {
-        parts!(T::Real::load(simd, line.chunk(0)), T::Real::load(simd, line.chunk(1)))
+    pub fn load(simd: S, vector: &Vector<T>) -> Self {
+        parts!(T::Real::load(simd, vector.chunk(0)), T::Real::load(simd, vector.chunk(1)))
     }
 
     #[inline(always)]
-    pub fn store(self, line: &mut Line<T>) {
-        T::Real::store(self.re, line.chunk_mut(0));
+    pub fn store(self, vector: &mut Vector<T>) {
+        T::Real::store(self.re, vector.chunk_mut(0));
         if T::COMPLEX {
-            T::Real::store(self.im(), line.chunk_mut(1));
+            T::Real::store(self.im(), vector.chunk_mut(1));
         }
     }
 
-    /// Loads the first line's worth of `values`.
+    /// Loads the first vector's worth of `values`.
     #[inline(always)]
     pub fn from_values(simd: S, values: &[T]) -> Self {
         let (front, back) = cast_slice::<T, T::Real>(&values[..Self::LANES]).split_at(Self::LANES);
-        let front: Vector<T, S> = SimdBase::from_slice(simd, front);
+        let front: Register<T, S> = SimdBase::from_slice(simd, front);
         let (re, im) = if T::COMPLEX {
-            front.deinterleave(Vector::<T, S>::from_slice(simd, back))
+            front.deinterleave(Register::<T, S>::from_slice(simd, back))
         } else {
             (front, front)
         };
         parts!(re, im)
     }
 
-    /// Stores into the first line's worth of `values`.
+    /// Stores into the first vector's worth of `values`.
     #[inline(always)]
     pub fn to_values(self, values: &mut [T]) {
         let parts = bytemuck::cast_slice_mut::<T, T::Real>(&mut values[..Self::LANES]);
@@ -187,7 +187,7 @@ impl<T: Scalar, S: Simd> Pack<T, S> {
     }
 
     #[inline(always)]
-    fn only(self, mask: <Vector<T, S> as SimdBase<S>>::Mask) -> Self {
+    fn only(self, mask: <Register<T, S> as SimdBase<S>>::Mask) -> Self {
         let zero = Self::zero(self.re.token()).re;
         parts!(mask.select(self.re, zero), mask.select(self.im(), zero))
     }
@@ -198,7 +198,7 @@ impl<T: Scalar, S: Simd> Pack<T, S> {
     }
 
     #[inline(always)]
-    pub fn times(self, factor: Vector<T, S>) -> Self {
+    pub fn times(self, factor: Register<T, S>) -> Self {
         parts!(self.re * factor, self.im() * factor)
     }
 
@@ -220,13 +220,13 @@ impl<T: Scalar, S: Simd> Pack<T, S> {
 
     /// `sum + weight·|self|²`
     #[inline(always)]
-    pub fn add_energy(self, weight: Vector<T, S>, sum: Vector<T, S>) -> Vector<T, S> {
+    pub fn add_energy(self, weight: Register<T, S>, sum: Register<T, S>) -> Register<T, S> {
         Self::real(sum).plus_product(self.times(weight).conjugate(), self).re
     }
 
     /// An upper bound on the absolute value, exact for real numbers.
     #[inline(always)]
-    pub fn size(self) -> Vector<T, S> {
+    pub fn size(self) -> Register<T, S> {
         if T::COMPLEX { self.re.abs() + self.im().abs() } else { self.re.abs() }
     }
 
@@ -288,12 +288,12 @@ impl<T: Scalar, S: Simd> Pack<T, S> {
 }
 
 #[inline(never)]
-fn gather<T: Scalar>(values: &[T], stride: usize, count: usize) -> Line<T> {
-    let mut line: Line<T> = bytemuck::Zeroable::zeroed();
-    for lane in 0..count.min(Line::<T>::LANES) {
-        line.set(lane, values[lane * stride]);
+fn gather<T: Scalar>(values: &[T], stride: usize, count: usize) -> Vector<T> {
+    let mut vector: Vector<T> = bytemuck::Zeroable::zeroed();
+    for lane in 0..count.min(Vector::<T>::LANES) {
+        vector.set(lane, values[lane * stride]);
     }
-    line
+    vector
 }
 
 impl<T: Scalar, S: Simd> Add for Pack<T, S> {
@@ -314,7 +314,7 @@ impl<T: Scalar, S: Simd> Sub for Pack<T, S> {
     }
 }
 
-/// Whether the back end holds a whole line in one register, and so has room for 32 lines.
+/// Whether the back end holds a whole vector in one register, and so has room for 32 vectors.
 #[inline(always)]
 pub(super) const fn is_roomy<S: Simd>() -> bool {
     <S::f64s as SimdBase<S>>::LEN == 8

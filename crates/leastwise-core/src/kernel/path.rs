@@ -5,11 +5,11 @@
 
 use fearless_simd::prelude::*;
 
-use super::lanes::{Column, DEPTH};
+use super::gather;
+use super::lanes::{BlockColumn, DEPTH};
 use super::pack::{Pack, unroll};
-use super::stage;
 use crate::factor::Factor;
-use crate::storage::{Chunk, Line, Lines, chunks_for, take_mut};
+use crate::storage::{Chunk, Vector, Vectors, chunks_for, take_mut};
 use crate::{Scalar, Shape};
 
 /// Where a block's coefficients go.
@@ -24,50 +24,52 @@ pub struct Path<'a, T> {
 /// that rows are better taken one at a time.
 pub const fn path_chunks<T: Scalar>(shape: Shape) -> Option<usize> {
     let sums = shape.terms() * (shape.terms() + 1 + 2 * shape.outputs) / 2;
-    let chunks = chunks_for::<Line<T>>(sums * (DEPTH + 1))
-        + chunks_for::<Column<T>>(shape.terms() * shape.outputs);
+    let chunks = chunks_for::<Vector<T>>(sums * (DEPTH + 1))
+        + chunks_for::<BlockColumn<T>>(shape.terms() * shape.outputs);
     if chunks <= 1 << 15 { Some(chunks) } else { None }
 }
 
-pub(super) struct History<'a, T: Scalar> {
+/// The elements of D·R after every step of a block.
+pub(super) struct RunningSums<'a, T: Scalar> {
     shape: Shape,
-    /// The lines in a column: one for each step that a lane owns.
+    /// The vectors in a column: one for each step that a lane owns.
     steps: usize,
     rows_a_step: usize,
     /// For each element of the factor so far, each lane's starting value and then its running sums.
-    sums: &'a mut [Line<T>],
+    sums: &'a mut [Vector<T>],
     filled: usize,
-    solutions: &'a mut [Column<T>],
+    solutions: &'a mut [BlockColumn<T>],
+    coefficients: &'a mut [T],
 }
 
-impl<'a, T: Scalar> History<'a, T> {
+impl<'a, T: Scalar> RunningSums<'a, T> {
     #[inline(always)]
-    pub fn new(
-        shape: Shape,
-        (depth, rows_a_step): (usize, usize),
-        mut memory: &'a mut [Chunk],
-    ) -> Self {
+    pub fn new(shape: Shape, depth: usize, rows_a_step: usize, path: &'a mut Path<'_, T>) -> Self {
+        debug_assert!(rows_a_step <= 2 && depth.is_multiple_of(rows_a_step));
+        let mut memory = &mut *path.memory;
         let solutions = take_mut(&mut memory, shape.terms() * shape.outputs);
-        let lines = size_of_val(memory) / size_of::<Line<T>>();
+        let vectors = size_of_val(memory) / size_of::<Vector<T>>();
         Self {
             shape,
             steps: depth / rows_a_step,
             rows_a_step,
-            sums: take_mut(&mut memory, lines),
+            sums: take_mut(&mut memory, vectors),
             filled: 0,
             solutions,
+            coefficients: path.coefficients,
         }
     }
 
-    /// Keeps row `i` of the factor, before its turn. `columns` begin with its own.
+    /// Keeps row `i` of the factor, before its pivot step. `columns` begin with its own.
     #[inline(always)]
     pub fn record<S: Simd>(
         &mut self,
         simd: S,
-        (factor, i): (&Factor<'_, T>, usize),
-        columns: &[Column<T>],
-        weights: &Column<T::Real>,
-        weighted: &mut Column<T>,
+        factor: &Factor<'_, T>,
+        i: usize,
+        columns: &[BlockColumn<T>],
+        weights: &BlockColumn<T::Real>,
+        weighted: &mut BlockColumn<T>,
     ) {
         if factor.is_undetermined(i) {
             return;
@@ -92,15 +94,16 @@ impl<'a, T: Scalar> History<'a, T> {
                 }
                 sum.store(kept);
             }
-            (sum.sums_before() + Pack::splat(simd, row.at(i % Line::<T>::LANES + c).times(pivot)))
-                .store(&mut start[0]);
+            (sum.sums_before()
+                + Pack::splat(simd, row.at(i % Vector::<T>::LANES + c).times(pivot)))
+            .store(&mut start[0]);
         }
         self.filled += columns.len() * (self.steps + 1);
     }
 
-    /// Solves for every step, once all the rows have been kept. `out` is as in [`stage::unstage`].
+    /// Solves for every step, once all the rows have been kept. `spare` holds two columns.
     #[inline(always)]
-    pub fn solve<S: Simd>(&mut self, simd: S, factor: &Factor<'_, T>, out: (&mut [T], &mut [T])) {
+    pub fn solve<S: Simd>(&mut self, simd: S, factor: &Factor<'_, T>, spare: &mut [T]) {
         let (terms, outputs, steps) =
             (self.shape.terms(), self.shape.outputs, self.steps.min(DEPTH));
         for i in (0..terms).rev() {
@@ -137,12 +140,12 @@ impl<'a, T: Scalar> History<'a, T> {
                 }
             }
         }
-        stage::unstage(simd, steps, self.solutions, out);
+        gather::scatter(simd, steps, self.solutions, spare, self.coefficients);
     }
 }
 
 /// An element's value after step `l` of each lane.
 #[inline(always)]
-fn element<T: Scalar, S: Simd>(simd: S, sums: &[Line<T>], l: usize) -> Pack<T, S> {
+fn element<T: Scalar, S: Simd>(simd: S, sums: &[Vector<T>], l: usize) -> Pack<T, S> {
     Pack::load(simd, &sums[0]) + Pack::load(simd, &sums[l + 1])
 }

@@ -11,7 +11,7 @@
 use fearless_simd::prelude::*;
 use num_traits::Float;
 
-use super::lanes::{Column, DEPTH, Group};
+use super::lanes::{BlockColumn, ColumnGroup, DEPTH};
 use super::pack::{Pack, unroll};
 use crate::{Real, Scalar};
 
@@ -20,12 +20,13 @@ use crate::{Real, Scalar};
 const MOST_GROWTH: f64 = 16.0;
 
 pub(super) struct Reflection<'a, T: Scalar> {
-    innovations: &'a Column<T>,
-    weighted: &'a Column<T>,
+    innovations: &'a BlockColumn<T>,
+    weighted: &'a BlockColumn<T>,
     /// Σw·|p|²
     pub gain: T::Real,
-    /// The multiples of d·r and of Σw·p̄·x that make up the multiple of p to subtract.
-    shares: (T::Real, T::Real),
+    /// The multiple of p to subtract is `of_start`·d·r + `of_gained`·Σw·p̄·x.
+    of_start: T::Real,
+    of_gained: T::Real,
 }
 
 impl<'a, T: Scalar> Reflection<'a, T> {
@@ -35,8 +36,9 @@ impl<'a, T: Scalar> Reflection<'a, T> {
         simd: S,
         depth: usize,
         pivot: T::Real,
-        (innovations, weights): (&'a Column<T>, &Column<T::Real>),
-        weighted: &'a mut Column<T>,
+        innovations: &'a BlockColumn<T>,
+        weights: &BlockColumn<T::Real>,
+        weighted: &'a mut BlockColumn<T>,
     ) -> Option<Self> {
         let mut gains = Pack::zero(simd);
         for l in 0..depth.min(DEPTH) {
@@ -47,32 +49,33 @@ impl<'a, T: Scalar> Reflection<'a, T> {
         }
         let gain = gains.re.reduce_sum();
         let (old, new) = (pivot.sqrt(), (pivot + gain).sqrt());
-        let shares = ((old * new).recip(), (new * (old + new)).recip());
-        (gain <= pivot * T::Real::narrow(MOST_GROWTH - 1.0)).then_some(Self {
-            innovations,
-            weighted,
-            gain,
-            shares,
-        })
+        let (of_start, of_gained) = ((old * new).recip(), (new * (old + new)).recip());
+        let is_gentle = gain <= pivot * T::Real::narrow(MOST_GROWTH - 1.0);
+        is_gentle.then_some(Self { innovations, weighted, gain, of_start, of_gained })
     }
 
     #[inline(always)]
-    pub fn apply<S: Simd, const N: usize>(&self, simd: S, depth: usize, group: Group<'_, T, N>) {
+    pub fn apply<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        depth: usize,
+        group: ColumnGroup<'_, T, N>,
+    ) {
         let mut multiples = [Pack::zero(simd); N];
         for l in 0..depth.min(DEPTH) {
-            group.gather(simd, l, Pack::load(simd, &self.weighted[l]), &mut multiples);
+            group.accumulate(simd, l, Pack::load(simd, &self.weighted[l]), &mut multiples);
         }
         unroll!(c in N => {
             let (start, gained) = (group.sums[c], multiples[c].sum());
             group.sums[c] = gained;
-            let multiple = start.times(self.shares.0) + gained.times(self.shares.1);
+            let multiple = start.times(self.of_start) + gained.times(self.of_gained);
             multiples[c] = Pack::splat(simd, multiple);
         });
         for l in 0..depth.min(DEPTH) {
             let p = Pack::load(simd, &self.innovations[l]);
             unroll!(c in N => {
-                let line = &mut group.columns[c][l];
-                Pack::load(simd, line).minus_product(p, multiples[c]).store(line);
+                let vector = &mut group.columns[c][l];
+                Pack::load(simd, vector).minus_product(p, multiples[c]).store(vector);
             });
         }
     }

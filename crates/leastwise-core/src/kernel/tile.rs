@@ -6,10 +6,10 @@
 use fearless_simd::prelude::*;
 
 use super::backend::outlined;
-use super::lanes::{Column, DEPTH};
+use super::lanes::{BlockColumn, DEPTH};
 use super::pack::{Pack, is_roomy, unroll};
-use crate::scalar::add_carrying;
-use crate::storage::{Line, Lines};
+use crate::scalar::add_compensated;
+use crate::storage::{Vector, Vectors};
 use crate::{Real, Scalar};
 
 /// How an element of R takes in a row.
@@ -20,54 +20,61 @@ pub(super) enum Form {
     /// `r = keep·r + step·x`, for rows that multiply a pivot, where the short form cancels.
     Long,
     /// The short form, summed apart from r so that rounding cannot swallow it.
-    Carried,
+    Compensated,
 }
 
-/// The share of a pivot that a row must leave for the short form to be accurate.
+/// The least d/d′ that a row may have for the short form to be accurate.
 pub(super) const STEEP: f64 = 0.25;
 
-/// One line's worth of pivots and their rows of R.
+/// One vector's worth of pivots and their rows of R.
 pub(super) struct Panel<'a, T: Scalar> {
     pub depth: usize,
-    pub innovations: &'a [Column<T>],
-    pub steps: &'a [Column<T>],
-    pub keeps: &'a [Column<T::Real>],
-    pub lines: &'a mut [Line<T>],
-    pub carries: &'a mut [Line<T>],
-    /// The lines in each row of R.
+    pub innovations: &'a [BlockColumn<T>],
+    /// w·p̄/d′ for each pivot and row.
+    pub steps: &'a [BlockColumn<T>],
+    /// d/d′ for each pivot and row.
+    pub keeps: &'a [BlockColumn<T::Real>],
+    pub vectors: &'a mut [Vector<T>],
+    pub corrections: &'a mut [Vector<T>],
+    /// The vectors in each row of R.
     pub width: usize,
 }
 
-/// Applies the panel to `strips`, each a line of columns for every row of the block.
+/// Applies the panel to `strips`, each a vector of columns for every row of the block.
 #[inline(always)]
 pub(super) fn apply<T: Scalar, S: Simd>(
     simd: S,
     panel: &mut Panel<'_, T>,
-    strips: &mut [Line<T>],
+    strips: &mut [Vector<T>],
     form: Form,
 ) {
-    let (lanes, height) = (Line::<T>::LANES, panel.depth * Line::<T>::LANES);
-    let (mut rest, mut line) = (strips, 1);
+    let (lanes, height) = (Vector::<T>::LANES, panel.depth * Vector::<T>::LANES);
+    debug_assert!(strips.len().is_multiple_of(height) && strips.len() / height < panel.width);
+    let (mut rest, mut vector) = (strips, 1);
     while !rest.is_empty() {
         let left = rest.len() / height;
         macro_rules! tiles {
             ($pivots:literal, $strips:literal, $form:ident) => {{
                 let (strips, later) = rest.split_at_mut($strips * height);
                 for first in (0..lanes).step_by($pivots) {
-                    let (panel, strips, corner) = (&mut *panel, &mut *strips, (first, line));
+                    let (panel, strips) = (&mut *panel, &mut *strips);
                     outlined!(
                         simd,
                         tile::<T, S, $pivots, $strips, { Form::$form as u8 }>(
-                            simd, panel, strips, corner
+                            simd, panel, strips, first, vector
                         )
                     );
                 }
-                (rest, line) = (later, line + $strips);
+                (rest, vector) = (later, vector + $strips);
             }};
         }
         // The largest tiles that fit in the registers.
-        if const { T::Real::LONG_MEMORY.is_finite() } && form == Form::Carried {
-            if const { is_roomy::<S>() } { tiles!(8, 1, Carried) } else { tiles!(2, 1, Carried) }
+        if const { T::Real::LONG_MEMORY.is_finite() } && form == Form::Compensated {
+            if const { is_roomy::<S>() } {
+                tiles!(8, 1, Compensated)
+            } else {
+                tiles!(2, 1, Compensated)
+            }
         } else if form == Form::Long {
             if const { is_roomy::<S>() } { tiles!(8, 1, Long) } else { tiles!(2, 1, Long) }
         } else if const { is_roomy::<S>() && !T::COMPLEX } {
@@ -85,28 +92,30 @@ pub(super) fn apply<T: Scalar, S: Simd>(
         }
     }
     if form == Form::Long {
-        panel.carries.clear();
+        panel.corrections.clear();
     }
 }
 
+/// Applies the `P` pivots from `first` on to `N` strips, whose part of R starts at `vector`.
 #[inline(always)]
 fn tile<T: Scalar, S: Simd, const P: usize, const N: usize, const FORM: u8>(
     simd: S,
     panel: &mut Panel<'_, T>,
-    strips: &mut [Line<T>],
-    (first, line): (usize, usize),
+    strips: &mut [Vector<T>],
+    first: usize,
+    vector: usize,
 ) {
-    let (depth, lanes) = (panel.depth.min(DEPTH), Line::<T>::LANES);
+    let (depth, lanes) = (panel.depth.min(DEPTH), Vector::<T>::LANES);
     let innovations = &panel.innovations[first..first + P];
     let (steps, keeps) = (&panel.steps[first..first + P], &panel.keeps[first..first + P]);
-    let corner = first * panel.width + line;
+    let corner = first * panel.width + vector;
     let mut r = [[Pack::zero(simd); N]; P];
     let mut change = r;
     unroll!(i in P => {
-        unroll!(c in N => r[i][c] = Pack::load(simd, &panel.lines[corner + i * panel.width + c]));
+        unroll!(c in N => r[i][c] = Pack::load(simd, &panel.vectors[corner + i * panel.width + c]));
     });
     for lane in 0..lanes {
-        let mut rows: [&mut [Line<T>]; N] = core::array::from_fn(|_| Default::default());
+        let mut rows: [&mut [Vector<T>]; N] = core::array::from_fn(|_| Default::default());
         let mut rest = &mut *strips;
         for rows in &mut rows {
             let (strip, later) = rest.split_at_mut(lanes * depth);
@@ -137,11 +146,11 @@ fn tile<T: Scalar, S: Simd, const P: usize, const N: usize, const FORM: u8>(
     }
     unroll!(i in P => unroll!(c in N => {
         let at = corner + i * panel.width + c;
-        if const { FORM == Form::Carried as u8 } {
-            let mut carry = Pack::load(simd, &panel.carries[at]);
-            add_carrying(&mut r[i][c], &mut carry, change[i][c]);
-            carry.store(&mut panel.carries[at]);
+        if const { FORM == Form::Compensated as u8 } {
+            let mut correction = Pack::load(simd, &panel.corrections[at]);
+            add_compensated(&mut r[i][c], &mut correction, change[i][c]);
+            correction.store(&mut panel.corrections[at]);
         }
-        r[i][c].store(&mut panel.lines[at]);
+        r[i][c].store(&mut panel.vectors[at]);
     }));
 }

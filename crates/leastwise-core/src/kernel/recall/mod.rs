@@ -20,9 +20,9 @@ pub use self::screen::{Lead, PANEL, Panels};
 use super::backend::dispatch;
 use crate::Backend;
 use crate::factor::Factor;
-use crate::storage::{Chunk, Line, take_mut};
+use crate::storage::{Chunk, Vector, take_mut};
 
-const LANES: usize = Line::<f64>::LANES;
+const LANES: usize = Vector::<f64>::LANES;
 
 /// The inner product pᵀSq of an engine's factor, as the factor stands.
 ///
@@ -33,7 +33,7 @@ pub struct Metric<'a> {
     pub(crate) backend: Backend,
     pub(crate) factor: Factor<'a, f64>,
     /// 1/dᵢ, padded with zeros.
-    pub(crate) inverses: &'a [Line<f64>],
+    pub(crate) inverses: &'a [Vector<f64>],
 }
 
 impl<'a> Metric<'a> {
@@ -75,7 +75,7 @@ impl<'a> Metric<'a> {
     /// Sets `whitened` to z(`pattern`).
     pub fn whiten(&self, pattern: &[f64], whitened: &mut [f64], mut scratch: &mut [Chunk]) {
         assert_eq!(pattern.len(), self.dimension());
-        let z: &mut [Line<f64>] = take_mut(&mut scratch, self.inverses.len());
+        let z: &mut [Vector<f64>] = take_mut(&mut scratch, self.inverses.len());
         let lines = &mut *z;
         dispatch!(self.backend, simd => single::whiten(simd, &self.factor, pattern, lines));
         whitened.copy_from_slice(&cast_slice(z)[..pattern.len()]);
@@ -126,10 +126,10 @@ pub struct Stored<'a> {
 pub struct Probe<'a> {
     metric: &'a Metric<'a>,
     /// zᵢ(q)/dᵢ.
-    weighted: &'a mut [Line<f64>],
+    weighted: &'a mut [Vector<f64>],
     /// u, which for whitened patterns is the same as `weighted`.
-    solved: &'a mut [Line<f64>],
-    spare: &'a mut [Line<f64>],
+    solved: &'a mut [Vector<f64>],
+    spare: &'a mut [Vector<f64>],
     /// u's direction, as pairs of 16-bit integers.
     code: &'a mut [i32],
     /// qᵀSq.

@@ -10,10 +10,10 @@ use super::{LANES, Metric, Stored};
 use crate::factor::Factor;
 use crate::kernel::backend::outlined;
 use crate::kernel::pack::{MAX_LANES, Pack, is_roomy, unroll};
-use crate::storage::{Chunk, Line, Lines, take_mut};
+use crate::storage::{Chunk, Vector, Vectors, take_mut};
 
 /// One component of each vector.
-type Column = [Line<f64>; 2];
+type Column = [Vector<f64>; 2];
 /// A column in registers.
 type Wide<S> = [Pack<f64, S>; 2];
 
@@ -80,20 +80,20 @@ fn whiten<S: Simd>(simd: S, factor: &Factor<'_, f64>, columns: &mut [Column]) {
 /// Holds `N` columns in registers while the solved ones go past.
 #[inline(always)]
 fn whiten_by<S: Simd, const N: usize>(simd: S, factor: &Factor<'_, f64>, columns: &mut [Column]) {
-    let (terms, width) = (factor.shape.terms(), factor.shape.lines::<f64>());
+    let (terms, width) = (factor.shape.terms(), factor.shape.vectors::<f64>());
     for first in (0..terms).step_by(N) {
         let (solved, own) = columns[..first + N].split_at_mut(first);
         let (lane, mut x) = (first % LANES / N * N, [[Pack::zero(simd); 2]; N]);
         unroll!(c in N => x[c] = load(simd, &own[c]));
         let mut place = first / LANES;
         for (i, z) in solved.iter().enumerate() {
-            let (r, z) = (&factor.lines[place], load(simd, z));
+            let (r, z) = (&factor.vectors[place], load(simd, z));
             unroll!(c in N => x[c] = minus_multiple(simd, x[c], r.get(lane + c), z));
             place += width - (i + 1) / LANES;
         }
         unroll!(i in N => {
             // Past the last row the values are zeros, so any row will do.
-            let r = &factor.lines[place + i.min(terms - 1 - first) * (width - first / LANES)];
+            let r = &factor.vectors[place + i.min(terms - 1 - first) * (width - first / LANES)];
             unroll!(c in N => if c > i {
                 x[c] = minus_multiple(simd, x[c], r.get(lane + c), x[i]);
             });

@@ -9,7 +9,7 @@ use super::{LANES, Probe};
 use crate::factor::Factor;
 use crate::kernel::frozen::back_substitute;
 use crate::kernel::pack::{Pack, unroll};
-use crate::storage::Line;
+use crate::storage::Vector;
 
 /// Loads a line from `first` on, with zeros past the end.
 #[inline(always)]
@@ -23,7 +23,7 @@ pub(super) fn padded<S: Simd>(simd: S, values: &[f64], first: usize) -> Pack<f64
 }
 
 #[inline(always)]
-fn fill<S: Simd>(simd: S, values: &[f64], lines: &mut [Line<f64>]) {
+fn fill<S: Simd>(simd: S, values: &[f64], lines: &mut [Vector<f64>]) {
     for (j, line) in lines.iter_mut().enumerate() {
         padded(simd, values, j * LANES).store(line);
     }
@@ -32,9 +32,13 @@ fn fill<S: Simd>(simd: S, values: &[f64], lines: &mut [Line<f64>]) {
 /// The rows of R whose diagonals are in line `band`, each cut to `width` lines. Past the last row
 /// the vectors hold zeros, so it stands in for those that are missing.
 #[inline(always)]
-fn band_rows<'a>(factor: &Factor<'a, f64>, band: usize, width: usize) -> [&'a [Line<f64>]; LANES] {
+fn band_rows<'a>(
+    factor: &Factor<'a, f64>,
+    band: usize,
+    width: usize,
+) -> [&'a [Vector<f64>]; LANES] {
     let first = factor.shape.row::<f64>(band * LANES);
-    let (lines, last) = (&factor.lines[first.start..], factor.shape.terms() - 1 - band * LANES);
+    let (lines, last) = (&factor.vectors[first.start..], factor.shape.terms() - 1 - band * LANES);
     let mut rows = [lines; LANES];
     unroll!(i in LANES => rows[i] = &lines[i.min(last) * first.len()..][..width]);
     rows
@@ -46,7 +50,7 @@ pub(super) fn whiten<S: Simd>(
     simd: S,
     factor: &Factor<'_, f64>,
     values: &[f64],
-    z: &mut [Line<f64>],
+    z: &mut [Vector<f64>],
 ) {
     fill(simd, values, z);
     for band in 0..z.len() {
@@ -126,7 +130,7 @@ pub(super) fn cosine<S: Simd>(
 
 /// p·u and p·p.
 #[inline(always)]
-pub(super) fn product<S: Simd>(simd: S, pattern: &[f64], solved: &[Line<f64>]) -> (f64, f64) {
+pub(super) fn product<S: Simd>(simd: S, pattern: &[f64], solved: &[Vector<f64>]) -> (f64, f64) {
     let (mut product, mut squares) = (Pack::zero(simd), Pack::zero(simd));
     for (j, line) in solved.iter().enumerate() {
         let values = padded(simd, pattern, j * LANES);

@@ -1,68 +1,97 @@
-//! One pivot's turn in a block: applying it to every column in the lanes, and updating its row of
-//! R.
+//! One pivot's step in a block: eliminating its column from the later ones in the lanes, and then
+//! updating the pivot d and its row r of R from the block's sums:
+//!
+//! ```text
+//! d′ = d + Σw·|p|²      r′ = r + (Σw·p̄·x − r·Σw·|p|²)/d′
+//! ```
 
 use fearless_simd::prelude::*;
 use num_traits::{Float, One, Zero};
 
 use super::backend::outlined;
-use super::block::Work;
-use super::lanes::{self, Column, Group, Lead, TileRotations};
+use super::cancellation;
+use super::lanes::{self, BlockColumn, ColumnGroup, Gain, PivotRows, TileRotations};
 use super::pack::{Pack, is_roomy};
 use super::reflect::Reflection;
 use super::tile::STEEP;
+use super::workspace::{Plan, Workspace};
 use crate::factor::FactorMut;
-use crate::scalar::add_carrying;
-use crate::storage::{Line, Lines};
+use crate::scalar::add_compensated;
+use crate::storage::{Vector, Vectors};
 use crate::{Real, Scalar};
 
-/// The turn of pivot `i`, whose innovations are in the working column `slot`.
+/// The step of pivot `i`, whose innovations are in the working column `slot`.
 #[derive(Clone, Copy)]
-pub(super) struct Turn {
+pub(super) struct PivotStep {
+    pub plan: Plan,
     pub i: usize,
     pub slot: usize,
-    pub depth: usize,
-    pub predicts: bool,
-    /// Whether nothing depends on the order of the rows.
-    pub reflects: bool,
-    pub carried: bool,
     /// Whether tiles will apply the pivot to later panels.
     pub tiled: bool,
 }
 
-impl Turn {
-    /// Returns the least share of the pivot that any row kept, or `None` if the block must be
-    /// declined.
+impl PivotStep {
+    #[inline(always)]
+    pub fn new<T: Scalar>(plan @ Plan { panels, .. }: Plan, i: usize) -> Self {
+        let in_panel = i < panels.terms;
+        let slot = if in_panel { i % Vector::<T>::LANES } else { panels.width + i - panels.terms };
+        Self { plan, i, slot, tiled: i + panels.width < panels.terms }
+    }
+
+    /// `None` if the rows that are taken out could magnify the pivot's error over `limit` times.
+    #[inline(always)]
+    pub fn check_cancellation<T: Scalar, S: Simd>(
+        self,
+        simd: S,
+        factor: &mut FactorMut<'_, T>,
+        work: &Workspace<'_, T>,
+        limit: f64,
+    ) -> Option<()> {
+        let pivot = &mut factor.pivots[self.i];
+        let (start, mut high) = ({ pivot.value }.widen(), { pivot.high }.widen());
+        if start != 0.0 {
+            let innovations = &work.columns[self.slot][..self.plan.depth];
+            cancellation::check_sum(simd, innovations, work.weights, start, &mut high, limit)?;
+            pivot.high = T::Real::narrow(high);
+        }
+        Some(())
+    }
+
+    /// Returns the least d/d′ of any row if the pivot is tiled, or `None` to decline the block.
     #[inline(always)]
     pub fn apply<T: Scalar, S: Simd>(
         self,
         simd: S,
         factor: &mut FactorMut<'_, T>,
-        work: &mut Work<'_, T>,
+        work: &mut Workspace<'_, T>,
     ) -> Option<T::Real> {
-        let Self { i, slot, depth, .. } = self;
+        let Self { i, slot, plan: Plan { depth, predicts, reflects, compensated, .. }, .. } = self;
         let (shape, pivot) = (factor.shape, factor.pivots[i]);
         let (done, later) = work.columns.split_at_mut(slot + 1);
         let innovations = &mut done[slot];
         if { pivot.value }.is_zero() {
+            // An undetermined column changes nothing, as long as it holds only noise.
             let is_noise = lanes::is_within(simd, depth, innovations, pivot.noise);
             innovations.clear();
             if self.tiled {
                 work.steps[slot].clear();
-                work.keeps[slot].iter_mut().for_each(|line| line.parts_mut().fill(T::Real::one()));
+                work.keeps[slot]
+                    .iter_mut()
+                    .for_each(|vector| vector.parts_mut().fill(T::Real::one()));
             }
             return is_noise.then_some(T::Real::one());
         }
 
-        // The pivot's own line of R goes with its own line of the working columns. The riders'
-        // lines are the last of both.
-        let (lanes, place) = (Line::<T>::LANES, shape.row::<T>(i));
-        let lines = &mut factor.lines[place.clone()];
+        // The pivot's own vector of R goes with its own vector of the working columns. The
+        // terms after the panels and the targets are the last vectors of both. `sums` starts as d·r.
+        let (lanes, place) = (Vector::<T>::LANES, shape.row::<T>(i));
+        let vectors = &mut factor.vectors[place.clone()];
         let (own, count) = (slot / lanes, (slot + 1 + later.len()).div_ceil(lanes));
         let (sums, skipped) =
-            (&mut work.sums[own * lanes..count * lanes], lines.len() + own - count);
-        let line = |n: usize| if n == 0 { 0 } else { n + skipped };
+            (&mut work.sums[own * lanes..count * lanes], vectors.len() + own - count);
+        let vector = |n: usize| if n == 0 { 0 } else { n + skipped };
         for (n, sums) in sums.chunks_exact_mut(lanes).enumerate() {
-            Pack::load(simd, &lines[line(n)])
+            Pack::load(simd, &vectors[vector(n)])
                 .times(SimdBase::splat(simd, pivot.value))
                 .to_values(sums);
         }
@@ -72,21 +101,21 @@ impl Turn {
             columns: later,
             predictions: None,
         };
-        let rows = (&*innovations, &*work.weights);
-        let reflection = if self.reflects && !self.tiled {
-            Reflection::new(simd, depth, pivot.value, rows, &mut work.rotations.0[0])
+        let reflection = if reflects && !self.tiled {
+            let spare = &mut work.rotations.0[0];
+            Reflection::new(simd, depth, pivot.value, innovations, work.weights, spare)
         } else {
             None
         };
-        let (gain, keep) = if let Some(reflection) = reflection {
+        let Gain { energy: gain, least_keep } = if let Some(reflection) = reflection {
             columns.reflect(simd, depth, &reflection)?;
-            (reflection.gain, T::Real::one())
+            Gain { energy: reflection.gain, least_keep: T::Real::one() }
         } else {
             let tiles = self.tiled.then(|| TileRotations {
                 steps: &mut work.steps[slot],
                 keeps: &mut work.keeps[slot],
             });
-            let lead = Lead {
+            let rows = PivotRows {
                 pivot: pivot.value,
                 innovations,
                 weights: work.weights,
@@ -96,38 +125,42 @@ impl Turn {
             columns.rotate(
                 simd,
                 depth,
-                lead,
-                (shape.outputs, self.predicts.then_some(work.predictions)),
+                rows,
+                shape.outputs,
+                predicts.then_some(work.predictions),
             )?
         };
 
-        let (mut grown, mut carry) = (pivot.value, pivot.carry);
-        add_carrying(&mut grown, &mut carry, gain);
-        (factor.pivots[i].value, factor.pivots[i].carry) = (grown, carry);
-        let (inverse, carries) = (grown.recip(), factor.carries.get_mut(place).unwrap_or_default());
+        // `sums` now holds Σw·p̄·x. A block that multiplies the pivot would cancel r in the short
+        // form, so it takes r′ = (d·r + Σw·p̄·x)/d′.
+        let (mut grown, mut correction) = (pivot.value, pivot.correction);
+        add_compensated(&mut grown, &mut correction, gain);
+        (factor.pivots[i].value, factor.pivots[i].correction) = (grown, correction);
+        let (inverse, corrections) =
+            (grown.recip(), factor.corrections.get_mut(place).unwrap_or_default());
         let is_steep = (pivot.value * inverse).widen() < STEEP;
         sums[slot % lanes] = T::one().times(gain);
         for (n, sums) in sums.chunks_exact(lanes).enumerate() {
             let (mut r, gained) =
-                (Pack::load(simd, &lines[line(n)]), Pack::from_values(simd, sums));
+                (Pack::load(simd, &vectors[vector(n)]), Pack::from_values(simd, sums));
             let inverse = SimdBase::splat(simd, inverse);
             let change = (gained - r.times(SimdBase::splat(simd, gain))).times(inverse);
             if is_steep {
                 r = (r.times(SimdBase::splat(simd, pivot.value)) + gained).times(inverse);
-            } else if T::Real::LONG_MEMORY.is_finite() && self.carried {
-                let mut carry = Pack::load(simd, &carries[line(n)]);
-                add_carrying(&mut r, &mut carry, change);
-                carry.store(&mut carries[line(n)]);
+            } else if T::Real::LONG_MEMORY.is_finite() && compensated {
+                let mut correction = Pack::load(simd, &corrections[vector(n)]);
+                add_compensated(&mut r, &mut correction, change);
+                correction.store(&mut corrections[vector(n)]);
             } else {
                 r = r + change;
             }
-            r.store(&mut lines[line(n)]);
+            r.store(&mut vectors[vector(n)]);
         }
         if is_steep {
-            lines[0].set(i, T::one());
-            carries.clear();
+            vectors[0].set(i, T::one());
+            corrections.clear();
         }
-        grown.is_finite().then_some(keep)
+        grown.is_finite().then_some(least_keep)
     }
 }
 
@@ -152,10 +185,10 @@ macro_rules! with_width {
     }};
 }
 
-/// Columns that are waiting for a pivot, to be taken a [`Group`] at a time.
+/// Columns that are waiting for a pivot, to be taken a [`ColumnGroup`] at a time.
 struct Columns<'a, T: Scalar> {
-    columns: &'a mut [Column<T>],
-    predictions: Option<&'a mut [Column<T>]>,
+    columns: &'a mut [BlockColumn<T>],
+    predictions: Option<&'a mut [BlockColumn<T>]>,
     sums: &'a mut [T],
 }
 
@@ -171,31 +204,31 @@ impl<'a, T: Scalar> Columns<'a, T> {
     }
 
     #[inline(always)]
-    fn group<const N: usize>(&mut self) -> Option<Group<'a, T, N>> {
-        Some(Group {
+    fn group<const N: usize>(&mut self) -> Option<ColumnGroup<'a, T, N>> {
+        Some(ColumnGroup {
             columns: front(&mut self.columns)?,
             predictions: self.predictions.as_mut().and_then(front),
             sums: front(&mut self.sums)?,
         })
     }
 
-    /// Applies the pivot by rotations. The last `outputs` columns are targets. Returns as
-    /// [`lanes::rotate`] does.
+    /// Applies the pivot by rotations. The last `outputs` columns are targets.
     #[inline(always)]
     fn rotate<S: Simd>(
         mut self,
         simd: S,
         depth: usize,
-        lead: Lead<'_, T>,
-        (outputs, predictions): (usize, Option<&'a mut [Column<T>]>),
-    ) -> Option<(T::Real, T::Real)> {
+        rows: PivotRows<'_, T>,
+        outputs: usize,
+        predictions: Option<&'a mut [BlockColumn<T>]>,
+    ) -> Option<Gain<T::Real>> {
         let mut targets = Self { predictions, ..self.split_off(self.columns.len() - outputs) };
-        let (target, rotations) = (targets.group()?, lead.rotations);
+        let (target, rotations) = (targets.group()?, rows.rotations);
         // The pivot takes along a target, and the terms that would not fill a group.
         let result = with_width!(N = self.columns.len() % group_width::<T, S>() + 1 => {
-            let Group { columns, sums, .. } = self.group::<{ N - 1 }>()?;
-            let lead = Lead { rotations: &mut *rotations, ..lead };
-            outlined!(simd, lanes::rotate(simd, depth, lead, (columns, sums), target))
+            let ColumnGroup { columns, sums, .. } = self.group::<{ N - 1 }>()?;
+            let rows = PivotRows { rotations: &mut *rotations, ..rows };
+            outlined!(simd, lanes::rotate(simd, depth, rows, columns, sums, target))
         });
         let rotations = &*rotations;
         for mut columns in [self, targets] {

@@ -8,7 +8,7 @@ use crate::Real;
 /// everything is scaled back by a power of two now and then, which rounds nothing. Weights and
 /// their sums are all stored in that scale.
 #[derive(Clone, Copy)]
-pub(super) struct Tally {
+pub(crate) struct ScaledSums {
     /// The stored weight of a row of weight 1 in the current step. It is at most 2.
     pub unit: f64,
     /// How much `unit` has grown since a row was last learned.
@@ -27,7 +27,7 @@ pub(super) struct Tally {
     pub ridge: f64,
 }
 
-impl Tally {
+impl ScaledSums {
     pub const START: Self = Self {
         unit: 1.0,
         pending: 1.0,
@@ -48,17 +48,28 @@ impl Tally {
         self.weights += sign * fade * weight;
     }
 
-    /// Scales the sums, but not `unit`.
+    /// Adds the rows of a `later` fit, whose stored weights are to be multiplied by `scale`.
+    pub fn join(&mut self, later: &Self, scale: f64) {
+        self.rows += later.rows;
+        self.fades += later.fades * scale;
+        self.squared_fades += later.squared_fades * scale * scale;
+        self.weights += later.weights * scale;
+        self.ridge += later.ridge * scale;
+        self.pending = later.pending;
+    }
+
+    /// Changes the scale that everything is stored in.
     pub fn scale(&mut self, factor: f64) {
+        self.unit *= factor;
         self.fades *= factor;
         self.squared_fades *= factor * factor;
         self.weights *= factor;
         self.ridge *= factor;
     }
 
-    /// Whether one row is so small a share of the sums that its rounding error must be carried.
+    /// Whether one row adds so little to the factor that its sums must be compensated.
     #[inline(always)]
-    pub fn is_long<R: Real>(&self) -> bool {
+    pub fn needs_compensation<R: Real>(&self) -> bool {
         R::LONG_MEMORY.is_finite() && self.fades > R::LONG_MEMORY * self.unit
     }
 
@@ -76,11 +87,11 @@ impl Tally {
 
 /// The most that stored weights grow between two rescalings.
 #[inline(always)]
-pub(super) fn fade_range<R: Real>() -> f64 {
+pub(crate) fn fade_range<R: Real>() -> f64 {
     f64::from_bits(((1023 + R::FADE_BITS) as u64) << 52)
 }
 
 /// The largest power of two that is at most `value`, which must be positive.
-pub(super) fn power_of_two_below(value: f64) -> f64 {
+pub(crate) fn power_of_two_below(value: f64) -> f64 {
     f64::from_bits(Float::clamp(value, f64::MIN_POSITIVE, f64::MAX).to_bits() & (0x7ff << 52))
 }

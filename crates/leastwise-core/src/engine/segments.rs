@@ -1,9 +1,9 @@
-//! What lets a long stream be cut into stretches that are learned side by side.
+//! What lets a long stream be cut into segments that are learned side by side.
 
 use num_traits::Float;
 
-use super::guard::Guard;
-use super::{Engine, split};
+use super::{Engine, Parts, PartsMut};
+use crate::factor::Factor;
 use crate::storage::Chunk;
 use crate::{Real, Scalar};
 
@@ -11,44 +11,36 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
     /// Forgets every row, and the ridge too unless it is lasting. What is learned next can be
     /// merged into an earlier fit without taking a second ridge out.
     pub fn restart_without_ridge(&mut self) {
-        self.reset();
-        if !self.config.lasting_ridge {
-            let (mut factor, _, mut guard) = split::<T>(self.config.shape, self.memory.as_mut());
-            (0..self.config.shape.terms()).for_each(|i| factor.clear_row(i));
-            guard.reset(&factor.view());
-            self.progress.tally.ridge = 0.0;
-        }
+        self.start(None);
     }
 
     /// Whether the guard has nothing to remember: every input is about as informative as ever.
     pub fn is_calm(&self) -> bool {
-        let ((factor, _, guard), unit) = (self.parts(), self.progress.tally.unit);
-        let mut terms = Guard::watches(factor.shape, guard).iter().zip(factor.pivots);
-        !self.progress.schedule.watching
-            && terms.all(|(watch, pivot)| watch.is_calm({ pivot.value }.widen() / unit))
+        let Parts { factor, watches, .. } = self.parts();
+        let is_calm = |i: usize| watches[i].is_calm(factor.pivot(i) / self.progress.sums.unit);
+        !self.progress.schedule.watching && (0..watches.len()).all(is_calm)
     }
 
     /// If the guard [is calm](Engine::is_calm), starts its records afresh from the fit. What it
     /// does from then on depends on earlier rows only through that fit.
     pub fn renew_guard(&mut self) {
         if self.is_calm() {
-            let (factor, _, mut guard) = split::<T>(self.config.shape, self.memory.as_mut());
-            guard.renew(&factor.view(), &self.progress.tally);
-            self.progress.schedule.renew(self.progress.tally.unit);
+            let PartsMut { factor, mut guard, sums, .. } = self.parts_mut();
+            guard.renew(&factor.view(), sums);
         }
     }
 
     /// Whether the two are the same fit, up to rounding that could not show in their predictions.
     pub fn agrees_with(&self, other: &Self) -> bool {
         let (ours, theirs, shape) = (self.factor(), other.factor(), self.config.shape);
-        let (a, b) = (self.progress.tally, other.progress.tally);
+        let (a, b) = (self.progress.sums, other.progress.sums);
         let (epsilon, scale) = (T::Real::epsilon().widen(), a.unit / b.unit);
         let tolerance = Float::powf(epsilon, 2.0 / 3.0);
         let is_near = |a: f64, b: f64, floor: f64| (a - b).abs() <= tolerance * a + floor;
         let column_agrees = |j: usize| {
-            let left = |factor: &crate::factor::Factor<'_, T>| match j.checked_sub(shape.terms()) {
+            let left = |factor: &Factor<'_, T>| match j.checked_sub(shape.terms()) {
                 Some(output) => factor.squares[output].residual,
-                None => { factor.pivots[j].value }.widen(),
+                None => factor.pivot(j),
             };
             // What is left of a column sets the scale, unless that is nothing but rounding.
             let (own, rounding) = (left(&ours), ours.explained(j) * Float::powi(64.0 * epsilon, 2));
@@ -72,7 +64,7 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
     /// Corrects the counts of a fit that went on from `guess`, to what they would be from `truth`.
     pub fn recount(&mut self, guess: &Self, truth: &Self) {
         let (ours, guess, truth) = (&mut self.progress, &guess.progress, &truth.progress);
-        ours.tally.rows = ours.tally.rows - guess.tally.rows + truth.tally.rows;
+        ours.sums.rows = ours.sums.rows - guess.sums.rows + truth.sums.rows;
         ours.schedule.actions =
             ours.schedule.actions - guess.schedule.actions + truth.schedule.actions;
     }

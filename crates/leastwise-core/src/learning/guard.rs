@@ -11,14 +11,14 @@ use bytemuck::{Pod, Zeroable};
 use num_complex::Complex;
 use num_traits::{Float, Zero};
 
-use super::learn::Learner;
-use super::rank::solve;
-use super::scratch::Solver;
-use super::tally::Tally;
+use super::ridge::Ridge;
+use super::solver::Solver;
+use super::sums::ScaledSums;
+use super::update::Updater;
 use crate::factor::{Factor, FactorMut};
 use crate::kernel::Row;
-use crate::storage::{Chunk, Lines, chunks_for, take, take_mut};
-use crate::{Real, Scalar, Shape};
+use crate::storage::{Chunk, Vectors, chunks_for, take_mut};
+use crate::{Config, Real, Scalar, Shape};
 
 /// The share of its peak that an idle pivot keeps.
 const KEEP: f64 = 1e-2;
@@ -35,8 +35,8 @@ const NEARLY: f64 = 1.0 - 1e-9;
 
 /// When the next check is due.
 #[derive(Clone, Copy)]
-pub(super) struct Schedule {
-    /// The tally's unit at the last check.
+pub(crate) struct Schedule {
+    /// The stored weight of a new row at the last check.
     pub last_unit: f64,
     /// How much it must grow before the next.
     pub growth: f64,
@@ -68,11 +68,6 @@ impl Schedule {
         self.rows_left = self.rows_left.saturating_sub(rows);
     }
 
-    /// Begins a period with every pivot at its peak.
-    pub fn renew(&mut self, unit: f64) {
-        *self = Self { last_unit: unit, growth: LONGEST, actions: self.actions, ..Self::START };
-    }
-
     pub fn scale(&mut self, factor: f64) {
         self.last_unit *= factor;
     }
@@ -81,7 +76,7 @@ impl Schedule {
 /// The record of one term. Its figures are in units of a current row's weight.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Watch {
+pub(crate) struct Watch {
     /// The most information that the data have sustained.
     pub peak: f64,
     /// What was left of the ridge's weight when last near the peak, until the peak is known not to
@@ -89,8 +84,8 @@ pub(super) struct Watch {
     ridge_at_peak: f64,
     /// The pivot at the last check.
     last: f64,
-    /// The largest pivot since its fall last prompted a review.
-    reviewed: f64,
+    /// The largest pivot since its fall last prompted a rank check.
+    rank_checked: f64,
     /// Σw·|innovation|² in this period.
     moved: f64,
     /// The same in the last period.
@@ -102,7 +97,7 @@ pub(super) struct Watch {
 /// What the data say against one held coefficient.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Objection {
+pub(crate) struct Objection {
     /// Σw·innovation·error in this period.
     gradient: Complex<f64>,
     /// The change that the last period asked for.
@@ -111,7 +106,10 @@ pub(super) struct Objection {
     doubt: f64,
 }
 
-pub(super) struct Guard<'a> {
+pub(crate) struct Guard<'a> {
+    /// If it is off, checks still fall due, for the rest of the upkeep.
+    is_on: bool,
+    pub schedule: &'a mut Schedule,
     pub watches: &'a mut [Watch],
     /// For each term, one for each output.
     pub objections: &'a mut [Objection],
@@ -123,32 +121,42 @@ impl<'a> Guard<'a> {
     }
 
     #[inline(always)]
-    pub fn take(shape: Shape, memory: &mut &'a mut [Chunk]) -> Self {
+    pub fn take(config: &Config, schedule: &'a mut Schedule, memory: &mut &'a mut [Chunk]) -> Self {
+        let shape = config.shape;
         Self {
+            is_on: config.guard,
+            schedule,
             watches: take_mut(memory, shape.terms()),
             objections: take_mut(memory, shape.terms() * shape.outputs),
         }
     }
 
-    pub fn watches(shape: Shape, mut memory: &[Chunk]) -> &[Watch] {
-        take(&mut memory, shape.terms())
-    }
-
     pub fn reset<T: Scalar>(&mut self, factor: &Factor<'_, T>) {
         for (watch, pivot) in self.watches.iter_mut().zip(factor.pivots) {
             let last = { pivot.value }.widen();
-            *watch = Watch { last, reviewed: last, ..Watch::zeroed() };
+            *watch = Watch { last, rank_checked: last, ..Watch::zeroed() };
         }
         self.objections.fill(Objection { doubt: 1.0, ..Objection::zeroed() });
     }
 
     /// As [`Guard::reset`], with each pivot as it stands for its peak.
-    pub fn renew<T: Scalar>(&mut self, factor: &Factor<'_, T>, tally: &Tally) {
+    pub fn renew<T: Scalar>(&mut self, factor: &Factor<'_, T>, sums: &ScaledSums) {
         self.reset(factor);
         for watch in self.watches.iter_mut() {
-            let (peak, ridge_at_peak) = (watch.last / tally.unit, tally.ridge / tally.unit);
-            *watch = Watch { peak, last: peak, reviewed: peak, ridge_at_peak, ..*watch };
+            let (peak, ridge_at_peak) = (watch.last / sums.unit, sums.ridge / sums.unit);
+            *watch = Watch { peak, last: peak, rank_checked: peak, ridge_at_peak, ..*watch };
         }
+        let actions = self.schedule.actions;
+        *self.schedule =
+            Schedule { last_unit: sums.unit, growth: LONGEST, actions, ..Schedule::START };
+    }
+
+    /// Takes in the records of a later fit that is being merged.
+    pub fn join(&mut self, watches: &[Watch], schedule: &Schedule) {
+        for (ours, theirs) in self.watches.iter_mut().zip(watches) {
+            (ours.peak, ours.held) = (ours.peak.max(theirs.peak), theirs.held);
+        }
+        self.schedule.actions += schedule.actions;
     }
 
     /// Adds a block's movement.
@@ -167,7 +175,7 @@ impl<'a> Guard<'a> {
         for ((watch, objections), &innovation) in records.zip(&*row.innovations) {
             watch.moved += widen(innovation).energy(weight);
             for (output, objection) in objections.iter_mut().enumerate() {
-                let error = row.values.at(row.innovations.len() + output);
+                let error = row.error(output);
                 objection.gradient += widen(innovation).conj() * weight * widen(error);
             }
         }
@@ -228,57 +236,59 @@ impl Watch {
     }
 }
 
-impl<T: Scalar> Learner<'_, T> {
+impl Guard<'_> {
     /// Holds the check that has fallen due, and schedules the next.
     #[cold]
-    pub fn upkeep(&mut self) {
-        let (shape, unit) = (self.config.shape, self.tally.unit);
+    pub fn check<T: Scalar>(&mut self, updater: &mut Updater<'_, T>, ridge: &Ridge<'_, T>) {
+        let (shape, unit) = (updater.factor.shape, updater.sums.unit);
         // Only as far as the last row learned, since the next is predicted from the fit as it
         // stood.
-        self.top_up_ridge_to(unit / self.tally.pending);
+        ridge.top_up(unit / updater.sums.pending, updater);
         let (fade, epsilon) = (self.schedule.last_unit / unit, T::Real::epsilon().widen());
         let mut growth = LONGEST.min(2.0 * self.schedule.growth);
         for i in 0..shape.terms() {
-            let mut pivot = { self.factor.pivots[i].value }.widen() / unit;
-            self.guard.watches[i].note_peak(pivot, fade, epsilon, self.tally.ridge / unit);
+            let mut pivot = updater.factor.view().pivot(i) / unit;
+            self.watches[i].note_peak(pivot, fade, epsilon, updater.sums.ridge / unit);
             if self.schedule.watching && pivot > 0.0 {
-                let Watch { moved, peak, .. } = self.guard.watches[i];
+                let Watch { moved, peak, .. } = self.watches[i];
                 let mut rounding = 0.0;
                 if moved < KEEP * peak {
                     rounding =
-                        self.factor.view().explained(i) / unit * epsilon * Float::sqrt(epsilon);
+                        updater.factor.view().explained(i) / unit * epsilon * Float::sqrt(epsilon);
                     growth = 1.0;
                 }
                 if moved < IDLE * peak && moved > rounding {
-                    self.discount_ridge(i);
+                    self.discount_ridge(i, updater, ridge);
                 }
-                let objections = &mut self.guard.objections[i * shape.outputs..][..shape.outputs];
-                if let Some(changed) = self.guard.watches[i].judge(pivot, rounding, objections) {
-                    pivot = hold(&mut self.factor, i, changed * unit) / unit;
+                let objections = &mut self.objections[i * shape.outputs..][..shape.outputs];
+                if let Some(changed) = self.watches[i].judge(pivot, rounding, objections) {
+                    pivot = hold(&mut updater.factor, i, changed * unit) / unit;
                     self.schedule.actions += 1;
                 }
             }
-            let watch = &mut self.guard.watches[i];
-            let objections = &mut self.guard.objections[i * shape.outputs..][..shape.outputs];
+            let watch = &mut self.watches[i];
+            let objections = &mut self.objections[i * shape.outputs..][..shape.outputs];
             (watch.last, watch.moved_before, watch.moved) = (pivot, watch.moved, 0.0);
             objections.iter_mut().for_each(|objection| objection.gradient = Complex::zero());
 
-            if pivot < watch.reviewed / 8.0 {
-                (watch.reviewed, self.reviews.countdown) = (pivot, 1);
-                self.reviews.distance = (self.reviews.distance / 16).max(1);
+            if pivot < watch.rank_checked / 8.0 {
+                watch.rank_checked = pivot;
+                updater.rank_checks.bring_forward();
             }
-            watch.reviewed = watch.reviewed.max(pivot);
+            watch.rank_checked = watch.rank_checked.max(pivot);
             // The next period must end while the pivot is still above the level to hold it at.
-            while self.config.guard && growth >= 2.0 && pivot < 2.0 * growth * KEEP * watch.peak {
+            while self.is_on && growth >= 2.0 && pivot < 2.0 * growth * KEEP * watch.peak {
                 growth /= 2.0;
             }
             if pivot < 2.0 * KEEP * watch.peak {
-                self.flush(i, pivot * unit);
+                self.flush(i, pivot * unit, updater);
             }
         }
         for output in 0..shape.outputs {
             let j = shape.terms() + output;
-            self.flush(j, self.factor.view().explained(j) + self.factor.squares[output].residual);
+            let energy =
+                updater.factor.view().explained(j) + updater.factor.squares[output].residual;
+            self.flush(j, energy, updater);
         }
         *self.schedule = Schedule {
             last_unit: unit,
@@ -287,25 +297,30 @@ impl<T: Scalar> Learner<'_, T> {
             watching: growth < 2.0,
             ..*self.schedule
         };
-        self.renew_noise();
+        updater.renew_noise();
     }
 
     /// Drops term `i`'s peak if it may have been the ridge's doing. A ridge keeps nearly collinear
     /// columns apart until it fades, and that must not pass for an input going idle.
-    fn discount_ridge(&mut self, i: usize) {
-        let (shape, watch) = (self.config.shape, &mut self.guard.watches[i]);
-        let (share, ridge) = (core::mem::take(&mut watch.ridge_at_peak), self.penalty.ridge);
-        if share == 0.0 || ridge.iter().all(|&ridge| ridge == 0.0) {
+    fn discount_ridge<T: Scalar>(
+        &mut self,
+        i: usize,
+        updater: &mut Updater<'_, T>,
+        ridge: &Ridge<'_, T>,
+    ) {
+        let (shape, watch) = (updater.factor.shape, &mut self.watches[i]);
+        let fade = core::mem::take(&mut watch.ridge_at_peak);
+        if fade == 0.0 || ridge.is_zero() {
             return;
         }
         // It added at most the penalty on the coefficients that cancel the column.
-        let solver = &mut Solver::new(shape, self.scratch.rest);
-        solve(self.config.backend, &self.factor.view(), (i, i), solver);
+        let solver = &mut Solver::new(shape, updater.scratch.rest);
+        solver.solve(updater.backend, &updater.factor.view(), i);
         solver.solution.put(i, T::one());
-        let terms = (usize::from(shape.intercept)..=i).zip(ridge);
+        let terms = (usize::from(shape.intercept)..=i).zip(ridge.weights);
         let penalty: f64 =
             terms.map(|(j, &ridge)| widen(solver.solution.at(j)).energy(ridge)).sum();
-        if watch.peak <= 8.0 * share * penalty {
+        if watch.peak <= 8.0 * fade * penalty {
             watch.peak = 0.0;
         }
     }
@@ -313,15 +328,15 @@ impl<T: Scalar> Learner<'_, T> {
     /// Zeroes the elements of column `j` that are far below rounding beside `energy`. Those of an
     /// idle column would otherwise decay into denormal numbers, which some processors crawl
     /// through.
-    fn flush(&mut self, j: usize, energy: f64) {
+    fn flush<T: Scalar>(&self, j: usize, energy: f64, updater: &mut Updater<'_, T>) {
         let epsilon = T::Real::epsilon().widen();
         let negligible = energy * epsilon * epsilon * 1e-4;
-        for i in 0..j.min(self.config.shape.terms()) {
-            let (value, pivot) = (self.factor.view().get(i, j), self.factor.pivots[i].value);
+        for i in 0..j.min(updater.factor.shape.terms()) {
+            let (value, pivot) = (updater.factor.view().get(i, j), updater.factor.pivots[i].value);
             // Only rows that the data sustain: in a faded one, every element looks negligible.
-            let sustained = pivot.widen() >= IDLE * self.guard.watches[i].peak * self.tally.unit;
+            let sustained = pivot.widen() >= IDLE * self.watches[i].peak * updater.sums.unit;
             if sustained && !value.is_zero() && widen(value).energy(pivot.widen()) < negligible {
-                self.factor.set(i, j, T::zero());
+                updater.factor.set(i, j, T::zero());
             }
         }
     }
@@ -329,7 +344,7 @@ impl<T: Scalar> Learner<'_, T> {
 
 /// Sets pivot `i` as near to `value` as keeps its row's weighted squares in range, and returns it.
 fn hold<T: Scalar>(factor: &mut FactorMut<'_, T>, i: usize, value: f64) -> f64 {
-    let parts = factor.view().row(i).iter().flat_map(|line| line.parts());
+    let parts = factor.view().row(i).iter().flat_map(|vector| vector.parts());
     let room = T::Real::LARGEST / parts.fold(1.0, |most, part| part.widen().abs().max(most));
     let value = value.min({ factor.pivots[i].value }.widen().max(room * room)).max(T::Real::FLOOR);
     factor.set_pivot(i, T::Real::narrow(value));

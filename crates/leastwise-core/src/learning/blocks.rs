@@ -1,0 +1,273 @@
+//! Deciding which rows can go through the block kernel together, and running them.
+
+use core::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+use num_traits::Zero;
+
+use super::growth::Growth;
+use super::learner::Learner;
+use super::predictions::Outputs;
+use super::solver::Solver;
+use super::sums::{ScaledSums, fade_range};
+use crate::kernel::{Block, Movement, Path, Row, block};
+use crate::matrix::for_each_where;
+use crate::storage::{Chunk, chunks_for, take_mut};
+use crate::{Batch, Real, Scalar, Shape};
+
+/// The working memory, in chunks, for an engine of this shape. Without room for `blocks` it takes
+/// rows one at a time, and needs only O(k).
+#[inline]
+pub const fn scratch_chunks<T: Scalar>(shape: Shape, blocks: bool) -> usize {
+    let rows = Row::<T>::chunks(shape) + Solver::<T>::chunks(shape);
+    if blocks { rows + BlockScratch::<T>::chunks(shape) } else { rows }
+}
+
+/// Fewer rows than this are faster one at a time.
+#[inline(always)]
+pub(crate) fn fewest_rows(shape: Shape) -> usize {
+    (4 + shape.terms() / 2).min(14)
+}
+
+/// How a block takes rows out.
+#[derive(Clone, Copy, Debug)]
+pub struct Downdate {
+    /// What a row has faded to when it leaves.
+    pub fade: f64,
+    /// As in [`Engine::downdate`](crate::Engine::downdate).
+    pub limit: f64,
+}
+
+/// What a block is to tell of each row, besides its predictions.
+pub struct Traces<'a, T: Scalar> {
+    /// The coefficients after it.
+    pub path: Option<Path<'a, T>>,
+    /// Its conversion factor γ = 1/(1 + w·h), for its weight w and its leverage h against the rows
+    /// before it. It is NaN for a row that is not learned.
+    pub conversion_factors: Option<&'a mut [T::Real]>,
+}
+
+impl<T: Scalar> Traces<'_, T> {
+    pub(crate) const NONE: Self = Self { path: None, conversion_factors: None };
+}
+
+/// What there is to a block besides its rows.
+pub(crate) struct BlockOptions<'a, 'b, T: Scalar> {
+    /// The rows that come next, to be fetched meanwhile.
+    pub ahead: Batch<'a, T>,
+    /// If set, every second row is one to take out.
+    pub downdate: Option<Downdate>,
+    pub out: Option<Outputs<'a, T>>,
+    pub traces: Traces<'b, T>,
+}
+
+pub(crate) struct BlockScratch<'a, T: Scalar> {
+    /// A rise for each step of the block.
+    ramp: &'a mut [Rise],
+    /// The ramp's growths, rounded.
+    growths: &'a mut [T::Real],
+    /// Each row's own weight.
+    weights: &'a mut [T::Real],
+    /// Each row's weight times its growth.
+    faded: &'a mut [T::Real],
+    energies: &'a mut [T::Real],
+    gradients: &'a mut [T],
+    workspace: &'a mut [Chunk],
+}
+
+/// How much a row outweighs the step before its block, and the sums of that and its square so far.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Rise {
+    growth: f64,
+    sum: f64,
+    sum_of_squares: f64,
+}
+
+impl<'a, T: Scalar> BlockScratch<'a, T> {
+    pub const fn chunks(shape: Shape) -> usize {
+        chunks_for::<Rise>(block::capacity::<T>())
+            + chunks_for::<T::Real>(3 * block::capacity::<T>())
+            + chunks_for::<T::Real>(shape.terms())
+            + chunks_for::<T>(shape.terms() * shape.outputs)
+            + block::workspace_chunks::<T>(shape)
+    }
+
+    /// `None` if the memory has no room for blocks.
+    pub fn new(shape: Shape, mut memory: &'a mut [Chunk]) -> Option<Self> {
+        if memory.len() < Self::chunks(shape) {
+            return None;
+        }
+        Some(Self {
+            ramp: take_mut(&mut memory, block::capacity::<T>()),
+            growths: take_mut(&mut memory, block::capacity::<T>()),
+            weights: take_mut(&mut memory, block::capacity::<T>()),
+            faded: take_mut(&mut memory, block::capacity::<T>()),
+            energies: take_mut(&mut memory, shape.terms()),
+            gradients: take_mut(&mut memory, shape.terms() * shape.outputs),
+            workspace: memory,
+        })
+    }
+
+    /// Works out the ramp for as many of the `rows` as fit. A steady ramp serves every block.
+    pub fn plan(&mut self, growth: Growth<'_>, rows: Range<usize>) {
+        let mut rise = Rise { growth: 1.0, sum: 0.0, sum_of_squares: 0.0 };
+        for (row, (entry, rounded)) in rows.zip(self.ramp.iter_mut().zip(&mut *self.growths)) {
+            rise.growth *= growth.at(row);
+            rise.sum += rise.growth;
+            rise.sum_of_squares += rise.growth * rise.growth;
+            (*entry, *rounded) = (rise, T::Real::narrow(rise.growth));
+        }
+    }
+
+    /// How many of the `rows` can go in the next block.
+    pub fn next_length(
+        &mut self,
+        learner: &Learner<'_, T>,
+        rows: Range<usize>,
+        growth: Growth<'_>,
+    ) -> usize {
+        let Learner { updater, guard, .. } = learner;
+        // A rank check needs its row's innovations, so a block stops short of it.
+        let before_check = usize::try_from(updater.rank_checks.rows_before()).unwrap_or(usize::MAX);
+        let most = rows.len().min(before_check).min(block::capacity::<T>());
+        let is_after_gap = updater.sums.pending > fade_range::<T::Real>();
+        if most < fewest_rows(updater.factor.shape) || is_after_gap {
+            return 0;
+        }
+        if matches!(growth, Growth::Each(_)) {
+            self.plan(growth, rows.start..rows.start + most);
+        }
+        // It also stops before the weights grow too far apart, and before the guard's next check.
+        let ramp = &self.ramp[..most];
+        let before = |limit: f64| {
+            if ramp[most - 1].growth < limit {
+                most
+            } else {
+                ramp.partition_point(|rise| rise.growth < limit)
+            }
+        };
+        let (due, rows_left) = guard.schedule.next();
+        before(fade_range::<T::Real>()).min(before(due / updater.sums.unit).max(rows_left))
+    }
+
+    /// Learns a block of the length just planned, unless its rows must go one at a time.
+    pub fn learn(
+        &mut self,
+        learner: &mut Learner<'_, T>,
+        batch: &Batch<'_, T>,
+        BlockOptions { ahead, downdate, mut out, traces }: BlockOptions<'_, '_, T>,
+    ) -> bool {
+        let rows = batch.len();
+        let steps = if downdate.is_some() { rows / 2 } else { rows };
+        if learner.updater.sums.unit * self.ramp[steps - 1].growth > 2.0 {
+            learner.rescale();
+        }
+        let Learner { updater, guard, .. } = learner;
+        let is_plain = batch.is_plain() && downdate.is_none();
+        if !is_plain || guard.schedule.watching {
+            self.weigh(batch, downdate);
+        }
+
+        let weights = &mut self.weights[..rows];
+        let movement = Movement { weights, energies: self.energies, gradients: self.gradients };
+        let mut block = Block {
+            x: batch.x,
+            y: batch.y,
+            weights: if is_plain { &self.growths[..rows] } else { &self.faded[..rows] },
+            unit: T::Real::narrow(updater.sums.unit),
+            compensated: updater.sums.needs_compensation::<T::Real>(),
+            predictions: out.as_mut().map(|out| &mut *out.predictions),
+            movement: guard.schedule.watching.then_some(movement),
+            path: traces.path.map(|Path { coefficients, memory }| Path { coefficients, memory }),
+            conversion_factors: traces.conversion_factors,
+            downdate_limit: downdate.map(|downdate| downdate.limit),
+            ahead: [ahead.x, ahead.y],
+        };
+        let absorbed =
+            updater.backend.absorb_block(&mut updater.factor, &mut block, self.workspace);
+        let Some(total_weight) = absorbed else { return false };
+
+        if let Some(movement) = &block.movement {
+            guard.observe(movement.energies, movement.gradients);
+        }
+        if let Some(out) = &mut out {
+            out.determined.fill(true);
+            if batch.missing_features {
+                for_each_where(weights, is_zero, |row| {
+                    if batch.lacks_feature(row) {
+                        out.set_undetermined(row, batch.y.columns);
+                    }
+                });
+            }
+        }
+        let (sums, ramp) = (&mut *updater.sums, &self.ramp[..steps]);
+        sums.weights += total_weight.widen();
+        if let Some(Downdate { fade, .. }) = downdate {
+            for (step, rise) in ramp.iter().enumerate() {
+                if !weights[2 * step + 1].is_zero() {
+                    sums.count(-1.0, rise.growth * sums.unit * fade, 0.0);
+                }
+                weights[step] = weights[2 * step];
+            }
+        }
+        let learned = count_block(sums, ramp, (!is_plain).then_some(&weights[..steps]));
+        guard.schedule.count(learned);
+        updater.rank_checks.count(learned);
+        true
+    }
+
+    /// Fills `weights` and `faded`.
+    fn weigh(&mut self, batch: &Batch<'_, T>, downdate: Option<Downdate>) {
+        let weights = &mut self.weights[..batch.len()];
+        batch.fill_weights(weights);
+        if let Some(Downdate { fade, .. }) = downdate {
+            let pairs = self.faded.chunks_exact_mut(2).zip(weights.chunks_exact(2));
+            for ((faded, weights), &growth) in pairs.zip(&*self.growths) {
+                faded[0] = weights[0] * growth;
+                faded[1] = weights[1] * growth * T::Real::narrow(-fade);
+            }
+        } else {
+            for ((faded, &weight), &growth) in
+                self.faded.iter_mut().zip(&*weights).zip(&*self.growths)
+            {
+                *faded = weight * growth;
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn is_zero<R: Real>(weight: R) -> bool {
+    weight.is_zero()
+}
+
+/// Adds a block's rows to the sums, apart from those whose `weights` are 0. Returns how many.
+fn count_block<R: Real>(sums: &mut ScaledSums, ramp: &[Rise], weights: Option<&[R]>) -> u64 {
+    let end = ramp[ramp.len() - 1];
+    let (mut rows, mut learned) = (ramp.len() as u64, end);
+    if let Some(weights) = weights {
+        let add = |learned: &mut Rise, row: usize, sign: f64| {
+            let growth = ramp[row].growth;
+            learned.sum += sign * growth;
+            learned.sum_of_squares += sign * growth * growth;
+        };
+        for_each_where(weights, is_zero, |row| {
+            add(&mut learned, row, -1.0);
+            rows -= 1;
+        });
+        let kept = || (0..weights.len()).filter(|&row| !weights[row].is_zero());
+        // Taking the skipped rows out of the sums cancels digits if they were most of them.
+        if 2.0 * learned.sum < end.sum || 2.0 * learned.sum_of_squares < end.sum_of_squares {
+            (learned.sum, learned.sum_of_squares) = (0.0, 0.0);
+            kept().for_each(|row| add(&mut learned, row, 1.0));
+        }
+        learned.growth = kept().next_back().map_or(sums.pending.recip(), |last| ramp[last].growth);
+    }
+    sums.rows += rows;
+    sums.fades += learned.sum * sums.unit;
+    sums.squared_fades += learned.sum_of_squares * sums.unit * sums.unit;
+    sums.unit *= end.growth;
+    sums.pending = end.growth / learned.growth;
+    rows
+}

@@ -1,0 +1,95 @@
+//! Learning one row of data: fade, the guard's check if it is due, the update, and the rank check.
+
+use num_traits::{Float, Zero};
+
+use super::guard::Guard;
+use super::predictions::Outputs;
+use super::ridge::Ridge;
+use super::sums::{fade_range, power_of_two_below};
+use super::update::Updater;
+use crate::{Batch, Real, Scalar};
+
+/// An engine, opened up for one call.
+pub(crate) struct Learner<'a, T: Scalar> {
+    pub updater: Updater<'a, T>,
+    pub ridge: Ridge<'a, T>,
+    pub guard: Guard<'a>,
+    /// Whether every feature has a ridge, so that every row has a prediction.
+    pub always_predicts: bool,
+}
+
+impl<T: Scalar> Learner<'_, T> {
+    /// Opens a step whose rows outweigh those of the last by `growth`.
+    #[inline(always)]
+    pub fn fade(&mut self, growth: f64) {
+        let sums = &mut *self.updater.sums;
+        if !core::mem::replace(&mut sums.started, true) {
+            return;
+        }
+        // Past this point old rows matter only where new ones say nothing, and fading them further
+        // would change no result but would underflow.
+        let most = fade_range::<T::Real>() * fade_range::<T::Real>();
+        let growth = if growth * sums.pending > most { most / sums.pending } else { growth };
+        sums.pending *= growth;
+        sums.unit *= growth;
+        if sums.unit > 2.0 {
+            self.rescale();
+        }
+    }
+
+    /// Brings `unit` to the bottom of its range.
+    pub fn rescale(&mut self) {
+        let Updater { factor, sums, .. } = &mut self.updater;
+        let scale = (power_of_two_below(sums.unit) * fade_range::<T::Real>()).recip();
+        factor.scale(scale);
+        sums.scale(scale);
+        self.guard.schedule.scale(scale);
+    }
+
+    /// Fades by `growth`, then predicts and learns row `index`. Sets `residuals`, which may be
+    /// empty, to its recursive residuals, and returns whether it has any.
+    #[inline(always)]
+    pub fn learn_row(
+        &mut self,
+        batch: &Batch<'_, T>,
+        index: usize,
+        growth: f64,
+        out: &mut Option<Outputs<'_, T>>,
+        residuals: &mut [T],
+    ) -> bool {
+        self.fade(growth);
+        let (updater, weight) = (&mut self.updater, batch.weight(index).widen());
+        let is_learned = weight > 0.0;
+        if is_learned {
+            if self.guard.schedule.is_due(updater.sums.unit) {
+                self.guard.check(updater, &self.ridge);
+            }
+            self.guard.schedule.count(1);
+            updater.sums.count(1.0, updater.sums.unit, weight);
+            updater.sums.pending = 1.0;
+        }
+        let unit = updater.sums.unit;
+        let in_span = updater.absorb_data(batch, index, T::Real::narrow(weight * unit));
+        let row = &updater.scratch.row;
+        if let Some(out) = out {
+            out.record(batch, index, row, in_span || self.always_predicts);
+        }
+        let scale = T::Real::narrow(Float::sqrt(row.weight().widen() / unit));
+        for (output, residual) in residuals.iter_mut().enumerate() {
+            *residual = row.error(output).times(scale);
+        }
+        if is_learned {
+            if self.guard.schedule.watching {
+                self.guard.observe_row(weight, row);
+            }
+            updater.check_rank_if_due(batch, index);
+        }
+        !scale.is_zero()
+    }
+
+    /// Restores what a lasting ridge has lost by fading.
+    #[inline(always)]
+    pub fn top_up_ridge(&mut self) {
+        self.ridge.top_up(self.updater.sums.unit, &mut self.updater);
+    }
+}

@@ -1,0 +1,23 @@
+//! How a row or a block changes a fit. Each module imports only from those before it in this list.
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | [`growth`], [`predictions`] | What comes in with the rows, and what goes out |
+//! | [`sums`], [`solver`] | The sums of the rows' weights; solving with a factor |
+//! | [`rank`] | Telling a new direction from rounding noise |
+//! | [`update`] | Absorbing one weighted row into the factor |
+//! | [`ridge`] | The ridge term, as rows |
+//! | [`guard`] | Holding idle inputs against windup |
+//! | [`learner`] | A row of data from start to end: fade, guard, update, rank check |
+//! | [`blocks`] | The same for as many rows as can go through the block kernel together |
+
+pub(crate) mod blocks;
+pub(crate) mod growth;
+pub(crate) mod guard;
+pub(crate) mod learner;
+pub(crate) mod predictions;
+pub(crate) mod rank;
+pub(crate) mod ridge;
+pub(crate) mod solver;
+pub(crate) mod sums;
+pub(crate) mod update;
