@@ -35,8 +35,8 @@ pub(crate) fn take_mut<'a, E: Pod>(memory: &mut &'a mut [Chunk], count: usize) -
     cast_slice_mut(&mut cast_slice_mut::<_, u8>(front)[..count * size_of::<E>()])
 }
 
-/// The numbers that a kernel works on at once: a chunk of real parts, then for complex types a chunk of
-/// imaginary parts. Every back end works on this same width, in one register or several.
+/// The numbers that a kernel works on at once: a chunk of real parts, then for complex types a
+/// chunk of imaginary parts. Every back end works on this same width, in one register or several.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct Vector<T: Scalar>(T::Parts);

@@ -11,7 +11,7 @@ impl<B: AsRef<[Chunk]>> Engine<f64, B> {
     pub fn invert_pivots(&self, inverses: &mut [Chunk]) {
         inverses.fill(Chunk::ZERO);
         for (inverse, pivot) in cast_slice_mut(inverses).iter_mut().zip(self.factor().pivots) {
-            *inverse = if pivot.value > 0.0 { self.progress.tally.unit / pivot.value } else { 0.0 };
+            *inverse = if pivot.value > 0.0 { self.progress.sums.unit / pivot.value } else { 0.0 };
         }
     }
 

@@ -41,8 +41,8 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
     /// Learns at most as many steps as [`Engine::block_room`] has just allowed, with the same
     /// `scratch`. Returns `false`, with the fit as it was, if they must go one at a time after all.
     ///
-    /// With `downdate`, each step is two rows of `batch` and of `out`: one to learn, and one to take
-    /// out.
+    /// With `downdate`, each step is two rows of `batch` and of `out`: one to learn, and one to
+    /// take out.
     ///
     /// # Panics
     /// If there are no steps or too many, or `out` or a trace is not of their size.

@@ -8,7 +8,8 @@ use crate::factor::Factor;
 use crate::storage::{Vector, Vectors};
 use crate::{Backend, Matrix, Real, Scalar};
 
-/// Solves R·v = `solution` in place over the first `size` terms, and zeroes the rest of its last vector.
+/// Solves R·v = `solution` in place over the first `size` terms, and zeroes the rest of its
+/// last vector.
 #[inline(always)]
 pub(super) fn back_substitute<T: Scalar, S: Simd>(
     simd: S,

@@ -55,8 +55,8 @@ fn copy_square<T: Scalar>(values: &[T], gap: usize, stride: usize, square: &mut 
 #[derive(Clone, Copy)]
 pub(super) struct Layout {
     pub depth: usize,
-    /// Whether each lane owns consecutive rows. If not, each vector does, which is how a column lies
-    /// in memory and serves wherever the order of the rows does not matter.
+    /// Whether each lane owns consecutive rows. If not, each vector does, which is how a column
+    /// lies in memory and serves wherever the order of the rows does not matter.
     pub by_lane: bool,
 }
 

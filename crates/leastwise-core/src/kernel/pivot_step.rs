@@ -83,7 +83,8 @@ impl PivotStep {
         }
 
         // The pivot's own vector of R goes with its own vector of the working columns. The
-        // terms after the panels and the targets are the last vectors of both. `sums` starts as d·r.
+        // terms after the panels and the targets are the last vectors of both.
+        // `sums` starts as d·r.
         let (lanes, place) = (Vector::<T>::LANES, shape.row::<T>(i));
         let vectors = &mut factor.vectors[place.clone()];
         let (own, count) = (slot / lanes, (slot + 1 + later.len()).div_ceil(lanes));

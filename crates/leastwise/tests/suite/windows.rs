@@ -1,6 +1,6 @@
 //! A window equals the direct solution for its rows, however long it runs and whatever has left it.
 
-use leastwise::{Rls, Rows, Settings, Stat, Window};
+use leastwise::{Backend, Real, Rls, Rows, Settings, Stat, Window};
 
 use crate::oracle::Gram;
 use crate::random::Random;
@@ -16,6 +16,44 @@ fn after_ten_million_rows() {
         let direct = Gram::of(true, &x[x.len() - 750..], &y[y.len() - 250..]).solve();
         assert_close(&terms(&model), &direct.coefficients[0], 1e-12);
         assert_eq!(model.n_rows(), 250);
+    }
+}
+
+/// From 16 terms on, or 32 in `f32`, the kernels work in panels and tiles.
+#[test]
+fn in_a_wide_model() {
+    fn check<T: Real>(k: usize, forgetting: f64, tolerance: f64) {
+        let (length, rows) = (6 * k, 20 * k);
+        let (x, y) = Random::new(k as u64).regression(rows, k);
+        let [x, y] = [x, y].map(|values| values.into_iter().map(T::narrow).collect::<Vec<_>>());
+        let terms_of = |row: usize| -> Vec<f64> {
+            [1.0].into_iter().chain(x[row * k..][..k].iter().map(|x| x.widen())).collect()
+        };
+        let direct = |end: usize| {
+            let mut gram = Gram::new(k + 1, 1);
+            for row in end - length..end {
+                let fade = forgetting.powi((end - 1 - row) as i32);
+                gram.add(&[terms_of(row), vec![y[row].widen()]].concat(), fade);
+            }
+            gram.solve()
+        };
+        // These rows lie at different distances from the window's last refit.
+        let checked = [7 * k, 11 * k + 1, 15 * k + 2, rows - 1];
+        let predictions = checked.map(|row| direct(row).predict(0, &terms_of(row)));
+        let coefficients = &direct(rows).coefficients[0];
+        for backend in Backend::available() {
+            let settings = Settings::new(k).window(Window::Steps(length as u64));
+            let mut model = Rls::new(&settings.forgetting(forgetting).backend(backend)).unwrap();
+            let trace = model.filter(Rows::new(&x, &y)).unwrap();
+            let actual = checked.map(|row| trace.get(row).unwrap()[0].widen());
+            assert_close(&actual, &predictions, tolerance);
+            let actual: Vec<f64> = terms(&model).into_iter().map(T::widen).collect();
+            assert_close(&actual, coefficients, tolerance);
+        }
+    }
+    for (k, forgetting) in [(21, 1.0), (32, 0.995), (39, 1.0), (50, 0.999)] {
+        check::<f64>(k, forgetting, 1e-12);
+        check::<f32>(k, forgetting, 2e-4);
     }
 }
 
