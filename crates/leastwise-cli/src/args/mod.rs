@@ -9,6 +9,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand};
 use leastwise::{Length, Spec, Stat, Threads};
 
+use self::settings::help;
 pub use self::settings::{SettingFlags, check_unchanged};
 use crate::failure::Failure;
 use crate::input::Reading;
@@ -160,21 +161,15 @@ pub struct TableFlags {
     /// CSV, gzipped CSV or Parquet files, in order, or - for standard input
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
-    /// The columns to predict [default: a saved model's]
-    #[arg(short, value_delimiter = ',', value_name = "COLUMNS")]
+    #[arg(short, value_delimiter = ',', value_name = "COLUMNS", help = help("y"))]
     pub y: Vec<String>,
-    /// The columns to predict from, or '' for none [default: a saved model's, or every other
-    /// numeric column]
-    #[arg(short, value_delimiter = ',', value_name = "COLUMNS")]
+    #[arg(short, value_delimiter = ',', value_name = "COLUMNS", help = help("x"))]
     pub x: Option<Vec<String>>,
-    /// Fit a model for each value of these columns
-    #[arg(long, value_delimiter = ',', value_name = "COLUMNS")]
+    #[arg(long, value_delimiter = ',', value_name = "COLUMNS", help = help("by"))]
     pub by: Vec<String>,
-    /// The column of numbers, dates or datetimes. A group's rows that share a time are one step
-    #[arg(long, value_name = "COLUMN")]
+    #[arg(long, value_name = "COLUMN", help = help("time"))]
     pub time: Option<String>,
-    /// The column of row weights
-    #[arg(long, value_name = "COLUMN")]
+    #[arg(long, value_name = "COLUMN", help = help("weight"))]
     pub weight: Option<String>,
     #[command(flatten)]
     pub reading: Reading,

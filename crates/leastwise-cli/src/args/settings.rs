@@ -1,120 +1,137 @@
-//! The flags that hold a model's settings.
+//! The flags that hold a model's settings. They are made from the library's table of those.
 
-use clap::Args;
-use leastwise::{Decay, Length, MAX_COLUMNS, Spec};
+use clap::builder::TypedValueParser;
+use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Args, Command, FromArgMatches, value_parser};
+use leastwise::{Change, Form, Length, MAX_COLUMNS, Scope, Setting, SettingValue, Spec};
 
 use crate::failure::Failure;
 
-#[derive(Args, Default)]
-#[command(next_help_heading = "Model")]
-pub struct SettingFlags {
-    /// The weight that old rows keep over one step, or over one unit of a numeric --time. Above 0 and
-    /// at most 1 [default: 1]
-    #[arg(long, conflicts_with = "half_life", allow_negative_numbers = true)]
-    pub forgetting: Option<f64>,
-    /// The length over which a row's weight halves
-    ///
-    /// A length is a number of steps, or of units of a numeric --time. With dates it may also be a
-    /// duration such as 90s or 60d.
-    #[arg(long, value_name = "LENGTH", allow_negative_numbers = true)]
-    pub half_life: Option<Length>,
-    /// Count only the rows within this length of the latest
-    #[arg(long, value_name = "LENGTH")]
-    pub window: Option<Length>,
-    /// Further features: y:2 is lags 1 and 2 of y; u:0-3 is a range, and u:0+3+4 a list
-    #[arg(long, value_delimiter = ',', value_name = "COLUMN:LAGS", value_parser = lags)]
-    pub lags: Vec<(String, Vec<usize>)>,
-    /// How long after its row a target becomes known. One step is no delay
-    #[arg(long, value_name = "LENGTH")]
-    pub delay: Option<Length>,
-    /// Withhold a group's predictions until it has learned this many rows [default: 0]
-    #[arg(long, value_name = "ROWS")]
-    pub min_rows: Option<u64>,
-    /// The ridge penalty: one value, or one for each feature. It fades like a row [default: 0]
-    #[arg(long, value_delimiter = ',', allow_negative_numbers = true)]
-    pub ridge: Vec<f64>,
-    /// The coefficients that the ridge pulls towards: one value, or for each feature one for each
-    /// of -y
-    #[arg(long, value_delimiter = ',', allow_hyphen_values = true)]
-    pub prior: Vec<f64>,
-    /// Never fade the ridge
-    #[arg(long)]
-    pub lasting_ridge: bool,
-    /// Fit no constant term
-    #[arg(long)]
-    pub no_intercept: bool,
-    /// Go on forgetting what is known about an input while it lies idle
-    #[arg(long)]
-    pub no_guard: bool,
-    /// The rows in a step. No row of a step sees another [default: 1]
-    #[arg(long, value_name = "ROWS", value_parser = clap::value_parser!(u32).range(1..))]
-    pub batch_size: Option<u32>,
-}
+/// Two ways to give one thing, so that each excludes and replaces the other.
+const DECAYS: [&str; 2] = ["forgetting", "half_life"];
+
+/// The settings that were given, apart from the columns.
+#[derive(Default)]
+pub struct SettingFlags(Vec<(&'static Setting, SettingValue)>);
 
 impl SettingFlags {
     /// The settings, with the flags that were given in their place.
     pub fn apply(&self, spec: Spec) -> Spec {
-        fn listed<V: Clone>(given: &[V], otherwise: Vec<V>) -> Vec<V> {
-            if given.is_empty() { otherwise } else { given.to_vec() }
-        }
-        let has_decay = self.forgetting.is_some() || self.half_life.is_some();
-        Spec {
-            lags: listed(&self.lags, spec.lags),
-            delay: self.delay.or(spec.delay),
-            min_rows: self.min_rows.unwrap_or(spec.min_rows),
-            batch_size: self.batch_size.map_or(spec.batch_size, |size| size as usize),
-            forgetting: if has_decay { self.forgetting } else { spec.forgetting },
-            half_life: if has_decay { self.half_life } else { spec.half_life },
-            window: self.window.or(spec.window),
-            ridge: listed(&self.ridge, spec.ridge),
-            prior: listed(&self.prior, spec.prior),
-            lasting_ridge: self.lasting_ridge || spec.lasting_ridge,
-            intercept: !self.no_intercept && spec.intercept,
-            guard: !self.no_guard && spec.guard,
-            ..spec
-        }
+        self.0.iter().fold(spec, |spec, (setting, value)| with(spec, setting, value.clone()))
+    }
+
+    /// Those that take effect even on a saved model.
+    pub fn free(&self) -> impl Iterator<Item = (&'static str, SettingValue)> {
+        let free = self.0.iter().filter(|(setting, _)| setting.change == Change::Free);
+        free.map(|(setting, value)| (setting.name, value.clone()))
     }
 }
 
-/// Flags may be repeated when a model is resumed, but not changed.
+fn with(mut spec: Spec, setting: &Setting, value: SettingValue) -> Spec {
+    if DECAYS.contains(&setting.name) {
+        spec = Spec { forgetting: None, half_life: None, ..spec };
+    }
+    spec.set(setting.name, value).expect("a flag's form suits its setting's type");
+    spec
+}
+
+/// Flags may be repeated when a model is resumed, but fixed settings may not be changed.
 pub fn check_unchanged(saved: &Spec, given: &Spec) -> Result<(), Failure> {
-    let decay = |spec: &Spec| match spec.half_life {
-        Some(Length::Number(steps)) => {
-            (false, Decay::from_half_life(steps).map(|decay| decay.forgetting()))
+    for setting in Spec::SETTINGS {
+        if let Some(value) = given.get(setting.name).filter(|value| *value != SettingValue::None)
+            && !with(saved.clone(), setting, value).agrees_with(saved)
+        {
+            let dashes = if setting.name.len() == 1 { "-" } else { "--" };
+            return Err(Failure::Usage(format!(
+                "{dashes}{} differs from the saved model's. Leave it out to carry on as before",
+                flag_name(setting)
+            )));
         }
-        Some(Length::Nanoseconds(count)) => (true, Ok(count)),
-        None => (false, Ok(spec.forgetting.unwrap_or(1.0))),
+    }
+    Ok(())
+}
+
+/// The help of a setting's flag.
+pub fn help(name: &str) -> Option<&'static str> {
+    Setting::named(name).map(|setting| setting.help)
+}
+
+fn is_on_by_default(setting: &Setting) -> bool {
+    Spec::default().get(setting.name) == Some(true.into())
+}
+
+fn flag_name(setting: &Setting) -> String {
+    let prefix = if is_on_by_default(setting) { "no-" } else { "" };
+    format!("{prefix}{}", setting.name.replace('_', "-"))
+}
+
+/// The settings that have a flag here. The columns' flags go with the files.
+fn flagged() -> impl Iterator<Item = &'static Setting> {
+    Spec::SETTINGS.iter().filter(|setting| setting.scope != Scope::Columns)
+}
+
+fn is_list(form: Form) -> bool {
+    matches!(form, Form::Numbers | Form::Columns | Form::Lags)
+}
+
+/// A switch, or a flag whose values are [`SettingValue`]s.
+fn flag(setting: &Setting) -> Arg {
+    fn parsed<V>(arg: Arg, name: &'static str, parser: impl TypedValueParser<Value = V>) -> Arg
+    where
+        V: Into<SettingValue> + Clone + Send + Sync + 'static,
+    {
+        arg.value_name(name).value_parser(parser.map(V::into))
+    }
+    let mut arg = Arg::new(setting.name).long(&*flag_name(setting).leak());
+    arg = match setting.help.split_once("\n\n") {
+        Some((summary, _)) => arg.help(summary).long_help(setting.help),
+        None => arg.help(setting.help),
     };
-    let values = |list: &[f64]| match list {
-        [first, rest @ ..] if rest.iter().any(|value| value != first) => list.to_vec(),
-        _ => vec![list.first().copied().unwrap_or(0.0)],
-    };
-    let differences = [
-        ("-y", saved.y != given.y),
-        ("-x", saved.x != given.x),
-        ("--by", saved.by != given.by),
-        ("--time", saved.time != given.time),
-        ("--weight", saved.weight != given.weight),
-        ("--lags", saved.lags != given.lags),
-        ("--delay", saved.delay != given.delay),
-        ("--min-rows", saved.min_rows != given.min_rows),
-        ("--batch-size", saved.batch_size != given.batch_size),
-        (
-            if given.half_life.is_some() { "--half-life" } else { "--forgetting" },
-            decay(saved) != decay(given),
-        ),
-        ("--window", saved.window != given.window),
-        ("--ridge", values(&saved.ridge) != values(&given.ridge)),
-        ("--prior", values(&saved.prior) != values(&given.prior)),
-        ("--lasting-ridge", saved.lasting_ridge != given.lasting_ridge),
-        ("--no-intercept", saved.intercept != given.intercept),
-        ("--no-guard", saved.guard != given.guard),
-    ];
-    differences.into_iter().find(|(_, differs)| *differs).map_or(Ok(()), |(flag, _)| {
-        Err(Failure::Usage(format!(
-            "{flag} differs from the saved model's. Leave it out to carry on as before"
-        )))
-    })
+    if is_list(setting.form) {
+        arg = arg.action(ArgAction::Append).value_delimiter(',');
+    }
+    let number = str::parse::<f64>;
+    match setting.form {
+        Form::Flag => arg.action(ArgAction::SetTrue),
+        Form::Count { least } => {
+            parsed(arg, "ROWS", value_parser!(u64).range(least..=usize::MAX as u64))
+        }
+        Form::Number => parsed(arg, "NUMBER", number).allow_negative_numbers(true),
+        Form::Numbers => parsed(arg, "NUMBERS", number).allow_hyphen_values(true),
+        Form::Length => parsed(arg, "LENGTH", str::parse::<Length>).allow_negative_numbers(true),
+        Form::Column => parsed(arg, "COLUMN", str::parse::<String>),
+        Form::Columns => parsed(arg, "COLUMNS", str::parse::<String>),
+        Form::Lags => parsed(arg, "COLUMN:LAGS", lags),
+    }
+}
+
+fn given_value(setting: &Setting, matches: &ArgMatches) -> Option<SettingValue> {
+    if setting.form == Form::Flag {
+        return matches.get_flag(setting.name).then(|| (!is_on_by_default(setting)).into());
+    }
+    let mut values = matches.get_many::<SettingValue>(setting.name)?.cloned();
+    if is_list(setting.form) { Some(SettingValue::List(values.collect())) } else { values.next() }
+}
+
+impl Args for SettingFlags {
+    fn augment_args(command: Command) -> Command {
+        let command = command.next_help_heading("Model").args(flagged().map(flag));
+        command.group(ArgGroup::new("decay").args(DECAYS))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for SettingFlags {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let given = |setting| Some((setting, given_value(setting, matches)?));
+        Ok(Self(flagged().filter_map(given).collect()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|later| self.0.extend(later.0))
+    }
 }
 
 fn lags(text: &str) -> Result<(String, Vec<usize>), String> {

@@ -2,8 +2,8 @@
 //! that its maker can open it again.
 
 use leastwise::{
-    Column, Error, Key, Length, Matrix, Names, Place, Real, Results, Rls, Rows, Spec, Stat, Table,
-    TableError, Threads, Totals, Trace, Window,
+    Column, Error, Key, Matrix, Names, Place, Real, Results, Rls, Rows, SettingValue, Spec, Stat,
+    Table, TableError, Threads, Totals, Trace,
 };
 
 use super::interface::{GroupFit, Predict, TableModel};
@@ -47,19 +47,12 @@ impl<T: Real> ArrayModel<T> {
         let spec = Spec {
             time: flags.time.clone(),
             batch_size: model.batch_size(),
-            forgetting: Some(config.decay.forgetting()),
-            window: config.window.map(|window| match window {
-                Window::Steps(steps) => Length::Number(steps as f64),
-                Window::Span(span) => Length::Number(span),
-            }),
             ridge: model.ridge().to_vec(),
             prior: model.prior().iter().map(|prior| prior.widen()).collect(),
-            lasting_ridge: config.lasting_ridge,
-            intercept: config.shape.intercept,
-            guard: config.guard,
             weight: names.weight.clone(),
             x: Some(names.features.clone()),
-            ..Spec::new(&names.outputs(config.shape), &[])
+            y: names.outputs(config.shape),
+            ..Spec::of(&config)
         };
         Ok(Self { model, spec, learned: 0 })
     }
@@ -157,6 +150,11 @@ impl<T: Real> ArrayModel<T> {
 impl<T: Real> TableModel for ArrayModel<T> {
     fn spec(&self) -> &Spec {
         &self.spec
+    }
+
+    fn change_setting(&mut self, name: &str, value: SettingValue) -> Result<(), TableError> {
+        self.model.change_setting(name, value.clone())?;
+        self.spec.set(name, value)
     }
 
     fn filter(&mut self, table: &Table<'_>, stats: &[Stat]) -> Result<Results, TableError> {

@@ -1,6 +1,8 @@
 //! What the commands ask of a model, whichever kind was saved.
 
-use leastwise::{Key, Regression, Results, Spec, Stat, Summary, Table, TableError, Totals};
+use leastwise::{
+    Key, Regression, Results, SettingValue, Spec, Stat, Summary, Table, TableError, Totals,
+};
 
 use crate::failure::Failure;
 use crate::output::coefficients;
@@ -17,6 +19,7 @@ pub type Predict<'a> = Box<dyn FnMut(&Table<'_>) -> Result<Results, TableError> 
 /// What the commands need of a model. [`Regression`] has a method like each.
 pub trait TableModel: Send {
     fn spec(&self) -> &Spec;
+    fn change_setting(&mut self, name: &str, value: SettingValue) -> Result<(), TableError>;
     fn filter(&mut self, table: &Table<'_>, stats: &[Stat]) -> Result<Results, TableError>;
     fn partial_fit(&mut self, table: &Table<'_>) -> Result<(), TableError>;
     fn predictor<'a>(&'a self, stats: &'a [Stat]) -> Predict<'a>;
@@ -40,6 +43,10 @@ pub trait TableModel: Send {
 impl TableModel for Regression {
     fn spec(&self) -> &Spec {
         self.spec()
+    }
+
+    fn change_setting(&mut self, name: &str, value: SettingValue) -> Result<(), TableError> {
+        self.change_setting(name, value)
     }
 
     fn filter(&mut self, table: &Table<'_>, stats: &[Stat]) -> Result<Results, TableError> {

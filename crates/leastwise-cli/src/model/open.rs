@@ -34,7 +34,7 @@ impl Saved {
         needs_targets: bool,
         threads: Threads,
     ) -> Result<Box<dyn TableModel>, Failure> {
-        let model: Box<dyn TableModel> = match self {
+        let mut model: Box<dyn TableModel> = match self {
             Self::Table(mut model) => {
                 model.set_threads(threads);
                 model
@@ -53,14 +53,17 @@ impl Saved {
                 }
             },
         };
-        check_unchanged(model.spec(), &settings.apply(table.apply(model.spec().clone())))
-            .map(|()| model)
+        check_unchanged(model.spec(), &settings.apply(table.apply(model.spec().clone())))?;
+        for (name, value) in settings.free() {
+            model.change_setting(name, value).map_err(Failure::usage)?;
+        }
+        Ok(model)
     }
 }
 
 /// The settings of a new model, and its input. Without `-x`, the features come from the input.
 pub fn plan(table: &TableFlags, settings: &SettingFlags) -> Result<(Spec, Input), Failure> {
-    let mut spec = settings.apply(table.apply(Spec { x: None, ..Spec::new(&table.y, &[]) }));
+    let mut spec = settings.apply(table.apply(Spec::default()));
     if !spec.y.is_empty() {
         Regression::new(spec.clone()).map_err(Failure::usage)?;
     }

@@ -82,6 +82,29 @@ fn fit_prints_a_table_or_json() {
 }
 
 #[test]
+fn a_resumed_model_takes_its_own_flags_again_and_no_others() {
+    let (shell, rows) = (Shell::new(), "x,y,w,g,t\n1,2,1,a,1\n3,4,1,a,2\n");
+    let resume = |flags: &str| format!("fit - --resume m.lw {flags}");
+    let settings = "--by g|--time t|--weight w|--lags x:1|--delay 2|--min-rows 3|--batch-size 2|\
+                    --forgetting 0.5|--half-life 3|--window 9|--ridge 2|--prior -1|\
+                    --lasting-ridge|--no-intercept|--no-guard";
+    assert_eq!(settings.split('|').count() + ["y", "x"].len(), leastwise::Spec::SETTINGS.len());
+    for flags in settings.split('|') {
+        let name = flags.split(' ').next().unwrap();
+        let start = format!("fit - -y y -x x{}", if name == "--ridge" { "" } else { " --ridge 1" });
+        shell.refuses(rows, &format!("{start} --save m.lw"), 0, "");
+        shell.refuses(rows, &resume(flags), 2, &format!("{name} differs"));
+        shell.refuses(rows, &format!("{start} --save m.lw {flags}"), 0, "");
+        shell.refuses(rows.replace("a,", "a,1"), &resume(flags), 0, "");
+    }
+    shell.refuses(rows, "fit - -y y -x x,w --half-life 1 --ridge 2 --save m.lw", 0, "");
+    shell.refuses(rows, &resume("--forgetting 0.5 --ridge 2,2 --prior 0"), 0, "");
+    shell.refuses(rows, &resume("--forgetting 0.6"), 2, "--forgetting differs");
+    shell.refuses(rows, &resume("-x w,x"), 2, "-x differs");
+    shell.refuses(rows, &resume("--forgetting 0.5 --half-life 1"), 2, "cannot be used with");
+}
+
+#[test]
 fn each_setting_has_its_flag() {
     let (shell, rows) = (Shell::new(), "x,y,w\n1,2,1\n1,4,1\n1,8,0\n1,16,2\n");
     let cases = [

@@ -59,7 +59,7 @@ impl Reader<'_> {
             while reader.words_left() > 0 {
                 let name = str::from_utf8(reader.bytes()?).ok()?;
                 let value = reader.value(0)?;
-                let is_known = Spec::SETTINGS.iter().any(|row| row.name == name && applies(row));
+                let is_known = Setting::named(name).is_some_and(&applies);
                 if !is_known || spec.set(name, value).is_err() {
                     reader.refuse(FileError::UnknownSetting(name.to_owned()));
                 }

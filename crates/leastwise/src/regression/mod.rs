@@ -42,7 +42,7 @@ pub use self::stretch::Stretch;
 pub use self::table::{Column, Table};
 pub use self::times::parse_instant;
 pub use self::tune::{Score, Tuner};
-use crate::{Length, Spec, Stat, TableError, Threads};
+use crate::{Length, SettingValue, Spec, Stat, TableError, Threads};
 
 /// A recursive least squares model for each group of a table. Each is what an [`Rls`](crate::Rls)
 /// would learn from the group's rows, and each target is fitted on the rows that have it.
@@ -86,6 +86,26 @@ impl Regression {
     /// The columns and settings. Once there has been a table, `x` is filled in.
     pub fn spec(&self) -> &Spec {
         self.plan.as_ref().map_or(&self.spec, |plan| &plan.spec)
+    }
+
+    /// Changes a [free](crate::Change::Free) setting, and keeps all that has been learned.
+    ///
+    /// ```
+    /// use leastwise::{Regression, Spec};
+    ///
+    /// let mut model = Regression::new(Spec::new(&["y"], &["x"]))?;
+    /// assert!(model.change_setting("intercept", false.into()).is_err());
+    /// # Ok::<(), leastwise::TableError>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the setting is fixed, or cannot take the value.
+    pub fn change_setting(&mut self, name: &str, value: SettingValue) -> Result<(), TableError> {
+        let spec = self.spec.clone().changed(name, value)?;
+        Plan::likely(&spec)?;
+        self.plan = self.plan.as_ref().map(|plan| plan.with_spec(&spec)).transpose()?;
+        self.spec = spec;
+        Ok(())
     }
 
     /// Limits the threads that calls use. This is not saved.

@@ -15,7 +15,7 @@ mod window;
 use std::fmt;
 
 use leastwise_core::{
-    Batch, Chunk, Decay, Error, Matrix, Outputs, Scalar, Settings, Shape, scratch_chunks,
+    Batch, Chunk, Decay, Error, Matrix, Outputs, Scalar, Settings, Shape, Window, scratch_chunks,
 };
 
 pub(crate) use self::clock::{Clock, Stepping};
@@ -27,7 +27,7 @@ pub(crate) use self::time::{Stamp, Time};
 pub(crate) use self::timeline::Timeline;
 pub use self::window::MAX_WINDOW_VALUES;
 pub(crate) use self::window::Queue;
-use crate::{Names, Rows, Stat, Threads, Trace, Values};
+use crate::{Names, Rows, SettingValue, Spec, Stat, TableError, Threads, Trace, Values};
 
 /// The largest batch that [`Rls::update`] has room for from the start.
 const UPDATE_ROOM: usize = 256;
@@ -233,6 +233,20 @@ impl<T: Scalar> Rls<T> {
         }
         self.model.engine.set_decay(decay);
         Ok(())
+    }
+
+    /// As [`Regression::change_setting`](crate::Regression::change_setting).
+    ///
+    /// # Errors
+    /// If the setting is fixed, or cannot take the value.
+    pub fn change_setting(&mut self, name: &str, value: SettingValue) -> Result<(), TableError> {
+        let old = *self.config();
+        let spec = Spec::of(&old).changed(name, value)?;
+        let numeric_times = matches!(old.window, Some(Window::Span(_)));
+        let new = spec.model_settings::<T>(old.shape.features, old.shape.outputs, numeric_times)?;
+        let config = new.config()?;
+        self.model.engine.adjust(&config)?;
+        Ok(self.model.opening.adjust(&config)?)
     }
 
     /// As [`Rls::set_decay`], for a new λ.

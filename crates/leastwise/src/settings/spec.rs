@@ -63,7 +63,8 @@ settings! {
             "The rows in a step. No row of a step sees another [default: 1]";
         /// λ, for one step or one unit of a numeric time column.
         forgetting: Option<f64> = None => Form::Number, Model, Fixed,
-            "The weight that old rows keep over one step, above 0 and at most 1 [default: 1]";
+            "The weight that old rows keep over one step, or over one unit of a numeric --time. \
+             Above 0 and at most 1 [default: 1]";
         /// The same, as the length over which a weight halves.
         half_life: Option<Length> = None => Form::Length, Model, Fixed,
             "The length over which a row's weight halves\n\n\
@@ -105,6 +106,19 @@ pub enum Role {
     Key,
     /// The rows' times.
     Time,
+}
+
+impl Setting {
+    /// The row of the table with this name.
+    ///
+    /// ```
+    /// use leastwise::{Form, Setting};
+    ///
+    /// assert_eq!(Setting::named("window").map(|setting| setting.form), Some(Form::Length));
+    /// ```
+    pub fn named(name: &str) -> Option<&'static Self> {
+        Spec::SETTINGS.iter().find(|setting| setting.name == name)
+    }
 }
 
 impl Spec {
@@ -215,6 +229,15 @@ impl Spec {
         let theirs = other.canonical();
         let mut fixed = Self::SETTINGS.iter().filter(|setting| setting.change == Change::Fixed);
         fixed.all(|setting| ours.get(setting.name) == theirs.get(setting.name))
+    }
+
+    /// These settings of a model that may have rows, with a [free](Change::Free) one changed.
+    pub(crate) fn changed(mut self, name: &str, value: SettingValue) -> Result<Self, TableError> {
+        self.set(name, value)?;
+        if Setting::named(name).is_some_and(|setting| setting.change == Change::Fixed) {
+            return Err(TableError::Usage(format!("{name} is fixed once a model has been made")));
+        }
+        Ok(self)
     }
 
     /// The same settings, with those that can be written in several ways written in one.
