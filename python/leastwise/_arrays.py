@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+# Single precision holds every integer up to this.
+_WHOLE_IN_SINGLE = 2**24
 
 
 def as_numbers(values: Any, name: str) -> Array:
@@ -15,8 +17,7 @@ def as_numbers(values: Any, name: str) -> Array:
     if type(values) is np.ndarray and values.dtype.kind in "biufc":
         return values
     _check_polars_types(values, name)
-    if (masked := sys.modules.get("numpy.ma")) and masked.isMaskedArray(values):
-        return np.where(masked.getmaskarray(values), np.nan, as_numbers(values.data, name))
+    values = unmasked(values, name)
     try:
         array = np.asarray(values)
     except ValueError as error:
@@ -27,6 +28,18 @@ def as_numbers(values: Any, name: str) -> Array:
     return array if array.dtype.kind in "biufc" else _from_objects(array, name)
 
 
+def unmasked(values: Any, name: str) -> Any:
+    """The values with NaN for any that are masked. NumPy drops the masks of a list's items."""
+    if (masked := sys.modules.get("numpy.ma")) is None:
+        return values
+    if isinstance(values, masked.MaskedArray):
+        return np.where(masked.getmaskarray(values), np.nan, as_numbers(values.data, name))
+    is_list = isinstance(values, list | tuple)
+    if is_list and any(issubclass(kind, masked.MaskedArray) for kind in set(map(type, values))):
+        return [unmasked(item, name) for item in values]
+    return values
+
+
 def cast(array: Array, dtype: np.dtype[Any], name: str) -> Array:
     """The array in this type, aligned, and contiguous in either order."""
     flags = array.flags
@@ -35,6 +48,8 @@ def cast(array: Array, dtype: np.dtype[Any], name: str) -> Array:
     if array.dtype.kind == "c" and dtype.kind != "c":
         advice = ". Start from complex data to get a complex model" if name in ("X", "y") else ""
         raise TypeError(f"{name} is complex, but must be real here{advice}")
+    if name in ("X", "y") and dtype.char in "fF" and array.dtype.kind in "iu":
+        _check_held_in_single(array, name, dtype)
     # A value that overflows becomes infinite, and is then reported with its row and column.
     with np.errstate(over="ignore"):
         return array.astype(dtype, order="F" if flags.f_contiguous else "C")
@@ -54,24 +69,32 @@ def per_row(values: Any, rows: int, dtype: np.dtype[Any], name: str) -> Array | 
 
 
 def model_dtype(X: Array, y: Array, given_y: Any) -> np.dtype[Any]:
-    """The type of a model whose first data are these. Python numbers take the precision of X."""
+    """The type of a model whose first data are these. Python floats take the precision of X."""
     is_single = X.dtype.char in "efF" and (y.dtype.char not in "dDgG" or _is_plain(given_y))
+    is_single = is_single and not _lost_in_single(y).size
     if "c" in (X.dtype.kind, y.dtype.kind):
         return np.dtype(np.complex64 if is_single else np.complex128)
     return np.dtype(np.float32 if is_single else np.float64)
 
 
-def labels(values: Any, is_row: bool) -> list[str]:
-    """The names of a frame's columns, or of a series or its items, if they are text."""
-    if isinstance(values, np.ndarray | list | tuple):
-        return []
-    if hasattr(values, "columns"):
-        names = list(values.columns)
-    elif is_row:
-        names = values.index.tolist() if hasattr(values, "iloc") else []
-    else:
-        names = [getattr(values, "name", None)]
-    return names if all(isinstance(name, str) and name for name in names) else []
+def _lost_in_single(array: Array) -> Array:
+    """The whole numbers in the array that single precision would change."""
+    if array.dtype.kind == "c" or array.dtype.char in "?bBhHef":
+        return np.empty(0)
+    large = array[np.abs(array.astype(float)) > _WHOLE_IN_SINGLE]
+    with np.errstate(over="ignore", invalid="ignore"):
+        lost: Array = large[
+            (large % 1 == 0) & (large.astype(np.float32).astype(large.dtype) != large)
+        ]
+    return lost
+
+
+def _check_held_in_single(array: Array, name: str, dtype: np.dtype[Any]) -> None:
+    if (lost := _lost_in_single(array)).size:
+        raise ValueError(
+            f"{name} has the integer {lost[0]}, which this {dtype} model cannot hold. Start from "
+            "data in double precision"
+        )
 
 
 def _is_plain(values: Any) -> bool:

@@ -88,6 +88,8 @@ class GazeMemory(_native.GazeMemory, Places):
         positions, axes = self._history(place)
         return positions.reshape(-1, axes)
 
+    seed = property(doc="The seed is used up at the start, so it can be neither read nor set.")
+
     @property
     def rule(self) -> Rule:
         """How saccades are predicted."""

@@ -1,6 +1,11 @@
-"""Reading a Dask frame's partitions no sooner than they can be used.
+"""A Dask frame's partitions, fixed once and read no sooner than they can be used.
 
-Left alone, Dask reads every partition while they wait for their states, and spills them to disk.
+Dask's optimiser may fuse a frame's partitions, and does so differently once columns are dropped.
+Two views of one frame are then cut at different rows, so all the tasks of one job must come from
+one `Partitions`.
+
+Left alone, Dask also reads every partition while they wait for their states, and spills them to
+disk.
 """
 
 from typing import Any
@@ -32,16 +37,21 @@ def _is_ready(_state: Any) -> None:
 
 class Partitions:
     def __init__(self, frame: Any) -> None:
-        self.tasks: list[Any] = frame.to_delayed()
+        frame = frame.optimize()
+        self.tasks: list[Any] = frame.to_delayed(optimize_graph=False)
+        self.divisions = frame.divisions
         graph = dict(self.tasks[0].__dask_graph__())
         self._recipes: list[_Recipe] = []
         taken = 0
         # Partitions that are in memory already, or share work as after a shuffle, are left to Dask.
-        for task in [] if _futures_of(frame) else self.tasks:
+        for task in [] if len(self) == 1 or _futures_of(frame) else self.tasks:
             self._recipes.append(_Recipe(_cull(graph, [task.key])[0], task.key))
             if (taken := taken + len(self._recipes[-1].graph)) > len(graph):
                 self._recipes = []
                 break
+
+    def __len__(self) -> int:
+        return len(self.tasks)
 
     def after(self, state: Any, index: int) -> Any:
         """The task of a partition, which waits for that of a state."""

@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike
 
 from . import _frames, _spec
 from ._arrays import Array
+from ._assign import assignable, replaced, too_late
 from ._common import NotFittedError, Text, count, stat_names, thread_count, whole
+from ._labels import check_terms, labels
 from ._native import Groups
 from ._spec import Lags, Length, Names
 
@@ -19,6 +21,7 @@ _Result = TypeVar("_Result")
 _Self = TypeVar("_Self", bound="Regression")
 
 
+@assignable
 class Regression:
     """A recursive least squares model for each group of a Polars, pandas or Arrow frame.
 
@@ -93,6 +96,9 @@ class Regression:
         threads: int | None = None,
     ) -> None:
         self._start(Groups(_spec.plain(locals())), threads)
+        if x is None and (labels(ridge, True) or labels(prior, True)):
+            raise ValueError("a ridge or a prior with an index needs x, to be checked against it")
+        check_terms({"ridge": ridge, "prior": prior}, self._groups.features())
 
     def filter(
         self,
@@ -293,6 +299,11 @@ class Regression:
         self._groups, self._threads = groups, threads
         self._library, self._dtypes = None, {}
         return self
+
+    def _assign(self, name: str, value: Any) -> None:
+        if self.n_groups:
+            raise too_late(name)
+        vars(self).update(vars(Regression(**replaced(self._fresh().settings, name, value))))
 
     def _fresh(self) -> "Regression":
         return Regression.__new__(Regression)._start(self._groups.fresh(), self._threads)

@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._arrays import Array, as_numbers
+from ._assign import assignable, replaced, too_late
 from ._common import NotFittedError, Text, count, stat_names, thread_count, whole
+from ._labels import check_rows, check_terms
 from ._native import Model
 from ._setup import Data, Layout, Rows, Settings
 from ._trace import Trace
@@ -18,6 +20,7 @@ _Result = TypeVar("_Result")
 _Self = TypeVar("_Self", bound="RLS")
 
 
+@assignable
 class RLS(Model):
     """Recursive least squares.
 
@@ -230,6 +233,8 @@ class RLS(Model):
         """
         model, layout = self._current(X)
         x, axes = layout.features_of(X)
+        if axes:
+            check_rows(X=X, weights=weights)
         gain = model._gain(x, layout.weights_of(weights, len(x)))
         return gain.reshape(self._terms(layout), *axes)
 
@@ -423,6 +428,11 @@ class RLS(Model):
         model._settings = Settings.of(model, model._layout)
         return model
 
+    def _assign(self, name: str, value: Any) -> None:
+        if self._layout is not None:
+            raise too_late(name)
+        self._settings = RLS(**replaced(self.settings, name, value))._settings
+
     def _convert_and_update(self, X: Any, y: Any, weights: Any, time: Any) -> Any:
         """`update`, for arguments that the native method cannot take as they are."""
         rows = Rows(X, y, weights, time, vector_is_row=True)
@@ -436,6 +446,7 @@ class RLS(Model):
             return run(self, rows.data(self._layout))
         # The first rows go to a new model, so that bad ones leave this one as it was.
         layout = rows.layout()
+        check_terms(self._settings._asdict(), layout.feature_names)
         model, data = self._settings.start(layout, timed=rows.time is not None), rows.data(layout)
         try:
             result = run(model, data)

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arrays import Array, as_numbers, cast, labels, model_dtype, per_row
+from ._arrays import Array, as_numbers, cast, model_dtype, per_row
 from ._common import thread_count
+from ._labels import check_columns, check_rows, labels
 from ._native import Model
 
 Data = tuple[Array, Array, Array | None, Array | None]
@@ -48,11 +49,8 @@ class Layout(NamedTuple):
         return matrices if self.target_table else matrices[..., 0]
 
     def check_names(self, features: list[str], targets: list[str]) -> None:
-        pairs = (("X", features, self.feature_names), ("y", targets, self.target_names))
-        for name, given, known in pairs:
-            # A single column cannot be out of order.
-            if len(known) > 1 and given and given != known:
-                raise ValueError(f"the columns of {name} are {given}, but the model's are {known}")
+        check_columns("X", features, self.feature_names)
+        check_columns("y", targets, self.target_names)
 
     def features_of(self, X: Any) -> tuple[Array, tuple[int, ...]]:
         """Rows to predict, and the leading axes of their results."""
@@ -78,6 +76,8 @@ class Rows:
         self.is_row = x.ndim == 0 or (x.ndim == 1 and vector_is_row)
         self.target_table = targets.ndim > (0 if self.is_row else 1)
         self.x, self.y = _as_table(x, self.is_row, "X"), _as_table(targets, self.is_row, "y")
+        if not self.is_row:
+            check_rows(X=X, y=y, weights=weights, time=time)
         self.names = labels(X, self.is_row), labels(y, self.is_row)
         self.given_y, self.weights, self.time = y, weights, time
 

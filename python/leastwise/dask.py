@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from dask.dataframe import DataFrame, from_delayed
+from dask.dataframe.utils import make_meta
 from dask.delayed import delayed
 
 from . import _frames
@@ -26,6 +27,7 @@ __all__ = ["filter", "fit"]
 _READ_AHEAD = 6
 _task: Any = delayed
 _from_tasks: Any = from_delayed
+_without_rows: Any = make_meta
 
 
 def fit(frame: DataFrame, model: Regression) -> Regression:
@@ -46,9 +48,9 @@ def fit(frame: DataFrame, model: Regression) -> Regression:
     start = _settled(frame, _checked(frame, model)._fresh())
     partitions, first = Partitions(_needed(frame, start)), _task(start, traverse=False)
     if start._groups.has_stretches():
-        last = _task(_follow)(first, _tree(first, partitions, range(frame.npartitions)).stretch)
+        last = _task(_follow)(first, _tree(first, partitions, range(len(partitions))).stretch)
     else:
-        last = _handed_on(first, partitions, frame.npartitions)[-1]
+        last = _handed_on(first, partitions, len(partitions))[-1]
     fitted: Regression = last.compute()
     return fitted
 
@@ -61,19 +63,18 @@ def filter(
     `model` does not change. `stats` and `level` are as for `Regression.filter`.
     """
     start, names = _settled(frame, copy.copy(_checked(frame, model))), stat_names(stats)
-    meta = copy.copy(start).filter(frame._meta, names, level=level)
-    needed, first = Partitions(_needed(frame, start)), _task(start, traverse=False)
+    meta = copy.copy(start).filter(_without_rows(frame), names, level=level)
+    partitions, first = Partitions(frame), _task(start, traverse=False)
     if start._groups.has_stretches():
-        states = list(_starts(first, _tree(first, needed, range(frame.npartitions))))
+        states = list(_starts(first, _tree(first, partitions, range(len(partitions)))))
     else:
-        states = _handed_on(first, needed, frame.npartitions - 1)
+        states = _handed_on(first, partitions, len(partitions) - 1)
     # The rows are read again once their state is known, so that none has to be held until then.
-    partitions = Partitions(frame)
     results = [
         _task(_filter)(state, partitions.after(state, index), index, names, level)
         for index, state in enumerate(states)
     ]
-    lazy: DataFrame = _from_tasks(results, meta, frame.divisions, verify_meta=False)
+    lazy: DataFrame = _from_tasks(results, meta, partitions.divisions, verify_meta=False)
     return lazy
 
 
@@ -119,8 +120,9 @@ def _checked(frame: DataFrame, model: Regression) -> Regression:
 
 def _settled(frame: DataFrame, model: Regression) -> Regression:
     """The model with its features named, once the frame's columns have been checked against it."""
-    model.partial_fit(frame._meta)
-    return model if model.n_groups else Regression(**model.settings).partial_fit(frame._meta)
+    empty = _without_rows(frame)
+    model.partial_fit(empty)
+    return model if model.n_groups else Regression(**model.settings).partial_fit(empty)
 
 
 def _needed(frame: DataFrame, model: Regression) -> Any:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arrays import Array
+from ._arrays import Array, unmasked
 from ._rls import RLS
 from ._setup import Layout
 
@@ -27,6 +27,9 @@ except ImportError as error:
 __all__ = ["RLSClassifier", "RLSRegressor"]
 
 _Self = TypeVar("_Self", bound="_Estimator")
+_LIFTING = ("lift", "random_state")
+# The settings that can change between calls of `partial_fit`.
+_CHANGEABLE = {"forgetting", "half_life", "threads"}
 _DTYPES = [np.float64, np.float32]
 
 
@@ -66,6 +69,7 @@ class _Estimator(BaseEstimator):
         """Learn the rows or, if they are bad, stay as before."""
         before = dict(vars(self))
         try:
+            X, y, weights = unmasked(X, "X"), unmasked(y, "y"), unmasked(weights, "sample_weight")
             X, y = validate_data(self, X, y, reset=afresh, dtype=_DTYPES, **self._y_checks)
             if weights is not None:
                 weights = check_array(
@@ -77,19 +81,44 @@ class _Estimator(BaseEstimator):
                     raise ValueError("every sample_weight is zero, so there is nothing to fit")
             if afresh:
                 self._start(X.shape[1])
+            else:
+                self._follow_params()
+            self._applied = self.get_params()
             self._learn(self._lifted(X), y, weights, afresh=afresh, **more)
         except (ValueError, TypeError):
             self.__dict__ = before
             raise
         return self
 
-    def _start(self, features: int) -> None:
+    def _new_model(self) -> RLS:
         settings = {
-            name: value
-            for name, value in self.get_params().items()
-            if name not in ("lift", "random_state")
+            name: value for name, value in self.get_params().items() if name not in _LIFTING
         }
-        self.model_, self.projection_ = RLS(**settings), None
+        # A row of values, of shape (1, k), is a ridge for each feature beyond doubt.
+        if np.shape(self.ridge)[:-1] == (1,):
+            settings["ridge"] = np.asarray(self.ridge)[0]
+        return RLS(**settings)
+
+    def _follow_params(self) -> None:
+        """Apply what `set_params` has changed since the last rows, or refuse it."""
+        params = self.get_params()
+        applied = getattr(self, "_applied", params)
+        changed = {name for name in params if not np.array_equal(params[name], applied[name])}
+        if fixed := sorted(changed - _CHANGEABLE):
+            raise ValueError(
+                f"{', '.join(fixed)} cannot change between calls of partial_fit. Call fit, which "
+                "starts afresh"
+            )
+        if changed:
+            wanted, self.model_ = self._new_model(), copy.copy(self.model_)
+            self.model_.threads = wanted.threads
+            if self.half_life is None:
+                self.model_.forgetting = wanted.forgetting
+            else:
+                self.model_.half_life = self.half_life
+
+    def _start(self, features: int) -> None:
+        self.model_, self.projection_ = self._new_model(), None
         if self.lift is not None:
             check_scalar(self.lift, "lift", numbers.Integral, min_val=1)
             # The last row is the offsets. Nothing here depends on the data, or on the order of its
@@ -106,9 +135,14 @@ class _Estimator(BaseEstimator):
         check_is_fitted(self)
         layout = self.model_._fitted()
         x, axes = layout.features_of(
-            self._lifted(validate_data(self, X, reset=False, dtype=_DTYPES))
+            self._lifted(validate_data(self, unmasked(X, "X"), reset=False, dtype=_DTYPES))
         )
         return np.asarray(layout.shaped(self.model_._predict(x, False), *axes))
+
+
+def _flat_if_single(values: Array) -> Array:
+    """scikit-learn's ridge models drop the axis of the outputs if there is only one."""
+    return values[:, 0] if values.shape[1:] == (1,) else values
 
 
 class RLSRegressor(RegressorMixin, _Estimator):
@@ -119,7 +153,8 @@ class RLSRegressor(RegressorMixin, _Estimator):
 
     Parameters
     ----------
-    ridge : float or array_like, default 1
+    ridge : float or array_like of shape (1, n_features), default 1
+        A flat array is also one for each feature, unless it could be one for each target.
     forgetting, half_life, lasting_ridge, intercept, guard, threads
         As in `leastwise.RLS`.
     lift : int, optional
@@ -153,18 +188,24 @@ class RLSRegressor(RegressorMixin, _Estimator):
 
     def predict(self, X: ArrayLike) -> Array:
         """Predict the rows."""
-        return self._outputs(X)
+        return _flat_if_single(self._outputs(X))
 
     @property
     def coef_(self) -> Array:
-        return self.model_.coef.T
+        return _flat_if_single(self.model_.coef).T
 
     @property
     def intercept_(self) -> Any:
-        return self.model_.intercept
+        return self.model_.intercept if self.model_.settings["intercept"] else 0.0
 
     def _learn(self, X: Array, y: Array, weights: Array | None, *, afresh: bool) -> None:
-        self.model_.partial_fit(X, y.astype(X.dtype) if afresh else y, weights)
+        # `Ridge` takes an array as a value for each target, and `RLS` as one for each feature.
+        if y.ndim > 1 and np.shape(self.ridge) == y.shape[1:] and np.ptp(self.ridge) > 0:
+            raise ValueError(
+                "ridge has as many values as there are targets. For a ridge for each target, fit "
+                "an estimator to each. For one for each feature, give it the shape (1, n_features)"
+            )
+        self.model_.partial_fit(X, y, weights)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -187,7 +228,7 @@ class RLSClassifier(ClassifierMixin, _Estimator):
     ----------
     classes_ : ndarray
         The classes so far, sorted.
-    coef_ : ndarray of shape (n_classes, n_features), or (1, n_features) for two classes
+    coef_ : ndarray of shape (n_classes, n_features), or (n_features,) for two classes
     intercept_ : ndarray of shape (n_classes,), or (1,) for two classes
 
     Examples
@@ -226,11 +267,11 @@ class RLSClassifier(ClassifierMixin, _Estimator):
 
     @property
     def coef_(self) -> Array:
-        return self.model_.coef.T[self._scored()]
+        return _flat_if_single(self.model_.coef[:, self._scored()]).T
 
     @property
-    def intercept_(self) -> Array:
-        return np.asarray(self.model_.intercept[self._scored()])
+    def intercept_(self) -> Any:
+        return self.model_.intercept[self._scored()] if self.model_.settings["intercept"] else 0.0
 
     def _scored(self) -> slice:
         return slice(2 if len(self.classes_) == 2 else 1, None)

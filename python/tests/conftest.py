@@ -1,4 +1,6 @@
+import json
 import os
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -32,3 +34,24 @@ def external(root):
         return path
 
     return find
+
+
+@pytest.fixture(scope="session")
+def binary():
+    # Built as the Rust tests build it. Other flags would compile every dependency again.
+    build = "cargo test --no-run --quiet --workspace --exclude leastwise-py --message-format json"
+    lines = subprocess.check_output(build.split(), cwd=os.path.dirname(__file__)).splitlines()
+    programs = [message.get("executable") or "" for message in map(json.loads, lines)]
+    return next(path for path in programs if Path(path).stem == "leastwise")
+
+
+@pytest.fixture
+def run(binary, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def command(*words, status=0):
+        done = subprocess.run([binary, *map(str, words)], capture_output=True, encoding="utf-8")
+        assert done.returncode == status, done.stderr
+        return done.stderr if status else done.stdout
+
+    return command

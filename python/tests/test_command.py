@@ -8,7 +8,6 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -17,27 +16,6 @@ from numpy.testing import assert_allclose
 from test_regression import Case, values
 
 import leastwise as lw
-
-
-@pytest.fixture(scope="session")
-def binary():
-    # Built as the Rust tests build it. Other flags would compile every dependency again.
-    build = "cargo test --no-run --quiet --workspace --exclude leastwise-py --message-format json"
-    lines = subprocess.check_output(build.split(), cwd=os.path.dirname(__file__)).splitlines()
-    programs = [message.get("executable") or "" for message in map(json.loads, lines)]
-    return next(path for path in programs if Path(path).stem == "leastwise")
-
-
-@pytest.fixture
-def run(binary, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def command(*words, status=0):
-        done = subprocess.run([binary, *map(str, words)], capture_output=True, encoding="utf-8")
-        assert done.returncode == status, done.stderr
-        return done.stderr if status else done.stdout
-
-    return command
 
 
 def flags(settings):

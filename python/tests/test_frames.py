@@ -1,6 +1,7 @@
 """Regression as users meet it: each kind of frame, real data, and mistakes."""
 
 import datetime as dt
+import decimal
 import os
 import pickle
 import signal
@@ -108,6 +109,26 @@ def test_decimal_times_count_as_written():
     frame = pl.DataFrame({"t": np.arange(500) / 10, "y": np.arange(500.0)})
     result = lw.Regression(y="y", x=[], time="t", window=0.3).filter(frame, "coef")
     assert_allclose(result["y_coef_intercept"][2:], np.arange(1, 499))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("scale", [0, -9])
+def test_long_decimal_times_keep_their_digits(frame, kind, scale):
+    days = [decimal.Decimal(1234567890123456789 + day).scaleb(scale) for day in frame["day"]]
+    settings = {"y": "y", "x": "x", "time": "day"}
+    given = KINDS[kind](frame.with_columns(day=pl.Series(days)))
+    result = lw.Regression(**settings, half_life=4 * 10.0**scale).filter(given)
+    expected = lw.Regression(**settings, half_life=4).filter(frame)
+    # Fractions are kept to 1e-16, which is 1e-7 of a step here.
+    assert_allclose(column(result, "y_pred"), column(expected, "y_pred"), 1e-6)
+
+
+def test_a_named_zone_is_used():
+    # The clocks went forward in between, so these are 23 hours apart.
+    times = ["2020-03-07T09:00[America/New_York]", "2020-03-08T09:00[America/New_York]"]
+    model = lw.Regression(y="y", x=[], time="t", half_life="23h")
+    model.fit(pl.DataFrame({"t": times, "y": [3.0, 0.0]}))
+    assert model.coefficients()["coef"][0] == pytest.approx(1)
 
 
 def test_pandas_keeps_its_index_and_lends_its_levels(frame):

@@ -7,6 +7,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -63,6 +64,8 @@ def test_every_form_gives_the_same_results(form, rng):
     [
         [1, 2, None, 4],
         np.ma.array([1, 2, 99, 4], mask=[0, 0, 1, 0]),
+        list(np.ma.masked_equal([[1], [2], [-9999], [4]], -9999)),
+        list(np.ma.masked_equal([1, 2, -9999, 4], -9999)),
         pd.Series([1, 2, pd.NA, 4], dtype="Int64"),
         pd.DataFrame({"a": pd.array([1, 2, None, 4], dtype="Float64"), "b": [True] * 4}),
         pl.Series([1, 2, None, 4]),
@@ -107,6 +110,76 @@ def test_precision_is_never_lost_at_the_start_nor_an_imaginary_part_later(data):
     ):
         with pytest.raises(TypeError, match="complex"):
             call()
+
+
+@pytest.mark.parametrize("form", [np.array, np.ndarray.tolist, pd.Series, pl.Series])
+def test_integers_are_never_narrowed(form):
+    x = np.arange(4, dtype=np.float32)
+    y = 1_700_000_000 + 20 * np.arange(4)
+    assert_allclose(lw.RLS().fit(x, form(y)).coef, [20])
+    assert_allclose(lw.sklearn.RLSRegressor(ridge=0).fit(x[:, None], form(y)).coef_, [20])
+    single = lw.RLS().fit(x, form(y % 100))
+    assert single.dtype == np.float32
+    for X, target in ((x, form(y)), (form(y), x)):
+        with pytest.raises(ValueError, match="integer 1700000020.*double precision"):
+            single.partial_fit(X, target)
+
+
+def test_indexes_must_agree(rng):
+    X = pd.DataFrame({"x": rng.normal(size=50)})
+    y, shuffled, model = 2 * X["x"], X.sort_values("x"), lw.RLS().fit([0, 1], [0, 2])
+    for call in (model.fit, model.partial_fit, model.filter, model.update, model.remove):
+        with pytest.raises(ValueError, match=r"X and y have different.*y\.loc\[X\.index\]"):
+            call(shuffled, y)
+    with pytest.raises(ValueError, match="X and weights"):
+        model.gain(shuffled, y.abs())
+    with pytest.raises(ValueError, match="y and time"):
+        model.fit(X.to_numpy(), y, time=shuffled["x"])
+    assert_allclose(model.fit(shuffled, y.loc[shuffled.index]).coef, [2])
+    # Labels that are absent cannot be looked up, so that is not advised.
+    with pytest.raises(ValueError, match=r"indexes\. If .* y\.to_numpy\(\)"):
+        model.fit(X, y.set_axis(range(1, 51)))
+    assert_allclose(model.fit(X, y.set_axis(range(1, 51)).to_numpy()).coef, [2])
+
+
+@pytest.mark.parametrize(
+    ("make", "names"),
+    [
+        (pa.table, ["a", "b"]),
+        (pa.record_batch, ["a", "b"]),
+        (pl.DataFrame, ["a", "b"]),
+        (pd.DataFrame, ["a", "b"]),
+        (pd.DataFrame, [0, 1]),
+        (pd.DataFrame, [2020, 2021]),
+        (pd.DataFrame, [("a", 1), ("a", 2)]),
+    ],
+)
+def test_columns_cannot_change_places(data, make, names):
+    X, y = data[0][:, :2], data[1]
+    columns = list(zip(names, X.T, strict=True))
+    frame, swapped = make(dict(columns)), make(dict(columns[::-1]))
+    model = pickle.loads(pickle.dumps(lw.RLS().fit(frame, y)))
+    assert_allclose(model.predict(frame), lw.RLS().fit(X, y).predict(X))
+    for call in (model.predict, lambda X: model.partial_fit(X, y)):
+        with pytest.raises(ValueError, match="the columns of X are"):
+            call(swapped)
+    with pytest.raises(ValueError, match="the columns of y are"):
+        lw.RLS().fit(y, frame).partial_fit(y, swapped)
+
+
+@pytest.mark.parametrize("setting", ["ridge", "prior"])
+def test_the_index_of_a_ridge_or_a_prior_must_be_the_features(data, setting):
+    frame = pd.DataFrame({"a": data[0][:, 0], "b": data[0][:, 1], "y": data[1]})
+    given = {"ridge": 1.0} | {setting: pd.Series({"b": 1.0, "a": 2.0})}
+    with pytest.raises(ValueError, match=f"the columns of {setting} are"):
+        lw.RLS(**given).fit(frame[["a", "b"]], frame["y"])
+    with pytest.raises(ValueError, match=f"the columns of {setting} are"):
+        lw.Regression(y="y", x=["a", "b"], **given)
+    with pytest.raises(ValueError, match="needs x"):
+        lw.Regression(y="y", **given)
+    model = lw.Regression(y="y", x=["b", "a"], **given).fit(frame)
+    expected = lw.RLS(**given).fit(frame[["b", "a"]], frame["y"])
+    assert_allclose(model.coefficients()["coef"][1:], expected.coef)
 
 
 def test_shapes_follow_the_first_data(data):
@@ -193,7 +266,7 @@ def test_bad_input_says_where_and_changes_nothing(rng, rows):
 
 def test_other_bad_arguments(data):
     X, y = data
-    model = lw.RLS().fit(X, y)
+    model, single = lw.RLS().fit(X, y), lw.RLS().fit(X.astype("f4"), y.tolist())
     cases = [
         (lambda: model.update(X[0, :3], 1.0), ValueError, "columns in X: expected 4, got 3"),
         (lambda: model.update(X[0] * np.inf, 1.0), ValueError, "row 0, column 0 of X"),
@@ -203,7 +276,7 @@ def test_other_bad_arguments(data):
         (lambda: lw.RLS().filter(X, y, time=2**60 + np.arange(300)), ValueError, "Subtract"),
         (lambda: lw.RLS().filter(X, y, time=np.arange(300).astype("M8[D]")), TypeError, "of time"),
         (lambda: lw.RLS().fit(X, np.column_stack([y, y * np.nan])), ValueError, "column 1 of y"),
-        (lambda: lw.RLS().fit(X.astype("f4"), [1e60] * 300), ValueError, "row 0, column 0 of y"),
+        (lambda: single.partial_fit(X, [1e60] * 300), ValueError, "row 0, column 0 of y"),
         (lambda: lw.RLS(forgetting=1.5), ValueError, "forgetting must be"),
         (lambda: lw.RLS(forgetting=0.9, half_life=3), ValueError, "not both"),
         (lambda: lw.RLS(half_life="60d"), TypeError, "half_life must be a number"),

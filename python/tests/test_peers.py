@@ -2,6 +2,9 @@
 
 import numpy as np
 import padasip
+import polars as pl
+import polars_ds
+import polars_online
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
@@ -91,6 +94,38 @@ def test_scikit_learn_ridge_with_fading_weights(data, intercept):
         assert_allclose(terms(model.intercept, model.coef), terms(theirs.intercept_, theirs.coef_))
 
 
+@pytest.mark.parametrize("window", [None, 20])
+def test_polars_ds(data, window):
+    frame = pl.DataFrame(data[0], list("abcd")).with_columns(y=data[1])
+    if window:
+        fit = polars_ds.rolling_lin_reg(*"abcd", target="y", window_size=window, add_bias=True)
+    else:
+        fit = polars_ds.recursive_lin_reg(*"abcd", target="y", start_with=20, add_bias=True)
+    theirs = frame.select(fit.alias("fit")).unnest("fit")["coeffs"][19:].to_list()
+    ours = lw.Regression("y", list("abcd"), window=window).filter(frame, stats=["coef"])
+    assert_allclose(
+        ours.select(f"y_coef_{x}" for x in [*"abcd", "intercept"])[19:], theirs, 0, 1e-8
+    )
+
+
+def test_polars_online(data):
+    rows = np.arange(300)
+    frame = pl.DataFrame(data[0], list("abcd")).with_columns(y=data[1], g=rows % 2, t=2.0 * rows)
+    spec = polars_online.spec.rls(
+        "m",
+        targets=["y"],
+        features=list("abcd"),
+        group="g",
+        clock="t",
+        half_life=16.0,
+        gap_cap=1e9,
+    )
+    theirs = polars_online.ModelBank([spec]).fit_predict(frame)["m"].struct.field("pred_y")
+    ours = lw.Regression("y", list("abcd"), by="g", time="t", half_life=16).filter(frame)
+    # By then their ridge has faded for 30 half-lives.
+    assert_allclose(ours["y_pred"][240:], theirs[240:], 0, 1e-7)
+
+
 def test_padasip(data):
     X, y = data
     theirs = padasip.filters.FilterRLS(4, mu=0.98, eps=0.1, w="zeros")
@@ -105,6 +140,9 @@ def test_padasip(data):
         (model.inverse_gram, theirs.R),
     ]:
         assert_allclose(ours, expected, atol=1e-10)
+    theirs.adapt(y[1], X[1])
+    model.update(X[1], y[1])
+    assert_allclose(model.coef, theirs.w)
     assert_allclose(model.gain(X[0]), theirs.R @ X[0] / (0.98 + X[0] @ theirs.R @ X[0]))
 
 

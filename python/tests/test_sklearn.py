@@ -20,15 +20,52 @@ def test_estimator_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("outputs", [(), (3,)])
-def test_the_regressor_equals_ridge(data, rng, outputs):
+@pytest.mark.parametrize("outputs", [(), (1,), (3,)])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_the_regressor_equals_ridge(data, rng, outputs, intercept):
     X, Y, weights = data[0], rng.normal(size=(300, *outputs)), rng.uniform(0, 3, 300)
-    theirs, ours = Ridge(alpha=7).fit(X, Y, weights), RLSRegressor(ridge=7)
+    theirs = Ridge(alpha=7, fit_intercept=intercept).fit(X, Y, weights)
+    ours = RLSRegressor(ridge=7, intercept=intercept)
     for part in np.split(np.arange(300), [1, 120]):
         ours.partial_fit(X[part], Y[part], weights[part])
-    assert_allclose(ours.coef_, theirs.coef_)
-    assert_allclose(ours.intercept_, theirs.intercept_)
-    assert_allclose(ours.predict(X), theirs.predict(X))
+    assert_allclose(ours.coef_, theirs.coef_, strict=True)
+    assert_allclose(ours.intercept_, theirs.intercept_, strict=True)
+    assert_allclose(ours.predict(X), theirs.predict(X), strict=True)
+
+
+def test_a_ridge_that_could_be_for_each_target_is_refused(data, rng):
+    X, Y, ridge = data[0], rng.normal(size=(300, 4)), np.array([1.0, 10, 100, 1000])
+    with pytest.raises(ValueError, match=r"estimator to each.*shape \(1, n_features\)"):
+        RLSRegressor(ridge).fit(X, Y)
+    each = [RLSRegressor(alpha).fit(X, y).coef_ for alpha, y in zip(ridge, Y.T, strict=True)]
+    assert_allclose(each, Ridge(ridge).fit(X, Y).coef_)
+    by_feature = Ridge(1).fit(X / ridge**0.5, Y).coef_ / ridge**0.5
+    assert_allclose(RLSRegressor(ridge[None]).fit(X, Y).coef_, by_feature)
+    assert_allclose(RLSRegressor(ridge).fit(X, Y[:, 0]).coef_, by_feature[0])
+
+
+@pytest.mark.parametrize("change", [{"forgetting": 0.5}, {"half_life": 1}])
+def test_forgetting_can_change_between_calls(data, change):
+    X, y = data
+    model = RLSRegressor(ridge=0).partial_fit(X[:290], y[:290]).set_params(**change)
+    weights = 0.5 ** np.minimum(np.arange(299, -1, -1), 10)
+    assert_allclose(model.partial_fit(X[290:], y[290:]).coef_, Ridge(0).fit(X, y, weights).coef_)
+
+
+@pytest.mark.parametrize("name", ["ridge", "lasting_ridge", "intercept", "guard", "lift"])
+def test_other_parameters_change_only_with_fit(data, name):
+    change = {name: {"ridge": 5, "lasting_ridge": True, "lift": 9}.get(name, False)}
+    model = RLSRegressor().partial_fit(*data).set_params(**change)
+    with pytest.raises(ValueError, match=f"{name} cannot change.*Call fit"):
+        model.partial_fit(*data)
+    assert model.model_.n_rows == 300
+    assert_array_equal(model.fit(*data).coef_, RLSRegressor(**change).fit(*data).coef_)
+
+
+def test_masked_values_are_not_learned(data):
+    X, y = data
+    with pytest.raises(ValueError, match="NaN"):
+        RLSRegressor().fit(np.ma.masked_greater(X, 2), y)
 
 
 def test_threads_reach_the_model(data):
@@ -53,7 +90,8 @@ def test_class_by_class_equals_joint_training_and_ridge_classifier(digits, rng, 
         assert label in gradual.predict(X)
     for ours in (joint, gradual):
         assert_array_equal(ours.classes_, theirs.classes_)
-        assert_allclose(ours.coef_.ravel(), theirs.coef_.ravel(), atol=1e-9)
+        assert_allclose(ours.coef_, theirs.coef_, atol=1e-9, strict=True)
+        assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-9, strict=True)
         assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-9)
         assert_array_equal(ours.predict(X), theirs.predict(X))
 

@@ -3,6 +3,7 @@
 use leastwise::{Matrix, Rows, Scalar};
 use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 
 use crate::value_error;
@@ -26,6 +27,20 @@ pub fn matrix<'a, T: Number>(array: &'a PyReadonlyArray2<'_, T>) -> PyResult<Mat
 pub fn blank<T: Number>(py: Python<'_>, length: usize) -> PyResult<Bound<'_, PyArray1<T>>> {
     // NumPy's own function raises MemoryError where the constructors would panic.
     Ok(py.import("numpy")?.call_method1("empty", (length, numpy::dtype::<T>(py)))?.cast_into()?)
+}
+
+/// Raises `MemoryError` unless there is room for a result with these axes. The library would abort
+/// the process in making one that does not fit.
+pub fn check_room<T>(axes: &[usize]) -> PyResult<()> {
+    let length = axes.iter().fold(1, |length: usize, &axis| length.saturating_mul(axis));
+    let mut trial = Vec::<T>::new();
+    let reserved = trial.try_reserve_exact(length);
+    // An allocation that is never used could be optimised away.
+    std::hint::black_box(&trial);
+    reserved.map_err(|_| {
+        let gibibytes = length as f64 * size_of::<T>() as f64 / f64::from(1 << 30);
+        PyMemoryError::new_err(format!("there is no room for a result of {gibibytes:.1} GiB"))
+    })
 }
 
 /// X, y, the weights and the times, borrowed from NumPy.

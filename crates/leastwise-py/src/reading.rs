@@ -5,7 +5,7 @@ use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
-use crate::arrays::{Number, matrix};
+use crate::arrays::{Number, check_room, matrix};
 use crate::value_error;
 
 pub fn read<'py, T: Number>(
@@ -15,11 +15,18 @@ pub fn read<'py, T: Number>(
 ) -> PyResult<Bound<'py, PyAny>> {
     let numbers = |values: Vec<T>| values.into_pyarray(py).into_any();
     let reals = |values: Vec<f64>| values.into_pyarray(py).into_any();
+    let shape = model.shape();
     Ok(match name {
         "coef" => numbers(model.coef()),
         "intercept" => numbers(model.intercept()),
-        "covariance" => numbers(py.detach(|| model.covariance())),
-        "inverse_gram" => numbers(py.detach(|| model.inverse_gram())),
+        "covariance" => {
+            check_room::<T>(&[shape.outputs, shape.terms(), shape.terms()])?;
+            numbers(py.detach(|| model.covariance()))
+        }
+        "inverse_gram" => {
+            check_room::<T>(&[shape.terms(), shape.terms()])?;
+            numbers(py.detach(|| model.inverse_gram()))
+        }
         "stderr" => reals(py.detach(|| model.stderr())),
         "intercept_stderr" => reals(py.detach(|| model.intercept_stderr())),
         "sigma" => reals(model.sigma()),
@@ -43,6 +50,7 @@ pub fn gain<'py, T: Number>(
         weights.map(|weights| weights.extract::<PyReadonlyArray1<'py, T::Real>>()).transpose()?;
     let (x, weights) =
         (matrix(&x)?, weights.as_ref().map(|weights| weights.as_slice()).transpose()?);
+    check_room::<T>(&[x.rows(), model.shape().terms()])?;
     Ok(py.detach(|| model.gain(x, weights)).map_err(value_error)?.into_pyarray(py).into_any())
 }
 
@@ -52,6 +60,7 @@ pub fn predict_std<'py, T: Number>(
 ) -> PyResult<Bound<'py, PyAny>> {
     let (py, x) = (x.py(), x.extract::<PyReadonlyArray2<'py, T>>()?);
     let x = matrix(&x)?;
+    check_room::<f64>(&[x.rows(), model.shape().outputs])?;
     Ok(py.detach(|| model.predict_std(x)).map_err(value_error)?.into_pyarray(py).into_any())
 }
 
@@ -62,6 +71,8 @@ pub fn predict_interval<'py, T: Number + Real>(
 ) -> PyResult<[Bound<'py, PyAny>; 2]> {
     let (py, x) = (x.py(), x.extract::<PyReadonlyArray2<'py, T>>()?);
     let x = matrix(&x)?;
+    // The two ends, and the predictions and SDs that they come from.
+    check_room::<f64>(&[4, x.rows(), model.shape().outputs])?;
     let (low, high) = py.detach(|| model.predict_interval(x, level)).map_err(value_error)?;
     Ok([low, high].map(|ends| ends.into_pyarray(py).into_any()))
 }

@@ -29,7 +29,7 @@ class Library(Protocol):
     def numbers(self, column: Any) -> Array:
         """As float64, with NaN for null."""
 
-    def exact(self, column: Any, holds: Holds) -> Column:
+    def exact(self, column: Any, holds: Holds, /) -> Column:
         """A column of keys or times, in a form that loses nothing."""
 
     def append(self, frame: Any, results: list[tuple[str, Array]]) -> Any: ...

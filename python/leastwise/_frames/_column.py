@@ -1,5 +1,6 @@
 """The forms in which columns go to the native code."""
 
+import decimal
 import enum
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -7,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array
+from .._native import plain_keys
 
-Column = Array | tuple[Array, int, bool] | tuple[Array, list[str]] | str
-"""Floats or integers; counts of a unit, and whether they have a zone; codes and their labels; or
-what a column that is not read holds."""
+Coded = tuple[Array, list[str]]
+Column = Array | tuple[Array, int, bool] | tuple[Array, int] | Coded | list[str | None] | str
+"""Floats or integers; datetimes as counts of a unit, and whether they have a zone; durations as
+counts of a unit; codes and their labels; numbers in digits; or what an unread column holds."""
 
 NULL_INTEGER = -(2**63)
 NULL_CODE = 2**32 - 1
@@ -20,14 +23,16 @@ NANOSECONDS = {"D": 86_400 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3, "ns": 
 class Holds(enum.Enum):
     REALS = "real numbers"
     INTEGERS = "integers"
+    DECIMALS = "decimals"
     FLAGS = "booleans"
     DATES = "dates"
+    DURATIONS = "durations"
     TEXT = "text"
     OTHER = "values of another type"
 
     @property
     def is_numeric(self) -> bool:
-        return self in (Holds.REALS, Holds.INTEGERS, Holds.FLAGS)
+        return self in (Holds.REALS, Holds.INTEGERS, Holds.DECIMALS, Holds.FLAGS)
 
 
 def flat(values: Any, dtype: type) -> Array:
@@ -35,24 +40,51 @@ def flat(values: Any, dtype: type) -> Array:
     return array if array.flags.aligned else array.copy()
 
 
-def categories(codes: Any, labels: Iterable[Any]) -> Column:
-    """Code -1 is null. Labels are spelt as the same values in a column of their own would be."""
-    return flat(codes, np.uint32), [
-        label if type(label) is str else _spelt(label) for label in labels
-    ]
+def times(counts: Array, unit: str, holds: Holds, zoned: bool) -> Column:
+    nanoseconds = NANOSECONDS[unit]
+    return (counts, nanoseconds) if holds is Holds.DURATIONS else (counts, nanoseconds, zoned)
 
 
-def _spelt(label: Any) -> str:
-    if isinstance(label, bool | np.bool_):
-        return str(label).lower()
-    if isinstance(label, float) and label.is_integer():
-        return str(int(label))
-    return str(label)
+def coded(codes: Any, labels: Iterable[Any], holds: Holds) -> Column:
+    """A column of the labels that `codes` point to. A code of -1 or `NULL_CODE` is null."""
+    texts, codes = [str(label) for label in labels], flat(codes, np.uint32)
+    if holds is Holds.FLAGS:
+        return codes, [text.lower() for text in texts]
+    if holds.is_numeric:
+        return taken([f"{decimal.Decimal(text or 0):f}" for text in texts], codes)
+    return codes, texts
+
+
+def taken(column: Any, codes: Array) -> Any:
+    """The rows of a `Column` that `codes` point to. A code that is out of range is null."""
+    if isinstance(column, tuple):
+        return taken(column[0], codes), *column[1:]
+    if isinstance(column, list):
+        return taken(np.array(column, object), codes).tolist()
+    null = {"f": np.nan, "i": NULL_INTEGER, "u": NULL_CODE, "O": None}[column.dtype.kind]
+    padded = np.append(column, np.array(null, column.dtype))
+    return padded[np.minimum(codes.astype(np.uint32), len(column))]
 
 
 def as_integers(texts: Sequence[str | None]) -> list[int | None] | None:
-    """The texts' values, if they are all integers."""
+    """The keys' values, if they are all integers."""
     try:
-        return [None if text is None else int(text) for text in texts]
+        return [None if text is None else int(text) for text in plain_keys(texts)]
     except ValueError:
         return None
+
+
+def as_flags(texts: Sequence[str | None]) -> list[bool | None]:
+    """The keys' values. Raises `ValueError` unless they are all booleans."""
+    spellings = ["false", "true", "0", "1"]
+    return [None if text is None else spellings.index(text) % 2 == 1 for text in plain_keys(texts)]
+
+
+def as_datetimes(texts: Sequence[str | None], unit: str) -> Array:
+    """The keys' values, in UTC if they have a zone. Raises `ValueError` for any other text."""
+    return np.array([text and text.rstrip("Z") for text in plain_keys(texts)], f"M8[{unit}]")
+
+
+def as_durations(texts: Sequence[str | None], unit: str) -> Array:
+    """As `as_datetimes`. The plain spelling of a duration is the datetime that long after 1970."""
+    return as_datetimes(texts, unit).view(f"m8[{unit}]")

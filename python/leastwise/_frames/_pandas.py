@@ -1,5 +1,6 @@
 """pandas frames. The named levels of an index count as columns of keys or times."""
 
+import decimal
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -7,14 +8,30 @@ import numpy as np
 import pandas as pd
 
 from .._arrays import Array
-from ._column import NANOSECONDS, NULL_INTEGER, Column, Holds, as_integers, categories, flat
+from .._native import plain_keys
+from . import Library, library_named
+from ._column import (
+    NULL_INTEGER,
+    Column,
+    Holds,
+    as_datetimes,
+    as_durations,
+    as_flags,
+    as_integers,
+    coded,
+    flat,
+    taken,
+    times,
+)
 
 NAME = "pandas"
 
 _KINDS = {"f": Holds.REALS, "i": Holds.INTEGERS, "u": Holds.INTEGERS, "b": Holds.FLAGS}
-_KINDS |= dict.fromkeys("Mm", Holds.DATES) | {"c": Holds.OTHER}
-_OBJECTS = dict.fromkeys(("floating", "mixed-integer-float", "decimal", "empty"), Holds.REALS)
+_KINDS |= {"M": Holds.DATES, "m": Holds.DURATIONS, "c": Holds.OTHER}
+_OBJECTS = dict.fromkeys(("floating", "empty"), Holds.REALS)
+_OBJECTS |= dict.fromkeys(("mixed-integer-float", "decimal"), Holds.DECIMALS)
 _OBJECTS |= dict.fromkeys(("date", "datetime", "datetime64"), Holds.DATES)
+_OBJECTS |= dict.fromkeys(("timedelta", "timedelta64"), Holds.DURATIONS)
 _OBJECTS |= {"integer": Holds.INTEGERS, "boolean": Holds.FLAGS}
 
 
@@ -25,16 +42,32 @@ def columns(frame: Any, exact: Collection[str]) -> list[tuple[str, Any]]:
 
 
 def dtype(column: Any) -> Any:
-    is_flags = column.dtype == object and holds(column, True) is Holds.FLAGS
-    return pd.BooleanDtype() if is_flags else column.dtype
+    """The column's type or, for decimals and dates, which are kept as objects, pandas' word."""
+    if column.dtype != object:
+        return column.dtype
+    inferred = pd.api.types.infer_dtype(column, skipna=True)
+    if inferred in ("decimal", "date"):
+        return inferred
+    if inferred == "floating":
+        return np.dtype(float)
+    if _OBJECTS.get(inferred) in (Holds.DATES, Holds.DURATIONS):
+        return column.infer_objects().dtype
+    return pd.BooleanDtype() if inferred == "boolean" else column.dtype
 
 
 def holds(column: Any, is_read: bool) -> Holds:
+    if isinstance(column.dtype, pd.ArrowDtype):
+        return _arrow().holds(column.array.__arrow_array__(), is_read)
     if column.dtype.kind in _KINDS:
         return _KINDS[column.dtype.kind]
     if not is_read:
         return Holds.TEXT
     return _OBJECTS.get(pd.api.types.infer_dtype(column, skipna=True), Holds.TEXT)
+
+
+def _arrow() -> Library:
+    """What reads the columns that pandas keeps in Arrow."""
+    return library_named("pyarrow")
 
 
 def numbers(column: Any) -> Array:
@@ -43,17 +76,23 @@ def numbers(column: Any) -> Array:
     return flat(column.to_numpy(np.float64, na_value=np.nan), np.float64)
 
 
-def exact(column: Any, holds: Holds) -> Column:
-    if holds is Holds.REALS:
+def exact(column: Any, kind: Holds, /) -> Column:
+    if isinstance(column.dtype, pd.ArrowDtype):
+        return _arrow().exact(column.array.__arrow_array__(), kind)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        levels = pd.Series(column.cat.categories)
+        kind = holds(levels, True) if len(levels) else Holds.TEXT
+        return taken(exact(levels, kind), column.cat.codes.to_numpy())  # type: ignore[no-any-return]
+    if kind is Holds.REALS:
         return numbers(column)
-    if holds is Holds.DATES:
-        return _instants(column)
-    if holds is Holds.INTEGERS and isinstance(column.dtype, np.dtype) and column.dtype.kind == "i":
+    if kind in (Holds.DATES, Holds.DURATIONS):
+        return _times(column, kind)
+    if kind is Holds.INTEGERS and isinstance(column.dtype, np.dtype) and column.dtype.kind == "i":
         return flat(column.to_numpy(), np.int64)
-    if holds is Holds.INTEGERS and all(abs(int(value)) < 2**63 for value in _ends(column)):
+    if kind is Holds.INTEGERS and all(abs(int(value)) < 2**63 for value in _ends(column)):
         return flat(column.astype("Int64").to_numpy(np.int64, na_value=NULL_INTEGER), np.int64)
     codes, labels = column.factorize()
-    return categories(codes, labels.tolist())
+    return coded(codes, labels.tolist(), kind)
 
 
 def _ends(column: Any) -> list[Any]:
@@ -61,15 +100,15 @@ def _ends(column: Any) -> list[Any]:
     return [known.min(), known.max()] if len(known) else []
 
 
-def _instants(column: Any) -> Column:
-    if column.dtype.kind == "m":
+def _times(column: Any, kind: Holds) -> Column:
+    if kind is Holds.DURATIONS:
         values, zoned = pd.TimedeltaIndex(column).to_numpy(), False
     else:
         index = pd.DatetimeIndex(column)
         zoned = index.tz is not None
         values = (index.tz_convert(None) if zoned else index).to_numpy()
-    unit = NANOSECONDS[np.datetime_data(values.dtype)[0]]
-    return flat(values.view(np.int64), np.int64), unit, zoned
+    unit = np.datetime_data(values.dtype)[0]
+    return times(flat(values.view(np.int64), np.int64), unit, kind, zoned)
 
 
 def append(frame: Any, results: list[tuple[str, Array]]) -> Any:
@@ -79,25 +118,40 @@ def append(frame: Any, results: list[tuple[str, Array]]) -> Any:
 
 
 def keys(texts: Sequence[str | None], dtype: Any, numeric: bool) -> Any:
-    column, integers = pd.Series(texts, dtype=object), as_integers(texts) if numeric else None
     try:
-        if isinstance(dtype, pd.CategoricalDtype):
-            values = keys(texts, dtype.categories.dtype, True)
-            known = values.dropna().isin(dtype.categories).all()
-            return values.astype(dtype if known else "category")
-        if dtype is not None and dtype.kind == "b":
-            return column.map({"true": True, "false": False}).astype(
-                "boolean" if None in texts else dtype
-            )
-        if dtype is not None and dtype.kind == "M":
-            return pd.to_datetime(column, format="ISO8601").astype(dtype)
-        if dtype is not None and dtype.kind in "iuf":
-            return column.astype(dtype)
-    except (TypeError, ValueError):
+        if dtype is not None and (typed := _typed(texts, dtype, numeric)) is not None:
+            return typed
+    except (TypeError, ValueError, ArithmeticError):
         pass  # Earlier frames had keys that the latest one's type cannot hold.
+    integers = as_integers(texts) if numeric else None
     if integers is None:
         return pd.Series(texts)
-    return pd.Series(integers, dtype="Int64" if None in texts else None)
+    return pd.Series(pd.array(integers) if None in texts else integers)
+
+
+def _typed(texts: Sequence[str | None], given: Any, numeric: bool) -> Any:
+    """The keys as a column of what `dtype` gave, or None if that is text or plain objects."""
+    if isinstance(given, str):
+        if given == "date":
+            return pd.Series(as_datetimes(texts, "D").tolist(), dtype=object)
+        return pd.Series([text and decimal.Decimal(text) for text in texts], dtype=object)
+    if isinstance(given, pd.ArrowDtype):
+        return pd.Series(
+            pd.arrays.ArrowExtensionArray(_arrow().keys(texts, given.pyarrow_dtype, numeric))
+        )
+    if isinstance(given, pd.CategoricalDtype):
+        values = keys(texts, dtype(pd.Series(given.categories)), numeric)
+        known = values.dropna().isin(given.categories).all()
+        return values.astype(given if known else "category")
+    if given.kind == "b":
+        return pd.Series(as_flags(texts), dtype="boolean" if None in texts else given)
+    if given.kind == "m":
+        return pd.Series(as_durations(texts, np.datetime_data(given)[0]))
+    if isinstance(given, pd.DatetimeTZDtype):
+        return pd.Series(as_datetimes(texts, given.unit)).dt.tz_localize("UTC").astype(given)
+    if given.kind == "M":
+        return pd.Series(as_datetimes(texts, np.datetime_data(given)[0]))
+    return pd.Series(plain_keys(texts), dtype=object).astype(given) if given.kind in "iuf" else None
 
 
 def assemble(columns: dict[str, tuple[Any, Array | None]]) -> Any:

@@ -7,15 +7,19 @@ import numpy as np
 import polars as pl
 
 from .._arrays import Array
+from .._native import plain_keys
 from ._column import (
-    NANOSECONDS,
     NULL_CODE,
     NULL_INTEGER,
     Column,
     Holds,
+    as_datetimes,
+    as_durations,
+    as_flags,
     as_integers,
-    categories,
+    coded,
     flat,
+    times,
 )
 
 NAME = "polars"
@@ -33,12 +37,16 @@ def holds(column: pl.Series, is_read: bool) -> Holds:
     kind = column.dtype
     if kind.is_integer():
         return Holds.INTEGERS
+    if kind.is_decimal():
+        return Holds.DECIMALS
     if kind.is_numeric() or kind == pl.Null:
         return Holds.REALS
     if isinstance(kind, pl.String | pl.Categorical | pl.Enum):
         return Holds.TEXT
-    if isinstance(kind, pl.Date | pl.Datetime | pl.Duration):
+    if isinstance(kind, pl.Date | pl.Datetime):
         return Holds.DATES
+    if isinstance(kind, pl.Duration):
+        return Holds.DURATIONS
     return Holds.FLAGS if kind == pl.Boolean else Holds.OTHER
 
 
@@ -51,18 +59,18 @@ def numbers(column: pl.Series) -> Array:
 def exact(column: pl.Series, holds: Holds) -> Column:
     if holds is Holds.REALS:
         return numbers(column)
-    if holds in (Holds.INTEGERS, Holds.DATES):
+    if holds in (Holds.INTEGERS, Holds.DATES, Holds.DURATIONS):
         counts = column.to_physical().cast(pl.Int64, strict=False)
-        # Integers beyond 64 bits go as text.
+        # Integers beyond 64 bits go as digits.
         if counts.null_count() == column.null_count():
             values = flat(_filled(counts, NULL_INTEGER), np.int64)
-            unit = NANOSECONDS[getattr(column.dtype, "time_unit", "D")]
+            unit = getattr(column.dtype, "time_unit", "D")
             zoned = bool(getattr(column.dtype, "time_zone", None))
-            return values if holds is Holds.INTEGERS else (values, unit, zoned)
+            return values if holds is Holds.INTEGERS else times(values, unit, holds, zoned)
     if not _has_few_categories(column):
         column = column.cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
     codes = _filled(column.to_physical().cast(pl.UInt32), NULL_CODE)
-    return categories(codes, _labels(column).fill_null("").to_list())
+    return coded(codes, _labels(column).fill_null("").to_list(), holds)
 
 
 def _has_few_categories(column: pl.Series) -> bool:
@@ -89,14 +97,13 @@ def keys(texts: Sequence[str | None], dtype: Any, numeric: bool) -> pl.Series:
     column = pl.Series(texts, dtype=pl.String)
     try:
         if dtype == pl.Boolean:
-            return column == "true"
-        if dtype == pl.Datetime:
-            times = np.array(
-                [text and text.rstrip("Z") for text in texts], f"M8[{dtype.time_unit}]"
-            )
-            return pl.Series(times).cast(dtype)
-        if dtype == pl.Date:
-            return column.str.to_date()
+            return pl.Series(as_flags(texts), dtype=dtype)
+        if dtype in (pl.Date, pl.Datetime):
+            return pl.Series(as_datetimes(texts, getattr(dtype, "time_unit", "D"))).cast(dtype)
+        if dtype == pl.Duration:
+            return pl.Series(as_durations(texts, dtype.time_unit))
+        if dtype is not None and dtype.is_numeric():
+            return pl.Series(plain_keys(texts), dtype=pl.String).cast(dtype)
         if dtype is not None:
             return column.cast(dtype)
     except (pl.exceptions.PolarsError, ValueError):

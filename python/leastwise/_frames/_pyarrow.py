@@ -7,15 +7,28 @@ import numpy as np
 import pyarrow as pa
 
 from .._arrays import Array
-from ._column import NANOSECONDS, NULL_INTEGER, Column, Holds, as_integers, categories, flat
+from .._native import plain_keys
+from ._column import (
+    NULL_INTEGER,
+    Column,
+    Holds,
+    as_durations,
+    as_flags,
+    as_integers,
+    coded,
+    flat,
+    times,
+)
 
 NAME = "pyarrow"
 
 _TESTS = {
-    Holds.REALS: ("floating", "decimal", "null"),
+    Holds.REALS: ("floating", "null"),
+    Holds.DECIMALS: ("decimal",),
     Holds.INTEGERS: ("integer",),
     Holds.FLAGS: ("boolean",),
-    Holds.DATES: ("date", "timestamp", "duration"),
+    Holds.DATES: ("date", "timestamp"),
+    Holds.DURATIONS: ("duration",),
     Holds.TEXT: ("string", "large_string", "string_view", "dictionary"),
 }
 
@@ -39,24 +52,35 @@ def numbers(column: Any) -> Array:
     return flat(column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False), np.float64)
 
 
-def exact(column: Any, holds: Holds) -> Column:
-    if holds is Holds.REALS:
+def exact(column: Any, kind: Holds, /) -> Column:
+    if pa.types.is_dictionary(column.type):
+        # Its chunks may have different dictionaries, and those may hold nulls.
+        column = _decoded(column)
+        kind = holds(column, True)
+    if kind is Holds.REALS:
         return numbers(column)
-    if holds is Holds.DATES:
+    if kind in (Holds.DATES, Holds.DURATIONS):
         column = column.cast(pa.timestamp("ms")) if pa.types.is_date(column.type) else column
         zoned = bool(getattr(column.type, "tz", None))
-        return _integers(column), NANOSECONDS[column.type.unit], zoned
-    if holds is Holds.INTEGERS:
+        return times(_integers(column), column.type.unit, kind, zoned)
+    if kind is Holds.INTEGERS:
         try:
             return _integers(column)
         except pa.ArrowInvalid:
-            pass  # Integers beyond 64 bits go as text.
-    if pa.types.is_dictionary(column.type):
-        # Its chunks may have different dictionaries, and those may hold nulls.
-        column = column.cast(column.type.value_type)
-    coded = column.dictionary_encode()
-    coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
-    return categories(coded.indices.fill_null(-1).to_numpy(), coded.dictionary.to_pylist())
+            pass  # Integers beyond 64 bits go as digits.
+    encoded = (column.cast(pa.string()) if kind is Holds.DECIMALS else column).dictionary_encode()
+    encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
+    return coded(encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary.to_pylist(), kind)
+
+
+def _decoded(column: Any) -> Any:
+    values = _pickable(column.type.value_type)
+    return column.cast(pa.dictionary(column.type.index_type, values)).cast(values)
+
+
+def _pickable(dtype: Any) -> Any:
+    """Arrow cannot pick rows out of string views."""
+    return pa.large_string() if pa.types.is_string_view(dtype) else dtype
 
 
 def _integers(column: Any) -> Array:
@@ -83,15 +107,27 @@ def keys(texts: Sequence[str | None], dtype: Any, numeric: bool) -> Any:
     column = pa.array(texts, pa.string())
     try:
         if dtype is not None:
-            return column.cast(dtype.value_type if pa.types.is_dictionary(dtype) else dtype)
-    except pa.ArrowException:
+            return _typed(texts, dtype.value_type if pa.types.is_dictionary(dtype) else dtype)
+    except (pa.ArrowException, ValueError):
         pass  # Earlier frames had keys that the latest one's type cannot hold.
     integers = as_integers(texts) if numeric else None
     return column if integers is None else pa.array(integers)
 
 
+def _typed(texts: Sequence[str | None], dtype: Any) -> Any:
+    kind = holds(pa.nulls(0, dtype), True)
+    if kind is Holds.FLAGS:
+        return pa.array(as_flags(texts), dtype)
+    if kind is Holds.DURATIONS:
+        return pa.array(as_durations(texts, dtype.unit))
+    return pa.array(texts if kind is Holds.TEXT else plain_keys(texts), pa.string()).cast(dtype)
+
+
 def assemble(columns: dict[str, tuple[Any, Array | None]]) -> Any:
     def column(values: Any, picks: Array | None) -> Any:
-        return _array(values) if picks is None else _array(values).take(picks)
+        array = _array(values)
+        if picks is None:
+            return array
+        return array.cast(_pickable(array.type)).take(picks).cast(array.type)
 
     return pa.table({name: column(*parts) for name, parts in columns.items()})
