@@ -55,11 +55,20 @@ fn float(text: &str) -> Option<Cow<'_, str>> {
             digits.starts_with(|c| matches!(c, '1'..='9')) && Decimal::read(whole)?.whole == digits;
         return if digits == "0" { Some("0".into()) } else { is_plain.then_some(whole.into()) };
     }
-    let (mantissa, exponent) = text.split_once('e')?;
-    let is_scientific =
-        Decimal::read(mantissa)?.whole.len() == 1 && exponent.starts_with(['+', '-']);
-    let value = text.parse::<f64>().ok().filter(|value| is_scientific && value.is_normal())?;
-    Some(value.to_string().into())
+    let (mantissa, exponent) = text.split_once(['e', 'E'])?;
+    let unsigned = mantissa.strip_prefix('-').unwrap_or(mantissa);
+    Decimal::read(unsigned)?;
+    if !matches!(unsigned.as_bytes(), [b'0'..=b'9'] | [b'0'..=b'9', b'.', ..]) {
+        return None;
+    }
+    // Small decimals are printed with a capital, and their last zeros count: `0E-8`, or `1.0E-7`.
+    if let Some((_, places)) = text.split_once("E-") {
+        let zeros = "0".repeat(places.parse::<u8>().ok()?.checked_sub(1)?.into());
+        let sign = if mantissa.starts_with('-') { "-" } else { "" };
+        return Some(format!("{sign}0.{zeros}{}", unsigned.replace('.', "")).into());
+    }
+    let value = text.parse::<f64>().ok()?;
+    (value.is_normal() && exponent.starts_with(['+', '-'])).then(|| value.to_string().into())
 }
 
 /// A datetime or a duration.
@@ -98,11 +107,12 @@ mod tests {
 
     #[test]
     fn spellings_of_one_value_agree() {
-        let families: [&[&str]; 8] = [
+        let families: [&[&str]; 9] = [
             &["true", "True", "TRUE"],
             &["0", "0.0", "-0.0"],
             &["-70", "-70.0", "-7e+01"],
-            &["0.00000015", "1.5e-07", "1.5e-7"],
+            &["0.00000015", "1.5e-07", "1.5e-7", "1.5E-07"],
+            &["0.00000000", "0E-8"],
             &["2024-01-31", "2024-01-31 00:00:00", "2024-01-31T00:00:00.000000"],
             &["2024-01-31T00:30:00Z", "2024-01-31 09:30:00+09:00", "2024-01-31T09:30:00.000+0900"],
             &["1970-01-02T01:00:00", "PT25H", "PT90000S", "P1DT3600S", "1 days 01:00:00"],
