@@ -158,7 +158,7 @@ Examples:
 /// The files, and the parts that their columns play.
 #[derive(Args)]
 pub struct TableFlags {
-    /// CSV, gzipped CSV or Parquet files, in order, or - for standard input
+    /// CSV, gzipped CSV, Parquet or .npy files, or folders of Parquet, in order, or - for standard input
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
     #[arg(short, value_delimiter = ',', value_name = "COLUMNS", help = help("y"))]

@@ -33,12 +33,9 @@ pub fn run(
     let mut progress = run.learn(input, request, |chunk, results| {
         let columns = results.columns.into_iter().skip(2).step_by(3);
         residuals.iter_mut().zip(columns).for_each(|(all, new)| all.extend(new));
-        match &chunk.origin {
-            Origin::Text(records) => places.extend(records.lines().take(chunk.rows)),
-            Origin::Batch(_, before) => {
-                places.extend((before + 1..).take(chunk.rows));
-                unit = "row";
-            }
+        places.extend(chunk.places());
+        if let Origin::Batch(..) = chunk.origin {
+            unit = "row";
         }
     })?;
     progress.check()?;

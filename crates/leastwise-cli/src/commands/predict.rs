@@ -7,7 +7,7 @@ use leastwise::{Regression, Role, Threads};
 
 use crate::args::{ResultFlags, SettingFlags, TableFlags};
 use crate::failure::Failure;
-use crate::input::Input;
+use crate::input::{Input, Wanted};
 use crate::model;
 use crate::output::{self, Destination, Kind, Printed, ResultColumn, SheetFlags, check_apart};
 use crate::run::consumer::Each;
@@ -31,6 +31,7 @@ pub fn predict(
         spec.roles().any(|role| role.0 == name && matches!(role.1, Role::Feature | Role::Key))
     };
     let follows_rows = !spec.lags.is_empty() || spec.delay.is_some();
+    request.order_matters = follows_rows;
     request.optional = spec
         .y
         .iter()
@@ -39,7 +40,7 @@ pub fn predict(
         .filter(|name| spec.y.contains(name) || !is_needed(name))
         .cloned()
         .collect();
-    request.columns.retain(|(name, _)| {
+    request.columns.retain(|Wanted { name, .. }| {
         is_needed(name)
             || (follows_rows && spec.time.as_ref() == Some(name))
             || (!stats.is_empty() && spec.weight.as_ref() == Some(name))
@@ -47,7 +48,7 @@ pub fn predict(
     let input = Input::open(
         &table.files,
         &table.reading,
-        request.columns.iter().map(|column| column.0.clone()).collect(),
+        request.columns.iter().map(|column| column.name.clone()).collect(),
     )?;
     let listing = Listing::open(input, request, &ResultColumn::numbers(names), &results.output)?;
     let mut consumer = Each(model.predictor(&stats));

@@ -68,7 +68,8 @@ pub fn remove(
     let mut model = model::load(path)?.agreeing(table, &SettingFlags::default(), true, threads)?;
     let spec = leastwise::Spec { time: None, ..model.spec().clone() };
     let input = model::open(&spec, table)?;
-    let request = Request::for_spec(&spec, &model.numeric_keys());
+    let request =
+        Request { order_matters: false, ..Request::for_spec(&spec, &model.numeric_keys()) };
     consume(input, request, threads, &mut Each(|table: &Table<'_>| model.remove(table)))?;
     summary::cautions(&spec, &model.totals());
     file.save(&model.to_bytes())

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::args::{SettingFlags, TableFlags};
 use crate::failure::{Failure, note};
-use crate::input::{Request, Use};
+use crate::input::{Request, Use, Wanted};
 use crate::run::consumer::Each;
 use crate::run::pipeline::consume;
 use crate::{model, output};
@@ -33,9 +33,9 @@ pub fn run(
     let mut tuner = Tuner::new(spec.clone(), half_lives).map_err(Failure::usage)?;
     tuner.set_threads(threads);
     let mut request = Request::for_spec(&spec, &[]);
-    let is_bare = |length: &Length| matches!(length, Length::Number(number) if number.is_finite());
-    request.lengths.0 |= half_lives.iter().any(|length| matches!(length, Length::Nanoseconds(_)));
-    request.lengths.1 |= half_lives.is_empty() || half_lives.iter().any(is_bare);
+    half_lives.iter().for_each(|&length| request.add_length(length));
+    request.has_bare_length |= half_lives.is_empty();
+    request.order_matters = true;
     let mut may_count = table.files.iter().all(|path| path.is_file());
     let feed = |rows: &Table<'_>| {
         if std::mem::take(&mut may_count) && Groups::default().add(&spec.by, rows) > MANY_GROUPS {
@@ -70,7 +70,8 @@ pub fn run(
 /// left for the real reading to report.
 fn count_groups(tuner: &Tuner, table: &TableFlags) -> Result<(), TableError> {
     let by = &tuner.spec().by;
-    let request = Request::new(by.iter().map(|name| (name.clone(), Use::Key)).collect());
+    let keys = by.iter().map(|name| Wanted { name: name.clone(), usage: Use::Key });
+    let request = Request::new(keys.collect());
     let Ok((_, raws)) = model::open(tuner.spec(), table).and_then(|input| input.read(request))
     else {
         return Ok(());

@@ -8,6 +8,9 @@ use memchr::{memchr, memchr2, memchr3};
 /// Stands for any run of spaces and tabs.
 pub const SPACES: u8 = b' ';
 
+pub const SPREADSHEET_ERRORS: [&[u8]; 7] =
+    [b"#N/A", b"#DIV/0!", b"#VALUE!", b"#REF!", b"#NUM!", b"#NAME?", b"#NULL!"];
+
 /// Why the text at some place is not a record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Broken {
@@ -76,6 +79,31 @@ pub fn next_line(text: &[u8], end: usize) -> usize {
     text.len().min(end + 1 + usize::from(text[end..].starts_with(b"\r\n")))
 }
 
+/// Where the record after the one at `at` begins. Where quotes do not match, a record is one line.
+pub fn next_record(text: &[u8], at: usize, separator: u8) -> usize {
+    let end = split(text, at, separator, &mut Vec::new());
+    next_line(text, end.unwrap_or_else(|_| line_end(text, at)))
+}
+
+/// Where each record begins, from the one at `start`.
+pub fn record_starts(text: &[u8], start: usize, separator: u8) -> impl Iterator<Item = usize> {
+    std::iter::successors(Some(start), move |&at| Some(next_record(text, at, separator)))
+        .take_while(|&at| at < text.len())
+}
+
+/// The cells of the record at `at`, without their quotes and spaces, as far as any broken quote.
+pub fn bare_cells(text: &[u8], at: usize, separator: u8) -> Vec<&[u8]> {
+    let mut ranges = Vec::new();
+    let _ = split(text, at, separator, &mut ranges);
+    ranges.iter().map(|range| bare(cell(text, range))).collect()
+}
+
+/// Whether a line starts with `#`, and not as a spreadsheet's `#N/A` or `#DIV/0!` does.
+#[inline]
+pub fn is_comment(line: &[u8]) -> bool {
+    line.starts_with(b"#") && !SPREADSHEET_ERRORS.iter().any(|error| line.starts_with(error))
+}
+
 /// The line breaks in the text, whichever of LF, CRLF and CR it uses.
 pub fn count_lines(text: &[u8]) -> u64 {
     let feeds = memchr::memchr_iter(b'\n', text).count();
@@ -119,4 +147,9 @@ pub fn unquoted(cell: &[u8]) -> Cow<'_, [u8]> {
 /// The start of a cell, for a message.
 pub fn shown(cell: &[u8]) -> String {
     String::from_utf8_lossy(&cell[..cell.len().min(160)]).chars().take(40).collect()
+}
+
+/// The text in quotes, as a shell needs it.
+pub fn shell_word(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
 }

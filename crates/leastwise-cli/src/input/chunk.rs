@@ -4,20 +4,13 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use leastwise::{Column, Table};
+use leastwise::Table;
 
-use super::text::Records;
+use super::piece::Numbering;
+use super::records::Records;
+use super::request::Use;
+use super::values::{BadCell, Parsed, Values};
 use crate::failure::Failure;
-
-/// What a column is read as.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Use {
-    Number,
-    Time,
-    /// A key that the model knows as numbers, so that 7.0 and 007 are its group 7.
-    NumericKey,
-    Key,
-}
 
 /// A column that is read.
 #[derive(Clone, Debug)]
@@ -36,41 +29,37 @@ pub struct Heading {
     pub picks: Vec<Pick>,
 }
 
-/// Many texts in one allocation.
-#[derive(Default)]
-pub struct Texts {
-    joined: String,
-    /// Where each ends, and whether it is null.
-    ends: Vec<(usize, bool)>,
-}
-
-impl Texts {
-    #[inline]
-    pub fn push(&mut self, text: Option<&str>) {
-        self.joined.push_str(text.unwrap_or(""));
-        self.ends.push((self.joined.len(), text.is_none()));
+impl Heading {
+    /// The time's index among the picks.
+    pub fn time(&self) -> Option<usize> {
+        self.picks.iter().position(|pick| pick.usage.is_time())
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = Option<&str>> {
-        let starts = [0].into_iter().chain(self.ends.iter().map(|end| end.0));
-        starts
-            .zip(&self.ends)
-            .map(|(start, &(end, is_null))| (!is_null).then(|| &self.joined[start..end]))
+    /// The same file, with other columns picked.
+    pub fn picking(&self, picks: Vec<Pick>) -> Arc<Self> {
+        Arc::new(Self { file: self.file.clone(), names: self.names.clone(), picks })
     }
-}
-
-/// The owned forms of a [`Column`].
-pub enum Values {
-    Numbers(Vec<f64>),
-    Integers(Vec<i64>),
-    Instants { counts: Vec<i64>, unit: i64, zoned: bool },
-    Texts(Texts),
 }
 
 pub enum Origin {
     Text(Records),
-    /// With the number of rows before it in its file.
-    Batch(RecordBatch, u64),
+    Batch(RecordBatch, Numbering),
+}
+
+impl Origin {
+    pub fn numbering(&self) -> Numbering {
+        match self {
+            Self::Text(records) => records.numbering,
+            Self::Batch(_, numbering) => *numbering,
+        }
+    }
+}
+
+/// A row whose local time is in the hour before clocks went back, or is one that they showed twice.
+pub struct NearFold {
+    pub row: usize,
+    /// The nanoseconds to the second time that the clocks showed it, or 0.
+    pub repeats_after: i64,
 }
 
 pub struct Chunk {
@@ -82,42 +71,89 @@ pub struct Chunk {
     pub origin: Origin,
     /// What is wrong with the row after the good ones.
     pub trouble: Option<Failure>,
+    /// Only the order of the rows can settle these times. Until it has, each is the earlier.
+    pub near_folds: Vec<NearFold>,
 }
 
 impl Chunk {
+    /// It has no columns yet.
+    pub fn new(heading: Arc<Heading>, origin: Origin) -> Self {
+        let rows = match &origin {
+            Origin::Text(records) => records.len(),
+            Origin::Batch(batch, _) => batch.num_rows(),
+        };
+        let columns = Vec::with_capacity(heading.picks.len());
+        Self { heading, rows, columns, origin, trouble: None, near_folds: Vec::new() }
+    }
+
     pub fn with_table<R>(&self, run: impl FnOnce(&Table<'_>) -> R) -> R {
-        let texts = self.columns.iter().map(|values| match values {
-            Values::Texts(texts) => texts.iter().collect(),
-            _ => Vec::new(),
-        });
-        let (texts, rows): (Vec<Vec<_>>, _) = (texts.collect(), self.rows);
-        let columns = self.columns.iter().zip(&texts).map(|(values, texts)| match *values {
-            Values::Numbers(ref values) => Column::Numbers(&values[..rows]),
-            Values::Integers(ref values) => Column::Integers(&values[..rows]),
-            Values::Instants { ref counts, unit, zoned } => {
-                Column::Instants { counts: &counts[..rows], unit, zoned }
-            }
-            Values::Texts(_) => Column::Texts(&texts[..rows]),
-        });
-        let named = self.heading.picks.iter().zip(columns);
-        run(&named.fold(Table::new(rows), |table, (pick, column)| table.with(&pick.name, column)))
+        let texts: Vec<_> = self.columns.iter().map(Values::texts).collect();
+        let mut table = Table::new(self.rows);
+        for ((pick, values), texts) in self.heading.picks.iter().zip(&self.columns).zip(&texts) {
+            table = table.with(&pick.name, values.borrowed(texts, self.rows));
+        }
+        run(&table)
+    }
+
+    /// A row's value in each key column.
+    pub fn key(&self, row: usize) -> Vec<Option<String>> {
+        let columns = self.heading.picks.iter().zip(&self.columns);
+        columns
+            .filter(|(pick, _)| pick.usage.is_key())
+            .map(|(_, values)| values.text(row))
+            .collect()
     }
 
     /// A row's line or, in Parquet, its number from 1.
     pub fn place(&self, row: usize) -> String {
         match &self.origin {
             Origin::Text(records) => format!("line {}", records.line(row)),
-            Origin::Batch(_, before) => format!("row {}", before + row as u64 + 1),
+            Origin::Batch(_, numbering) => format!("row {}", numbering.after(row as u64).first),
+        }
+    }
+
+    /// Each good row's line or, in Parquet, its number from 1.
+    pub fn places(&self) -> Vec<u64> {
+        match &self.origin {
+            Origin::Text(records) => records.lines().take(self.rows).collect(),
+            Origin::Batch(_, numbering) => {
+                (0..self.rows as u64).map(|row| numbering.after(row).first).collect()
+            }
         }
     }
 
     /// Ends the good rows before a bad cell, unless they end sooner.
     pub fn cut(&mut self, row: usize, column: &str, cause: impl Display) {
         if row < self.rows {
-            let (file, place) = (&self.heading.file, self.place(row));
+            let file = &self.heading.file;
+            let place = self.place(row);
             self.trouble =
                 Some(Failure::BadRow(format!("{file}, {place}, column {column:?}: {cause}")));
             self.rows = row;
         }
+    }
+
+    /// Adds the next pick's column.
+    pub fn push(&mut self, pick: &Pick, column: Parsed<Values>) {
+        self.columns.push(column.values);
+        if let Some(bad_cell) = column.bad_cell {
+            self.cut_unreadable(pick, bad_cell);
+        }
+    }
+
+    /// Ends the good rows before a cell that cannot be read. If its line is no row at all, that is
+    /// the cause to give.
+    pub fn cut_unreadable(&mut self, pick: &Pick, bad_cell: BadCell) {
+        let BadCell { row, cause } = bad_cell;
+        if row >= self.rows {
+            return;
+        }
+        let heading = self.heading.clone();
+        let advice = match &self.origin {
+            Origin::Text(records) => records.advice_for_row(row, &heading.names),
+            Origin::Batch(..) => None,
+        };
+        let cause = advice.map_or(cause, |advice| format!("this seems to be no row. {advice}"));
+        self.cut(row, &heading.names[pick.position], cause);
     }
 }

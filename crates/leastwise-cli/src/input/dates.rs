@@ -1,12 +1,11 @@
-//! Reading the text of a time column as numbers, or as dates in the usual spellings.
+//! Reading one date, in the usual spellings or in a given format.
 
-use jiff::civil::{self, Date};
+use jiff::civil::{self, Date, DateTime, Weekday};
 use jiff::fmt::strtime::BrokenDownTime;
-use leastwise::parse_instant;
+use jiff::fmt::temporal::Pieces;
+use jiff::tz::{Offset, TimeZone};
 
 use super::cells::shown;
-use super::chunk::{Texts, Values};
-use super::numbers::NumberFormat;
 
 /// Spellings that can be read in only one way. Four-digit years come before two-digit ones.
 const PLAIN: [&str; 22] = [
@@ -37,29 +36,39 @@ const DAY_FIRST: [&str; 4] = ["%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y", "%d-%m-%y"];
 const MONTH_FIRST: [&str; 4] = ["%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y", "%m-%d-%y"];
 const CLOCKS: [&str; 5] = ["%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M", "%H.%M.%S"];
 const ZONES: [&str; 3] = ["%:z", "%z", "%:::z"];
-pub const COMPACT: &str = "%Y%m%d";
+const FIRST_DAY: Date = civil::date(1970, 1, 1);
 
+/// A date and time as it was written.
+#[derive(Clone)]
+pub struct Moment {
+    pub clock: DateTime,
+    /// Where there is an offset, the zone adds nothing.
+    pub offset: Option<Offset>,
+    pub zone: Option<TimeZone>,
+}
+
+impl Moment {
+    pub fn local(clock: DateTime) -> Self {
+        Self { clock, offset: None, zone: None }
+    }
+
+    /// The nanoseconds from 1970, on a clock that is at this offset.
+    #[inline]
+    pub fn nanoseconds(&self, offset: Offset) -> i128 {
+        let since = self.clock.duration_since(FIRST_DAY.into()).as_nanos();
+        since - i128::from(offset.seconds()) * 1_000_000_000
+    }
+}
+
+/// How to read a date such as 01/02/2024.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Order {
+pub enum DateOrder {
     DayFirst,
     MonthFirst,
 }
 
-/// How the time column is written.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum TimeFormat {
-    Numbers,
-    /// The order is for dates such as 01/02/2024, and is `None` until something settles it.
-    Dates(Option<Order>),
-    /// In the manner of strptime.
-    Given(String),
-}
-
-/// Nanoseconds from 1970, and whether there was a zone.
-type Instant = (i128, bool);
-
-impl Order {
-    fn read(self, text: &str) -> Option<Instant> {
+impl DateOrder {
+    fn read(self, text: &str) -> Option<Moment> {
         let formats = if self == Self::DayFirst { DAY_FIRST } else { MONTH_FIRST };
         formats.into_iter().find_map(|format| read_with(format, text))
     }
@@ -78,137 +87,192 @@ impl Order {
     }
 }
 
-pub fn is_compact_date(text: &str) -> bool {
-    let date = Date::strptime(COMPACT, text).ok().filter(|_| text.len() == COMPACT.len() + 2);
-    date.is_some_and(|date| (1800..2200).contains(&date.year()))
+/// How a column's dates are written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Spelling {
+    /// Any of the usual ones. The order is `None` until something settles it.
+    Usual(Option<DateOrder>),
+    /// In the manner of strptime.
+    Given(String),
 }
 
-impl TimeFormat {
-    /// The times, as far as the first that cannot be read, and then its row and the cause.
-    pub fn read(&self, texts: &Texts, numbers: &NumberFormat) -> (Values, Option<(usize, String)>) {
-        let texts =
-            || texts.iter().map(|text| text.filter(|text| !numbers.is_missing(text.as_bytes())));
-        if *self == Self::Numbers {
-            let whole = texts().map(|text| text.map_or(Some(i64::MIN), |text| text.parse().ok()));
-            if let Some(counts) = whole.collect() {
-                return (Values::Integers(counts), None);
-            }
-            let (values, trouble) =
-                until_trouble(texts().map(|text| numbers.read(text.unwrap_or("").as_bytes())));
-            return (Values::Numbers(values), trouble);
-        }
-        let (mut latest, mut zoned, mut format) = (None, None, 0);
-        let (instants, trouble) = until_trouble(texts().map(|text| {
-            let Some(text) = text else { return Ok(None) };
-            let instant = match latest {
-                Some((known, instant)) if known == text => instant,
-                _ => self.instant(text, &mut format)?,
-            };
-            latest = Some((text, instant));
-            if *zoned.get_or_insert(instant.1) != instant.1 {
-                return Err(format!(
-                    "{text:?} and the times before it must all have a zone, or none"
-                ));
-            }
-            Ok(Some(instant.0))
-        }));
-        // Nanoseconds in 64 bits reach only from 1677 to 2262.
-        let is_near = instants.iter().flatten().all(|&count| i64::try_from(count).is_ok());
-        let unit = if is_near { 1 } else { 1000 };
-        let count = |count: i128| if is_near { count as i64 } else { (count / 1000) as i64 };
-        let counts = instants.into_iter().map(|instant| instant.map_or(i64::MIN, count)).collect();
-        (Values::Instants { counts, unit, zoned: zoned.unwrap_or(false) }, trouble)
-    }
-
+impl Spelling {
     /// `latest` is the plain format that worked last, and is tried first.
-    fn instant(&self, text: &str, latest: &mut usize) -> Result<Instant, String> {
-        let quoted = || shown(text.as_bytes());
+    pub fn read(&self, text: &str, latest: &mut usize) -> Result<Moment, String> {
         let order = match self {
-            Self::Given(format) => {
-                let time =
-                    BrokenDownTime::parse(format, text).ok().and_then(|time| instant(&time, &time));
-                return time
-                    .ok_or_else(|| format!("{:?} does not have the format {format:?}", quoted()));
-            }
-            Self::Dates(order) => *order,
-            Self::Numbers => None,
+            Self::Given(format) => return read_given(format, text),
+            Self::Usual(order) => *order,
         };
-        let mut plain = || {
+        if let Ok(pieces) = Pieces::parse(text) {
+            let offset = pieces.to_numeric_offset();
+            let zone = if offset.is_none() { pieces.to_time_zone() } else { Ok(None) };
+            let zone = zone.map_err(|error| format!("{text:?} has no known zone: {error}"))?;
+            let clock = pieces.date().to_datetime(pieces.time().unwrap_or_default());
+            return Ok(Moment { clock, offset, zone });
+        }
+        let plain = || {
             let mut formats = [*latest].into_iter().chain(0..PLAIN.len());
             formats.find_map(|index| read_with(PLAIN[index], text).inspect(|_| *latest = index))
         };
-        let clock_only = || read_clock(&BrokenDownTime::from(civil::date(1970, 1, 1)), text);
-        let found = parse_instant(text)
-            .or_else(|| order?.read(text))
-            .or_else(&mut plain)
-            .or_else(clock_only);
+        let found = order
+            .and_then(|order| order.read(text))
+            .or_else(plain)
+            .or_else(|| read_clock(FIRST_DAY, text))
+            .or_else(|| read_period(text));
         found.ok_or_else(|| match order {
-            None if Order::matters_for(text) => format!(
+            None if DateOrder::matters_for(text) => format!(
                 "nothing shows whether {text:?} has its day or its month first. Pass --day-first \
                  or --month-first"
             ),
-            Some(order) if Order::matters_for(text) => format!(
+            Some(order) if DateOrder::matters_for(text) => format!(
                 "{text:?} is not a date with its {} first, as the others are taken to be",
-                if order == Order::DayFirst { "day" } else { "month" }
+                if order == DateOrder::DayFirst { "day" } else { "month" }
             ),
             _ => format!(
                 "{:?} is not a date in a known spelling. Give it with --date-format",
-                quoted()
+                shown(text.as_bytes())
             ),
         })
     }
 }
 
-fn until_trouble<V>(
-    values: impl Iterator<Item = Result<V, String>>,
-) -> (Vec<V>, Option<(usize, String)>) {
-    let mut trouble = None;
-    let read = values
-        .enumerate()
-        .map_while(|(row, value)| value.map_err(|cause| trouble = Some((row, cause))).ok());
-    (read.collect(), trouble)
+/// Whether the text is a date or a time of day, in any usual spelling.
+pub fn is_date(text: &str) -> bool {
+    text.contains(|c: char| c.is_ascii_digit())
+        && (Spelling::Usual(None).read(text, &mut 0).is_ok() || DateOrder::matters_for(text))
 }
 
-/// A date in this format, with any time of day after it.
-fn read_with(format: &str, text: &str) -> Option<Instant> {
-    let (date, length) = BrokenDownTime::parse_prefix(format, text).ok()?;
-    // %Y would take the 24 of 01/02/24, or its 01.
-    date.year().filter(|&year| year >= 1000)?;
-    match text[length..].strip_prefix([' ', 'T', ',', '_', ':']).filter(|_| date.day().is_some()) {
-        Some(clock) => read_clock(&date, clock.trim_start()),
-        None => instant(&date, &date).filter(|_| length == text.len()),
+/// A way to write a date as nothing but digits.
+pub struct Compact {
+    pub format: &'static str,
+    digits: usize,
+}
+
+impl Compact {
+    pub const DAYS: &str = "%Y%m%d";
+    /// So many whole numbers fit this one that a few dates are no evidence.
+    const SHORT_DAYS: &str = "%y%m%d";
+    const ALL: [Self; 8] = [
+        Self { format: Self::DAYS, digits: 8 },
+        Self { format: "%Y%m", digits: 6 },
+        Self { format: "%G%V", digits: 6 },
+        Self { format: Self::SHORT_DAYS, digits: 6 },
+        Self { format: "%Y%j", digits: 7 },
+        Self { format: "%Y%m%d%H", digits: 10 },
+        Self { format: "%Y%m%d%H%M", digits: 12 },
+        Self { format: "%Y%m%d%H%M%S", digits: 14 },
+    ];
+
+    /// The formats that fit all the texts, the likeliest first. No text repeats the one before it.
+    pub fn formats_of(texts: &[String]) -> Vec<&'static str> {
+        let fitting = Self::ALL.into_iter().filter(|compact| {
+            let fewest = if compact.format == Self::SHORT_DAYS { 3 } else { 1 };
+            texts.len() >= fewest && texts.iter().all(|text| compact.fits(text))
+        });
+        fitting.map(|compact| compact.format).collect()
+    }
+
+    fn fits(&self, text: &str) -> bool {
+        // Unix seconds have ten digits too, and from 2027 they begin with 18.
+        let years = if self.digits < 10 { 1800..2200 } else { 1950..2100 };
+        without_zero_fraction(text).len() == self.digits
+            && read_given(self.format, text).is_ok_and(|date| years.contains(&date.clock.year()))
     }
 }
 
-fn read_clock(date: &BrokenDownTime, text: &str) -> Option<Instant> {
-    CLOCKS.into_iter().find_map(|format| {
-        let (mut clock, length) = BrokenDownTime::parse_prefix(format, text).ok()?;
-        clock.set_offset(match text[length..].trim_start() {
-            "" => None,
-            "Z" | "UTC" | "GMT" => Some(jiff::tz::Offset::UTC),
-            zone => Some(
-                ZONES
-                    .into_iter()
-                    .find_map(|format| BrokenDownTime::parse(format, zone).ok()?.offset())?,
-            ),
-        });
-        instant(date, &clock)
+/// A whole number as such, though it has been through a column of floats.
+fn without_zero_fraction(text: &str) -> &str {
+    let is_all = |text: &str, digits: &str| text.chars().all(|c| digits.contains(c));
+    match text.split_once(['.', ',']) {
+        Some((whole, fraction)) if is_all(whole, "0123456789") && is_all(fraction, "0") => whole,
+        _ => text,
+    }
+}
+
+fn read_given(format: &str, text: &str) -> Result<Moment, String> {
+    let parsed = BrokenDownTime::parse(format, text).or_else(|error| {
+        BrokenDownTime::parse(format, without_zero_fraction(text)).map_err(|_| error)
+    });
+    let moment = parsed.and_then(|mut fields| {
+        if let Some(timestamp) = fields.timestamp() {
+            let clock = Offset::UTC.to_datetime(timestamp);
+            return Ok(Moment { clock, offset: Some(Offset::UTC), zone: None });
+        }
+        let offset = fields.offset();
+        let zone = fields.iana_time_zone().filter(|_| offset.is_none());
+        let zone = zone.map(TimeZone::get).transpose()?;
+        let clock = date_of(&mut fields)?.to_datetime(fields.to_time()?);
+        Ok(Moment { clock, offset, zone })
+    });
+    moment.map_err(|error| {
+        format!("{:?} does not have the format {format:?}: {error}", shown(text.as_bytes()))
     })
 }
 
-/// A month without a day is its first.
-fn instant(date: &BrokenDownTime, clock: &BrokenDownTime) -> Option<Instant> {
-    if let Some(timestamp) = date.timestamp() {
-        return Some((timestamp.as_nanosecond(), true));
+/// The date that the fields name. A year, a month or a week stands for its first day, and a time
+/// of day alone is on the first day of 1970.
+fn date_of(fields: &mut BrokenDownTime) -> Result<Date, jiff::Error> {
+    if fields.day().is_some() || fields.day_of_year().is_some() {
+        return fields.to_date();
     }
-    let first = || Date::new(date.year()?, date.month().unwrap_or(1), 1).ok();
-    let day = if date.day().is_some() || date.day_of_year().is_some() {
-        date.to_date().ok()?
-    } else {
-        first()?
-    };
-    let local = day.to_datetime(clock.to_time().ok()?);
-    let since = local.duration_since(civil::date(1970, 1, 1).into()).as_nanos();
-    let ahead = clock.offset().map_or(0, |offset| i128::from(offset.seconds()) * 1_000_000_000);
-    Some((since - ahead, clock.offset().is_some()))
+    if fields.iso_week().is_some() && fields.iso_week_year().is_none() {
+        fields.set_iso_week_year(fields.year())?;
+    }
+    let week = fields.iso_week().or(fields.monday_based_week()).or(fields.sunday_based_week());
+    match (week, fields.weekday(), fields.year()) {
+        (Some(0), None, Some(year)) => return Date::new(year, 1, 1),
+        (Some(_), None, _) => {
+            let starts_on_sunday = fields.sunday_based_week().is_some();
+            let first = if starts_on_sunday { Weekday::Sunday } else { Weekday::Monday };
+            fields.set_weekday(Some(first));
+        }
+        (None, None, Some(year)) => return Date::new(year, fields.month().unwrap_or(1), 1),
+        (None, None, None) if fields.month().is_none() && fields.hour().is_some() => {
+            return Ok(FIRST_DAY);
+        }
+        _ => {}
+    }
+    fields.to_date()
+}
+
+/// A date in this format, with any time of day after it.
+fn read_with(format: &str, text: &str) -> Option<Moment> {
+    let (mut fields, length) = BrokenDownTime::parse_prefix(format, text).ok()?;
+    // %Y would take the 24 of 01/02/24, or its 01.
+    fields.year().filter(|&year| year >= 1000)?;
+    let date = date_of(&mut fields).ok()?;
+    let rest = text[length..].strip_prefix([' ', 'T', ',', '_', ':']);
+    match rest.filter(|_| fields.day().is_some()) {
+        Some(clock) => read_clock(date, clock.trim_start()),
+        None => (length == text.len()).then(|| Moment::local(date.into())),
+    }
+}
+
+fn read_clock(date: Date, text: &str) -> Option<Moment> {
+    CLOCKS.into_iter().find_map(|format| {
+        let (fields, length) = BrokenDownTime::parse_prefix(format, text).ok()?;
+        let mut moment = Moment::local(date.to_datetime(fields.to_time().ok()?));
+        match text[length..].trim_start() {
+            "" => {}
+            "Z" | "UTC" | "GMT" => moment.offset = Some(Offset::UTC),
+            name if name.contains('/') => {
+                moment.zone = Some(TimeZone::get(name.trim_matches(['[', ']'])).ok()?);
+            }
+            offset => {
+                let read = |format| BrokenDownTime::parse(format, offset).ok()?.offset();
+                moment.offset = Some(ZONES.into_iter().find_map(read)?);
+            }
+        }
+        Some(moment)
+    })
+}
+
+/// The first day of a quarter such as 2024Q1, or a day of an ISO week such as 2024-W05.
+fn read_period(text: &str) -> Option<Moment> {
+    if let Some((year, quarter)) = text.split_once(['Q', 'q']) {
+        let year = year.trim_end_matches(['-', ' ']).parse().ok().filter(|&year| year >= 1000)?;
+        let quarter: i8 = quarter.parse().ok().filter(|quarter| (1..=4).contains(quarter))?;
+        return Some(Moment::local(Date::new(year, 3 * quarter - 2, 1).ok()?.into()));
+    }
+    ["%G-W%V", "%G-W%V-%u"].into_iter().find_map(|format| read_given(format, text).ok())
 }

@@ -1,33 +1,28 @@
-//! One input file: telling its format, finding its columns, and reading it piece by piece.
+//! One input file of any format: telling which, finding its columns, and reading it piece by piece.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
-use std::path::Path;
 use std::sync::Arc;
 
-use ::parquet::arrow::ProjectionMask;
-use ::parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use arrow_schema::SchemaRef;
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 use indicatif::ProgressBar;
 use leastwise::TableError;
 
-use super::blocks::{Blocks, Room};
-use super::cells::bare;
-use super::chunk::{Heading, Pick, Use};
-use super::dialect::{self, Dialect, is_named};
+use super::chunk::{Chunk, Heading, Pick};
 use super::flags::Reading;
+use super::folder::Part;
 use super::numbers::NumberFormat;
-use super::raw::{Parser, Piece, Raw, Raws};
-use super::text::Records;
-use super::{Request, npy, parquet};
-use crate::failure::Failure;
+use super::piece::Numbering;
+use super::raw::Raws;
+use super::request::{Request, Use};
+use super::text::{TextFile, is_named};
+use super::typed::{self, NpyFile, ParquetFile};
+use crate::failure::{Failure, note};
 
-/// A file's first bytes, from which its dialect is worked out.
-const SAMPLE_BYTES: usize = 1 << 16;
-/// A pipe's dialect is guessed from this many lines, if nothing has settled it sooner.
-const PATIENCE: u64 = 64;
+/// The rows of a Parquet file that are looked at before it is read.
+const PREVIEW_ROWS: usize = 2048;
 
 pub struct Opened {
     /// The file's name in messages.
@@ -38,32 +33,19 @@ pub struct Opened {
 }
 
 pub enum Body {
-    /// With the first rows.
-    Text(Blocks, Dialect, Box<Records>),
-    Parquet(Box<ParquetRecordBatchReaderBuilder<File>>),
-    Array(npy::Array),
+    Text(Box<TextFile>),
+    Parquet(Box<ParquetFile>),
+    Array(NpyFile),
 }
 
-impl Opened {
-    pub fn new(
-        path: &Path,
+impl Body {
+    fn open(
+        part: &Part,
         wanted: &[String],
         flags: &Reading,
         progress: &ProgressBar,
-    ) -> Result<Self, Failure> {
-        let is_stdin = path.as_os_str() == "-";
-        let name = if is_stdin { "standard input".to_owned() } else { path.display().to_string() };
-        Self::open((!is_stdin).then_some(path), name.clone(), (wanted, flags), progress)
-            .map_err(|error| Failure::in_file(name, error))
-    }
-
-    fn open(
-        path: Option<&Path>,
-        name: String,
-        (wanted, flags): (&[String], &Reading),
-        progress: &ProgressBar,
     ) -> io::Result<Self> {
-        let file = path.map(File::open).transpose()?;
+        let file = (!part.is_stdin()).then(|| File::open(&part.path)).transpose()?;
         let is_live =
             !file.as_ref().is_some_and(|file| file.metadata().is_ok_and(|about| about.is_file()));
         let source: Box<dyn Read + Send> = match &file {
@@ -71,104 +53,93 @@ impl Opened {
             None => Box::new(io::stdin()),
         };
         let mut source = BufReader::new(progress.wrap_read(source));
-        let source: Box<dyn Read + Send> = match source.fill_buf()? {
+        let refuse = |cause: &str| Err(io::Error::other(cause));
+        let text: Box<dyn Read + Send> = match source.fill_buf()? {
             [b'P', b'A', b'R', b'1', 0x15, ..] => {
-                let file = file.filter(|_| !is_live).ok_or_else(|| {
-                    io::Error::other("Parquet must be read from a file, not a pipe")
-                })?;
-                let reader = ParquetRecordBatchReaderBuilder::try_new(file)?;
-                return Ok(Self::typed(
-                    name,
-                    &reader.schema().clone(),
-                    Body::Parquet(Box::new(reader)),
-                    flags,
-                ));
+                let Some(file) = file.filter(|_| !is_live) else {
+                    return refuse("Parquet must be read from a file, not a pipe");
+                };
+                let partitions = part.partitions.as_deref().unwrap_or_default();
+                return Ok(Self::Parquet(Box::new(ParquetFile::open(file, partitions)?)));
             }
-            start if start.starts_with(npy::MAGIC) => {
-                let array = npy::Array::open(Box::new(source))?;
-                return Ok(Self::typed(name, &array.schema.clone(), Body::Array(array), flags));
+            _ if part.partitions.is_some() => {
+                return refuse("a folder may hold only Parquet. Name other files one by one");
+            }
+            start if start.starts_with(typed::NPY_MAGIC) => {
+                return NpyFile::open(Box::new(source), &flags.columns).map(Self::Array);
             }
             [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
-                return Err(io::Error::other(
-                    "this is a workbook or a zip archive. Save it as CSV",
-                ));
+                return refuse("this is a workbook or a zip archive. Save it as CSV");
             }
             [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(source)),
             _ => Box::new(source),
         };
-        let text =
-            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
-        let mut blocks = Blocks::new(Box::new(text), is_live);
-        let dialect = loop {
-            let line = blocks.line + super::cells::count_lines(blocks.lines());
-            blocks
-                .read(SAMPLE_BYTES.max(blocks.unread().len()))
-                .map_err(|error| at_line(line, &error))?;
-            if blocks.unread().contains(&0) {
-                return Err(io::Error::other(
-                    "this is not text in UTF-8, nor in UTF-16 with a byte-order mark",
-                ));
-            }
-            let is_enough = blocks.has_ended
-                || super::cells::count_lines(blocks.lines())
-                    > PATIENCE + flags.header_line.unwrap_or(0);
-            match dialect::sniff(blocks.lines(), wanted, flags) {
-                Ok(dialect) if dialect.is_sure => break dialect,
-                guess if is_enough => break guess.map_err(io::Error::other)?,
-                _ => {}
-            }
+        Ok(Self::Text(Box::new(TextFile::open(text, is_live, wanted, flags)?)))
+    }
+
+    pub fn schema(&self) -> Option<&SchemaRef> {
+        match self {
+            Self::Text(_) => None,
+            Self::Parquet(file) => Some(&file.schema),
+            Self::Array(file) => Some(&file.schema),
+        }
+    }
+}
+
+impl Opened {
+    /// `wanted` has names that the file should have, which help to find its header.
+    pub fn new(
+        part: &Part,
+        wanted: &[String],
+        flags: &Reading,
+        progress: &ProgressBar,
+    ) -> Result<Self, Failure> {
+        let name = match part.is_stdin() {
+            true => "standard input".to_owned(),
+            false => part.path.display().to_string(),
         };
-        blocks.skip(dialect.start);
-        let shape = (dialect.separator, dialect.header.len());
-        let (sample, _) =
-            Records::split((blocks.lines().to_vec(), blocks.line), shape, flags.totals);
-        let numbers = NumberFormat::new(dialect.separator, flags.decimal, &flags.missing);
-        Ok(Self {
-            name,
-            columns: dialect.names(),
-            numbers,
-            body: Body::Text(blocks, dialect, Box::new(sample)),
-        })
-    }
-
-    fn typed(name: String, schema: &SchemaRef, body: Body, flags: &Reading) -> Self {
-        let columns = schema.fields().iter().map(|field| field.name().clone()).collect();
-        Self {
-            name,
-            columns,
-            numbers: NumberFormat::new(b',', flags.decimal, &flags.missing),
-            body,
+        let body = Body::open(part, wanted, flags, progress)
+            .map_err(|error| Failure::in_file(&name, error))?;
+        let fields = body.schema().into_iter().flat_map(|schema| schema.fields());
+        let mut columns = fields.map(|field| field.name().clone()).collect();
+        let mut separator = b',';
+        if let Body::Text(file) = &body {
+            columns = file.dialect.names();
+            separator = file.dialect.separator;
         }
+        let numbers = NumberFormat::new(separator, flags.decimal, &flags.missing);
+        Ok(Self { name, columns, numbers, body })
     }
 
-    pub fn schema(&self) -> Option<SchemaRef> {
-        match &self.body {
-            Body::Text(..) => None,
-            Body::Parquet(reader) => Some(reader.schema().clone()),
-            Body::Array(array) => Some(array.schema.clone()),
-        }
+    /// For each column, whether it holds numbers. Text goes by most of its first values.
+    pub fn numeric_columns(&mut self) -> Result<Vec<bool>, Failure> {
+        let Body::Text(file) = &mut self.body else {
+            let fields = self.body.schema().into_iter().flat_map(|schema| schema.fields());
+            return Ok(fields.map(|field| typed::is_numeric(field.data_type())).collect());
+        };
+        file.await_numbers().map_err(|error| Failure::in_file(&self.name, error))?;
+        let sample = file.sample();
+        let is_numeric = |column: usize| {
+            let cells = sample.column(column).filter(|cell| !self.numbers.is_missing(cell));
+            let votes: Vec<bool> = cells.take(100).map(NumberFormat::could_be_number).collect();
+            votes.first() == Some(&true)
+                || 2 * votes.iter().filter(|&&vote| vote).count() > votes.len()
+        };
+        Ok((0..self.columns.len()).map(is_numeric).collect())
     }
 
-    /// A text column's first cells that are not missing.
-    pub fn sample(&self, column: usize) -> impl Iterator<Item = &[u8]> {
-        let sample = if let Body::Text(_, _, sample) = &self.body { Some(sample) } else { None };
-        let cells = sample
-            .into_iter()
-            .flat_map(move |rows| (0..rows.len()).map(move |row| bare(rows.cell(row, column))));
-        cells.filter(|cell| !self.numbers.is_missing(cell))
-    }
-
-    /// Whether a column holds numbers, going by most of its first values.
-    pub fn is_numeric(&self, column: usize) -> bool {
-        let votes = self
-            .sample(column)
-            .take(100)
-            .map(|cell| if NumberFormat::could_be_number(cell) { 1 } else { -1 });
-        let starts_so = self.sample(column).next().is_some_and(NumberFormat::could_be_number);
-        match self.schema() {
-            Some(schema) => parquet::is_numeric(schema.field(column).data_type()),
-            None => starts_so || votes.sum::<i32>() > 0,
-        }
+    /// For each column, whether it only names or counts the rows, as the index of pandas does.
+    pub fn index_columns(&self) -> Vec<bool> {
+        let listed =
+            if let Body::Parquet(file) = &self.body { file.index_names() } else { Vec::new() };
+        let is_index = |name: &String| {
+            name.is_empty()
+                || name == "Unnamed: 0"
+                || name == "__null_dask_index__"
+                || name.starts_with("__index_level_")
+                || listed.contains(name)
+        };
+        self.columns.iter().map(is_index).collect()
     }
 
     /// The position of the column with this name or, failing that, with it in other letter case.
@@ -196,92 +167,96 @@ impl Opened {
         }
     }
 
-    /// Finds the columns of a request, and settles the decimal mark from those that are numbers.
+    /// Finds the columns of a request. In text, they show where the rows begin, and those that are
+    /// numbers settle the decimal mark.
     pub fn heading(&mut self, request: &Request) -> Result<Arc<Heading>, Failure> {
         let mut picks: Vec<Pick> = Vec::new();
-        for (name, usage) in &request.columns {
-            match self.find(name) {
-                Ok(position) => picks.push(Pick { name: name.clone(), position, usage: *usage }),
-                Err(Failure::Usage(_)) if request.optional.contains(name) => {}
-                Err(failure) => return Err(failure),
+        let mut seen = HashMap::new();
+        for wanted in &request.columns {
+            let name = &wanted.name;
+            let position = match self.find(name) {
+                Err(Failure::Usage(_)) if request.optional.contains(name) => continue,
+                position => position?,
+            };
+            if let Some(other) = seen.insert(position, name) {
+                let file = &self.name;
+                return Err(Failure::Usage(format!(
+                    "{other:?} and {name:?} are the same column of {file}"
+                )));
             }
+            picks.push(Pick { name: name.clone(), position, usage: wanted.usage });
         }
-        let mut seen = std::collections::HashMap::new();
-        if let Some((a, b)) = picks
-            .iter()
-            .find_map(|pick| Some((seen.insert(pick.position, &pick.name)?, &pick.name)))
-        {
-            return Err(Failure::Usage(format!(
-                "{a:?} and {b:?} are the same column of {}",
-                self.name
-            )));
+        if let Body::Text(file) = &mut self.body {
+            file.pass_notes(&picks, &self.numbers)
+                .map_err(|error| Failure::in_file(&self.name, error))?;
+            let sample = file.sample();
+            let numeric = picks.iter().filter(|pick| pick.usage != Use::Key);
+            self.numbers.settle(numeric.flat_map(|pick| sample.column(pick.position).take(2000)));
         }
-        let (mut numbers, numeric) =
-            (self.numbers.clone(), picks.iter().filter(|pick| pick.usage != Use::Key));
-        numbers.settle(numeric.flat_map(|pick| self.sample(pick.position).take(2000)));
-        self.numbers = numbers;
         Ok(Arc::new(Heading { file: self.name.clone(), names: self.columns.clone(), picks }))
     }
 
+    /// The first rows, if they can be read. They are still to be handed out.
+    pub fn preview(&self, heading: Arc<Heading>) -> Option<Chunk> {
+        let first = Numbering::up_from(1);
+        match &self.body {
+            Body::Text(file) => Some(file.preview(heading, &self.numbers)),
+            Body::Parquet(file) => {
+                let mut batches = file.batches(picked(&heading), PREVIEW_ROWS, false).ok()?;
+                let batch = batches.iter.next()?.ok()?;
+                Some(typed::parse(batch, first, &batches.positions, heading, &self.numbers))
+            }
+            Body::Array(file) => {
+                let batch = file.first.slice(0, file.first.num_rows().min(PREVIEW_ROWS));
+                let positions: Vec<usize> = (0..self.columns.len()).collect();
+                Some(typed::parse(batch, first, &positions, heading, &self.numbers))
+            }
+        }
+    }
+
+    /// The rows, whose times and numeric keys are as the file has them.
     pub fn read(
         self,
         heading: Arc<Heading>,
         request: &Request,
-        flags: &Reading,
+        is_reversed: bool,
     ) -> Result<Raws, Failure> {
-        let (name, numbers, totals) = (self.name, Arc::new(self.numbers), flags.totals);
-        let batch_rows = |columns: usize| {
-            (request.room.bytes / (4 * columns.max(1))).max(256).min(request.room.rows)
+        let limit = request.limit;
+        let rows = |columns: usize| (limit.bytes / (4 * columns.max(1))).max(256).min(limit.rows);
+        let width = self.columns.len();
+        let batches = match self.body {
+            Body::Text(file) => return Ok(file.read(heading, self.numbers, limit, is_reversed)),
+            Body::Parquet(file) => {
+                let kept =
+                    if request.keeps_input { (0..width).collect() } else { picked(&heading) };
+                let rows = rows(kept.len());
+                file.batches(kept, rows, is_reversed)
+                    .map_err(|error| Failure::in_file(&self.name, error))?
+            }
+            Body::Array(file) => file.batches(rows(width), is_reversed),
         };
-        match self.body {
-            Body::Text(mut blocks, dialect, sample) => {
-                // Wide rows need larger blocks to reach the block kernels.
-                let bytes = (256 * sample.text.len() / sample.len().max(1)).min(4 << 20);
-                let room = Room { bytes: bytes.max(request.room.bytes), ..request.room };
-                let shape = (dialect.separator, dialect.header.len());
-                let parser: Parser = Arc::new(move |piece| {
-                    let Piece::Text { text, first_line } = piece else {
-                        unreachable!("the pieces of text are text")
-                    };
-                    let (records, trouble) = Records::split((text, first_line), shape, totals);
-                    records.into_chunk(heading.clone(), &numbers, trouble)
-                });
-                Ok(Box::new(std::iter::from_fn(move || {
-                    let (text, first_line) = match blocks.next(dialect.separator, room) {
-                        Ok(block) => block?,
-                        Err(error) => {
-                            return Some(Err(Failure::Data(format!(
-                                "{name}, {}",
-                                at_line(blocks.line, &error)
-                            ))));
-                        }
-                    };
+        Ok(typed::raws(batches, heading, self.numbers))
+    }
 
-                    let mut raw = Raw::new(Piece::Text { text, first_line }, parser.clone());
-                    raw.is_live = blocks.is_live;
-                    Some(Ok(raw))
-                })))
+    /// Says how the file is being read, unless that is as plain CSV or as its types say.
+    pub fn describe(&self) {
+        let traits = match &self.body {
+            Body::Text(file) => file.traits(&self.numbers),
+            Body::Parquet(file) if file.has_unknown_types => {
+                vec!["Parquet's types, as one of its Arrow types is unknown".to_owned()]
             }
-            Body::Parquet(reader) => {
-                let is_kept = |&position: &usize| {
-                    request.keeps_input
-                        || heading.picks.iter().any(|pick| pick.position == position)
-                };
-                let kept: Arc<[usize]> = (0..heading.names.len()).filter(is_kept).collect();
-                let mask = ProjectionMask::roots(reader.parquet_schema(), kept.iter().copied());
-                let batches =
-                    reader.with_projection(mask).with_batch_size(batch_rows(kept.len())).build();
-                let batches = batches.map_err(|error| Failure::in_file(&name, error))?;
-                Ok(parquet::raws(batches, (heading, kept), numbers))
-            }
-            Body::Array(array) => {
-                let kept: Arc<[usize]> = (0..heading.names.len()).collect();
-                Ok(parquet::raws(array.batches(batch_rows(kept.len())), (heading, kept), numbers))
-            }
+            _ => Vec::new(),
+        };
+        if !traits.is_empty() {
+            note(format_args!("Reading {} with {}.", self.name, traits.join(", ")));
         }
     }
 }
 
-fn at_line(line: u64, error: &io::Error) -> io::Error {
-    io::Error::other(format!("line {line}: {error}"))
+/// The positions of the picked columns, in order.
+fn picked(heading: &Heading) -> Vec<usize> {
+    let mut positions: Vec<usize> = heading.picks.iter().map(|pick| pick.position).collect();
+    positions.sort_unstable();
+    positions.dedup();
+    positions
 }

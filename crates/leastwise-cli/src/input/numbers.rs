@@ -2,7 +2,7 @@
 
 use clap::ValueEnum;
 
-use super::cells::shown;
+use super::cells::{SPREADSHEET_ERRORS, shown};
 
 const MARKERS: [&str; 6] = ["", "NA", "N/A", "#N/A", "NaN", "null"];
 /// What may part the thousands, beside the point or comma that is not the decimal mark.
@@ -61,7 +61,12 @@ pub struct NumberFormat {
 impl NumberFormat {
     pub fn new(separator: u8, decimal: Option<Decimal>, markers: &[String]) -> Self {
         let markers: Vec<String> = markers.iter().map(|marker| marker.trim().to_owned()).collect();
-        let sentinels = markers.iter().filter_map(|marker| marker.parse().ok()).collect();
+        let number = |marker: &String| {
+            marker.parse().ok().or_else(|| {
+                Decimal::Comma.read(marker).filter(|_| Decimal::Point.read(marker).is_none())
+            })
+        };
+        let sentinels = markers.iter().filter_map(number).collect();
         let usual = if separator == b';' { Decimal::Comma } else { Decimal::Point };
         Self { decimal, usual, markers, sentinels }
     }
@@ -91,12 +96,22 @@ impl NumberFormat {
         truth(cell).is_some() || std::str::from_utf8(cell).is_ok_and(reads)
     }
 
+    /// The format for keys, among which a marker such as -999 is a key like any other.
+    pub fn for_keys(&self) -> Self {
+        let words = self.markers.iter().filter(|marker| marker.parse::<f64>().is_err());
+        Self { markers: words.cloned().collect(), sentinels: Vec::new(), ..*self }
+    }
+
+    pub fn sentinels(&self) -> &[f64] {
+        &self.sentinels
+    }
+
     #[inline]
     pub fn unless_sentinel(&self, number: f64) -> f64 {
         if self.sentinels.contains(&number) { f64::NAN } else { number }
     }
 
-    /// A bare cell's number, which is NaN if it is missing. An error says what to do.
+    /// A bare cell's number, which is NaN if it is missing. An error says why it is none.
     #[inline]
     pub fn read(&self, cell: &[u8]) -> Result<f64, String> {
         let has_points = self.decimal.unwrap_or(self.usual) == Decimal::Point;
@@ -128,17 +143,21 @@ impl NumberFormat {
                 "{text:?} is not a number, since this file's others have a decimal {}",
                 if mark == Decimal::Point { "point" } else { "comma" }
             )),
-            (None, None) => {
-                let cell = shown(cell);
-                Err(format!(
-                    "{cell:?} is not a number. To treat it as missing, pass --missing {cell:?}"
-                ))
-            }
+            (None, None) => Err(format!("{:?} is not a number", shown(cell))),
         }
     }
 }
 
+/// Whether the cell is of the kind that people write for a missing value, such as `?` or `None`.
+pub fn looks_like_marker(cell: &[u8]) -> bool {
+    const WORDS: [&str; 11] =
+        ["na", "nan", "nat", "nd", "null", "none", "nil", "missing", "unknown", "err", "error"];
+    let text = String::from_utf8_lossy(cell).to_lowercase();
+    let word: String = text.chars().filter(|c| c.is_alphanumeric() || *c == '%').collect();
+    word.is_empty() || WORDS.contains(&&word[..]) || SPREADSHEET_ERRORS.contains(&cell)
+}
+
 fn truth(cell: &[u8]) -> Option<f64> {
-    let words = [("false", 0.0), ("true", 1.0)];
-    words.into_iter().find(|word| word.0.as_bytes().eq_ignore_ascii_case(cell)).map(|word| word.1)
+    let is = |word: &[u8]| cell.eq_ignore_ascii_case(word);
+    (is(b"true") || is(b"false")).then(|| f64::from(is(b"true")))
 }

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
-
 use super::cells::count_lines;
 use super::chunk::{Chunk, Origin};
+use super::piece::Piece;
 use crate::failure::Failure;
 
 /// The rows after a bad one are parsed again in pieces of this many, so that a further bad row
@@ -16,12 +15,6 @@ pub type Raws = Box<dyn Iterator<Item = Result<Raw, Failure>> + Send>;
 
 /// Parses any piece of one file, any number of times.
 pub type Parser = Arc<dyn Fn(Piece) -> Chunk + Send + Sync>;
-
-/// Some consecutive rows, as their file holds them.
-pub enum Piece {
-    Text { text: Vec<u8>, first_line: u64 },
-    Batch { batch: RecordBatch, rows_before: u64 },
-}
 
 pub struct Raw {
     piece: Piece,
@@ -43,11 +36,11 @@ impl Raw {
 
     /// Takes off a pipe's last line if it has no line break, and returns its number.
     pub fn drop_unfinished_line(&mut self) -> Option<u64> {
-        let Piece::Text { text, first_line } = &mut self.piece else { return None };
+        let Piece::Text { text, lines } = &mut self.piece else { return None };
         let whole = memchr::memrchr2(b'\n', b'\r', text).map_or(0, |end| end + 1);
         (self.is_live && whole < text.len()).then(|| {
             text.truncate(whole);
-            *first_line + count_lines(text)
+            lines.after(count_lines(text)).first
         })
     }
 
@@ -60,10 +53,10 @@ impl Raw {
 pub fn pieces_after_bad_row(chunk: &Chunk) -> Vec<Piece> {
     match &chunk.origin {
         Origin::Text(records) => records.pieces_after(chunk.rows, RETRIED_ROWS),
-        Origin::Batch(batch, before) => {
+        Origin::Batch(batch, numbering) => {
             let piece = |first: usize| Piece::Batch {
                 batch: batch.slice(first, RETRIED_ROWS.min(batch.num_rows() - first)),
-                rows_before: before + first as u64,
+                rows: numbering.after(first as u64),
             };
             (chunk.rows + 1..batch.num_rows()).step_by(RETRIED_ROWS).map(piece).collect()
         }

@@ -34,6 +34,9 @@ pub trait TableModel: Send {
     fn numeric_keys(&self) -> Vec<bool> {
         Vec::new()
     }
+    fn has_dates(&self) -> Option<bool> {
+        None
+    }
     /// Whether it computes in single precision.
     fn is_single(&self) -> bool {
         false
@@ -83,6 +86,10 @@ impl TableModel for Regression {
 
     fn numeric_keys(&self) -> Vec<bool> {
         self.numeric_keys()
+    }
+
+    fn has_dates(&self) -> Option<bool> {
+        self.has_dates()
     }
 
     fn totals(&self) -> Totals {

@@ -9,7 +9,7 @@ use super::arrays::ArrayModel;
 use super::interface::TableModel;
 use crate::args::{SettingFlags, TableFlags, check_unchanged};
 use crate::failure::{Failure, note};
-use crate::input::Input;
+use crate::input::{Input, OtherColumns};
 
 pub enum Saved {
     Table(Box<Regression>),
@@ -67,7 +67,7 @@ pub fn plan(table: &TableFlags, settings: &SettingFlags) -> Result<(Spec, Input)
     if !spec.y.is_empty() {
         Regression::new(spec.clone()).map_err(Failure::usage)?;
     }
-    let input = open(&spec, table)?;
+    let mut input = open(&spec, table)?;
     if spec.y.is_empty() {
         let name = input.name();
         let columns = quoted(input.columns());
@@ -75,7 +75,8 @@ pub fn plan(table: &TableFlags, settings: &SettingFlags) -> Result<(Spec, Input)
             "say which column to predict with -y. {name} has {columns}"
         )));
     } else if spec.x.is_none() {
-        let (numeric, rest) = input.other_numbers(spec.roles().map(|role| role.0))?;
+        let OtherColumns { numeric, rest } =
+            input.other_columns(spec.roles().map(|role| role.0))?;
         note(format_args!("No -x, so using the other numeric columns: {}.", quoted(&numeric)));
         if !rest.is_empty() {
             note(format_args!("Left out, as text or empty: {}.", quoted(rest)));

@@ -91,7 +91,7 @@ pub fn check_apart<'a>(
     })
 }
 
-/// `other` may be `-`, for whatever standard input comes from.
+/// `other` may be `-`, for whatever standard input comes from, or a folder of files.
 fn is_same_file(path: &Path, other: &Path) -> bool {
     let in_full = |path: &Path| {
         let path = std::path::absolute(path).ok()?;
@@ -99,6 +99,9 @@ fn is_same_file(path: &Path, other: &Path) -> bool {
     };
     if !path.exists() {
         in_full(path).is_some_and(|path| Some(path) == in_full(other))
+    } else if other.is_dir() {
+        let resolved = path.canonicalize().ok().zip(other.canonicalize().ok());
+        resolved.is_some_and(|(path, folder)| path.starts_with(folder))
     } else if other.as_os_str() == "-" {
         path.is_file() && same_file::Handle::stdin().ok() == same_file::Handle::from_path(path).ok()
     } else {

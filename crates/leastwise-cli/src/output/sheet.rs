@@ -69,8 +69,8 @@ pub fn open(
     let schema = flags.is_parquet().then(|| parquet::schema(input, results));
     let csv = Csv { guards_formulas: !flags.raw_text };
     let sheet = if let Some(schema) = &schema {
-        let writer =
-            parquet::writer(destination, schema).map_err(|error| Failure::in_file(&path, error))?;
+        let writer = parquet::writer(destination, schema, input.map(|(passed, _)| passed))
+            .map_err(|error| Failure::in_file(&path, error))?;
         Sheet::Parquet(Box::new(writer), path.clone())
     } else {
         let added = results.iter().map(|column| &column.name);

@@ -4,7 +4,7 @@ use leastwise::{Table, TableError};
 
 use super::progress::Progress;
 use crate::failure::{Failure, note};
-use crate::input::{Chunk, Origin, Parser, TotalsCheck, pieces_after_bad_row};
+use crate::input::{Chunk, InOrder, Origin, Parser, advise, pieces_after_bad_row};
 use crate::output::Destination;
 
 pub trait Consumer: Send {
@@ -41,7 +41,7 @@ pub struct Taken<M> {
 pub struct Feeder<'a, C> {
     pub consumer: &'a mut C,
     pub progress: Progress,
-    pub totals: TotalsCheck,
+    pub in_order: InOrder,
     pub skips_bad_rows: bool,
 }
 
@@ -54,7 +54,7 @@ impl<C: Consumer> Feeder<'_, C> {
         // The earliest is last.
         let mut pieces = Vec::new();
         while let Some(mut chunk) = next {
-            self.totals.check(&mut chunk);
+            self.in_order.check(&mut chunk);
             let made = take_good_rows(self.consumer, &mut chunk);
             self.progress.rows += chunk.rows as u64;
             if let Origin::Text(records) = &chunk.origin {
@@ -82,7 +82,7 @@ fn take_good_rows<C: Consumer>(consumer: &mut C, chunk: &mut Chunk) -> Option<C:
         let failure = match chunk.with_table(|table| consumer.take(chunk, table)) {
             Ok(made) => return Some(made),
             Err(TableError::Cell { row, column, cause }) if row < chunk.rows => {
-                chunk.cut(row, &column, cause);
+                chunk.cut(row, &column, advise(chunk, row, &column, cause));
                 continue;
             }
             Err(TableError::SameStep { row, column, step }) if row < chunk.rows => {

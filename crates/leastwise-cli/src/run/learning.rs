@@ -118,7 +118,8 @@ impl<'a> Run<'a> {
             self.report.iter().flat_map(Report::stats).filter(|stat| !stats.contains(stat));
         self.stats = stats.iter().copied().chain(further).collect();
         self.shown = names.len() / spec.y.len();
-        let request = request(&*self.model, result_names(spec, &self.stats, true)?.len());
+        let mut request = request(&*self.model, result_names(spec, &self.stats, true)?.len());
+        request.order_matters |= !self.stats.is_empty();
         Ok((names, request))
     }
 
@@ -129,7 +130,8 @@ impl<'a> Run<'a> {
         stats: &[Stat],
         output: &OutputFlags,
     ) -> Result<(), Failure> {
-        let (names, request) = self.ask(stats)?;
+        let (names, mut request) = self.ask(stats)?;
+        request.order_matters = true;
         let is_single = self.model.is_single();
         let listing = Listing::open(input, request, &ResultColumn::numbers(names), output)?;
         let (progress, sheet) = listing

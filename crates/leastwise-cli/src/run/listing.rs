@@ -80,6 +80,7 @@ pub fn result_names(spec: &Spec, stats: &[Stat], has_errors: bool) -> Result<Vec
 /// What to read for a model whose results have so many columns.
 pub fn request(model: &dyn TableModel, columns: usize) -> Request {
     let mut request = Request::for_spec(model.spec(), &model.numeric_keys());
-    request.room.rows = output::page_rows(columns);
+    request.has_dates = model.has_dates();
+    request.limit.rows = output::page_rows(columns);
     request
 }

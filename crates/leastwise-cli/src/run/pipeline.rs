@@ -15,7 +15,7 @@ use leastwise::Threads;
 use super::consumer::{Consumer, Feeder, Taken};
 use super::progress::{Progress, Saving};
 use crate::failure::{Failure, note};
-use crate::input::{Chunk, Heading, Input, Raw, Raws, Request, TotalsCheck};
+use crate::input::{Chunk, Heading, InOrder, Input, Raw, Raws, Request};
 use crate::output::{Destination, Page, Sheet};
 use crate::signals;
 
@@ -59,8 +59,8 @@ impl Pipeline {
         let queue = Mutex::new(Queue::start(self.raws, self.is_live, saving));
         let has_failed = AtomicBool::new(false);
         let skips_bad_rows = self.skips_bad_rows;
-        let totals = TotalsCheck::default();
-        let learning = Ticketed::new(Feeder { consumer, progress, totals, skips_bad_rows });
+        let in_order = InOrder::default();
+        let learning = Ticketed::new(Feeder { consumer, progress, in_order, skips_bad_rows });
         let writing = Ticketed::new(Writer { sheet, checkpoints: 0, failure: None });
 
         let next = || queue.lock().ok().filter(|_| !has_failed.load(Relaxed))?.next();

@@ -210,7 +210,7 @@ fn bad_data_names_its_place_and_changes_no_file() {
     let cases = [
         (
             "n/a%,1,1",
-            "line 5002, column \"x\": \"n/a%\" is not a number. To treat it as missing, pass --missing \"n/a%\"",
+            "line 5002, column \"x\": \"n/a%\" is not a number. To treat it as missing, pass --missing 'n/a%'",
         ),
         ("\"1,500\",1,1", "line 5002, column \"x\": \"1,500\" could be 1.5 or 1500"),
         ("1,inf,1", "line 5002, column \"y\": the value is infinite"),

@@ -3,11 +3,13 @@
 mod bad_rows;
 mod commands;
 mod files;
+mod hints;
 mod live;
 mod memory;
 mod safety;
 mod saving;
 mod tables;
+mod times;
 
 use std::fs;
 use std::path::PathBuf;

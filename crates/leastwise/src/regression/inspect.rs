@@ -99,6 +99,23 @@ impl Regression {
         self.plan.as_ref().map_or(vec![false; self.spec.by.len()], |plan| plan.numeric_keys.clone())
     }
 
+    /// Whether the time column holds dates and not numbers. It is `None` without a time column, and
+    /// until the model has seen one.
+    ///
+    /// ```
+    /// use leastwise::{Column, Regression, Spec, Table};
+    ///
+    /// let mut model = Regression::new(Spec { time: Some("day".into()), ..Spec::new(&["y"], &[]) })?;
+    /// assert_eq!(model.has_dates(), None);
+    /// let day = Column::Texts(&[Some("2024-01-31")]);
+    /// model.partial_fit(&Table::new(1).with("day", day).with("y", Column::Numbers(&[1.0])))?;
+    /// assert_eq!(model.has_dates(), Some(true));
+    /// # Ok::<(), leastwise::TableError>(())
+    /// ```
+    pub fn has_dates(&self) -> Option<bool> {
+        Some(self.plan.as_ref()?.time? != super::times::TimeKind::Number)
+    }
+
     /// Each group's coefficients and statistics. Rows that a delay keeps waiting are not in them.
     pub fn summaries(&self) -> impl Iterator<Item = GroupSummary<'_>> {
         self.plan.iter().flat_map(|plan| {

@@ -4,7 +4,7 @@ use leastwise::{Column, Flaw, Label, Matrix, Memory, MemoryError, Table, TableEr
 
 use crate::args::memory::Patterns;
 use crate::failure::{Failure, note};
-use crate::input::{Chunk, Input, Request, Use, is_named};
+use crate::input::{Chunk, Input, OtherColumns, Request, Use, Wanted, is_named};
 use crate::model::numbers;
 use crate::run::consumer::Consumer;
 
@@ -23,7 +23,7 @@ pub fn open(
     others: &[String],
 ) -> Result<(Input, Request, Layout), Failure> {
     let wanted = flags.x.iter().chain(&flags.label).chain(others).cloned().collect();
-    let input = Input::open(&flags.files, &flags.reading, wanted)?;
+    let mut input = Input::open(&flags.files, &flags.reading, wanted)?;
     let has = |name: &str| input.columns().iter().any(|column| is_named(column, name));
     let label = flags.label.clone().or_else(|| has("label").then(|| "label".to_owned()));
     let values = if !flags.x.is_empty() {
@@ -31,8 +31,8 @@ pub fn open(
     } else if memory.names().iter().any(|name| has(name)) {
         memory.names().to_vec()
     } else {
-        let (numeric, rest) =
-            input.other_numbers(label.iter().chain(others).map(String::as_str))?;
+        let OtherColumns { numeric, rest } =
+            input.other_columns(label.iter().chain(others).map(String::as_str))?;
         if !rest.is_empty() {
             note(format_args!(
                 "Left out of the patterns, as text or empty: {}.",
@@ -53,8 +53,9 @@ pub fn open(
             ),
         ));
     }
-    let numbers = values.iter().chain(others).map(|name| (name.clone(), Use::Number));
-    let columns = numbers.chain(label.iter().map(|name| (name.clone(), Use::Key))).collect();
+    let wanted = |name: &String, usage| Wanted { name: name.clone(), usage };
+    let numbers = values.iter().chain(others).map(|name| wanted(name, Use::Number));
+    let columns = numbers.chain(label.iter().map(|name| wanted(name, Use::Key))).collect();
     let layout = Layout { values, label, is_named: input.has_header() };
     Ok((input, Request::new(columns), layout))
 }

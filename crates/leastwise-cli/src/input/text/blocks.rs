@@ -2,9 +2,10 @@
 
 use std::io::{self, Read};
 
-use memchr::{memchr, memchr2_iter, memrchr2};
+use memchr::{memchr, memchr2_iter, memmem, memrchr2};
 
-use super::cells::{self, Broken};
+use crate::input::cells::{self, Broken};
+use crate::input::request::ChunkLimit;
 
 /// The longest record.
 const LONGEST: usize = 16 << 20;
@@ -22,15 +23,14 @@ pub struct Blocks {
     follows_return: bool,
     /// The number of the line that begins at `start`.
     pub line: u64,
+    /// The text ends above a line that starts with one of these.
+    endings: Vec<String>,
 }
 
-/// The most that a block holds, unless one record is longer.
-#[derive(Clone, Copy)]
-pub struct Room {
-    pub bytes: usize,
-    pub rows: usize,
-    /// The lines after which a quote that is still open is handed out as a bad record.
-    pub quoted_lines: u64,
+/// Whole records, and the number of their first line.
+pub struct Block {
+    pub text: Vec<u8>,
+    pub line: u64,
 }
 
 impl Blocks {
@@ -44,6 +44,7 @@ impl Blocks {
             has_ended: false,
             follows_return: false,
             line: 1,
+            endings: Vec::new(),
         }
     }
 
@@ -73,7 +74,8 @@ impl Blocks {
             return Err(io::Error::other(cause));
         }
         self.buffer.copy_within(self.start..self.filled, 0);
-        (self.start, self.filled) = (0, self.filled - self.start);
+        self.filled -= self.start;
+        self.start = 0;
         let end = self.filled + bytes;
         self.buffer.resize(end.max(self.buffer.len()), 0);
         loop {
@@ -81,59 +83,91 @@ impl Blocks {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
                 count => count?,
             };
-            (self.filled, self.has_ended) = (self.filled + count, count == 0);
+            self.filled += count;
+            self.has_ended = count == 0;
             if self.is_live || self.has_ended || self.filled == end {
+                self.finish_line_break();
+                self.look_for_ending();
                 return Ok(());
             }
         }
     }
 
-    pub fn skip(&mut self, bytes: usize) {
-        self.line += cells::count_lines(&self.unread()[..bytes]);
-        self.follows_return = self.unread()[..bytes].ends_with(b"\r");
-        self.start += bytes;
+    /// Ends the text above the next line that starts with one of these, spaces and quotes aside.
+    pub fn stop_at(&mut self, endings: &[String]) {
+        self.endings = endings.to_vec();
+        self.look_for_ending();
     }
 
-    /// The next block and the number of its first line, or `None` at the end.
-    pub fn next(&mut self, separator: u8, room: Room) -> io::Result<Option<(Vec<u8>, u64)>> {
+    fn look_for_ending(&mut self) {
+        let text = self.unread();
+        let line_start = |at: usize| {
+            let padding = text[..at].iter().rev().take_while(|byte| b" \t\"".contains(byte));
+            let start = at - padding.count();
+            matches!(text[..start].last(), None | Some(b'\n' | b'\r')).then_some(start)
+        };
+        let found = |ending: &String| memmem::find_iter(text, ending).find_map(line_start);
+        if let Some(length) = self.endings.iter().filter_map(found).min() {
+            self.filled = self.start + length;
+            self.has_ended = true;
+        }
+    }
+
+    pub fn skip(&mut self, bytes: usize) {
+        if bytes > 0 {
+            self.line += cells::count_lines(&self.unread()[..bytes]);
+            self.follows_return = self.unread()[..bytes].ends_with(b"\r");
+            self.start += bytes;
+        }
+        self.finish_line_break();
+    }
+
+    fn finish_line_break(&mut self) {
+        if !self.unread().is_empty() && std::mem::take(&mut self.follows_return) {
+            self.start += usize::from(self.unread()[0] == b'\n');
+        }
+    }
+
+    /// The next block, or `None` at the end.
+    pub fn next(&mut self, separator: u8, limit: ChunkLimit) -> io::Result<Option<Block>> {
         loop {
-            if !self.unread().is_empty() && std::mem::take(&mut self.follows_return) {
-                self.start += usize::from(self.unread()[0] == b'\n');
-            }
-            let length = self.whole_records(separator, room);
+            let length = self.whole_records(separator, limit);
             if length > 0 {
-                let block = (self.unread()[..length].to_vec(), self.line);
+                let block = Block { text: self.unread()[..length].to_vec(), line: self.line };
                 self.skip(length);
                 return Ok(Some(block));
             } else if self.has_ended {
                 return Ok(None);
             }
-            self.read(room.bytes.max(self.unread().len()))?;
+            self.read(limit.bytes.max(self.unread().len()))?;
         }
     }
 
-    /// The length of the first records, of which there are at most `room.rows`.
-    fn whole_records(&self, separator: u8, room: Room) -> usize {
+    /// The length of the first records, of which there are at most `limit.rows`.
+    fn whole_records(&self, separator: u8, limit: ChunkLimit) -> usize {
         let text = self.unread();
         let lines = self.lines();
         let mut end = lines.len();
-        if room.rows < lines.len() / 2 {
+        if limit.rows < lines.len() / 2 {
             end = memchr2_iter(b'\n', b'\r', lines)
-                .nth(room.rows - 1)
+                .nth(limit.rows - 1)
                 .map_or(end, |end| cells::next_line(lines, end));
         }
         // Only a line with a quote can be the start of a longer record.
-        let (mut at, mut ranges) = (0, Vec::new());
+        let mut at = 0;
+        let mut ranges = Vec::new();
         while let Some(quote) = lines.get(at..end).and_then(|rest| memchr(b'"', rest)) {
             at += memrchr2(b'\n', b'\r', &lines[at..at + quote]).map_or(0, |before| before + 1);
             ranges.clear();
             match cells::split(lines, at, separator, &mut ranges) {
                 Ok(record_end) => at = cells::next_line(lines, record_end),
-                Err(Broken::OpenQuote) if cells::count_lines(&lines[at..]) <= room.quoted_lines => {
+                Err(Broken::OpenQuote)
+                    if cells::count_lines(&lines[at..]) <= limit.quoted_lines =>
+                {
                     end = at
                 }
                 // Unless bad rows are skipped, the run ends at this one.
-                Err(_) if room.quoted_lines == u64::MAX => return lines.len(),
+                Err(_) if limit.quoted_lines == u64::MAX => return lines.len(),
                 Err(_) => at = cells::next_line(lines, cells::line_end(lines, at)),
             }
             end = end.max(at);

@@ -2,10 +2,11 @@
 
 use std::cmp::Reverse;
 
-use super::cells::{self, SPACES, bare, unquoted};
-use super::flags::Reading;
-use super::formulas::without_apostrophe;
-use super::numbers::NumberFormat;
+use super::notes::are_words;
+use crate::input::cells::{self, SPACES, bare, is_comment, unquoted};
+use crate::input::flags::Reading;
+use crate::input::formulas::without_apostrophe;
+use crate::input::numbers::NumberFormat;
 
 /// Where several fit equally, the earlier is less likely to be there by chance.
 const SEPARATORS: [u8; 5] = [b'\t', b';', b'|', b',', SPACES];
@@ -52,6 +53,10 @@ impl Record<'_> {
         self.cells.iter().filter(|cell| !bare(cell).is_empty()).count()
     }
 
+    fn is_words(&self) -> bool {
+        !self.is_comment && are_words(&self.cells.iter().map(|cell| bare(cell)).collect::<Vec<_>>())
+    }
+
     fn is_as_full_as(&self, other: &Self) -> bool {
         !self.is_comment && self.cells.len() == other.cells.len() && self.filled() >= other.filled()
     }
@@ -71,6 +76,15 @@ struct Layout {
     first: usize,
 }
 
+/// How well a separator suits a file. An earlier field outweighs the later ones.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Merit {
+    names_found: usize,
+    whole_numbers: usize,
+    fitting_rows: usize,
+    is_cut: bool,
+}
+
 /// `text` is whole lines, and `wanted` has the names of columns that the file should have.
 pub fn sniff(text: &[u8], wanted: &[String], flags: &Reading) -> Result<Dialect, String> {
     let numbers = &NumberFormat::new(b',', None, &flags.missing);
@@ -88,7 +102,8 @@ pub fn sniff(text: &[u8], wanted: &[String], flags: &Reading) -> Result<Dialect,
         )?;
 
     let line = |record: &Record<'_>| 1 + cells::count_lines(&text[..record.start]);
-    let (row, separator) = (trial.records.get(layout.first), trial.separator);
+    let row = trial.records.get(layout.first);
+    let separator = trial.separator;
     let Some(header) = layout.header.map(|header| &trial.records[header]) else {
         let width = row.map_or(flags.columns.len(), |row| row.cells.len());
         let is_told = flags.no_header || !flags.columns.is_empty();
@@ -99,7 +114,9 @@ pub fn sniff(text: &[u8], wanted: &[String], flags: &Reading) -> Result<Dialect,
                      with --columns, or call them by their positions, from 1",
                     line(row)
                 ));
-            } else if matches(row, wanted) == wanted.len() && counts_up(row.cells.iter().copied()) {
+            } else if matches(row, wanted) == wanted.len()
+                && (counts_up(row.cells.iter().copied()) || trial.labels_numbers(layout.first))
+            {
                 return Err(format!(
                     "line {0} could be a header or a row. Pass --header-line {0} or --no-header",
                     line(row)
@@ -117,22 +134,29 @@ pub fn sniff(text: &[u8], wanted: &[String], flags: &Reading) -> Result<Dialect,
     if let Some(before) = before.filter(|before| wanted.is_empty() && before.is_as_full_as(header))
     {
         return Err(format!(
-            "line {0} or line {1} could be the header. Pass --header-line {1}, or delete line {1} \
-             if it holds units",
+            "line {0} or line {1} could be the header. Pass --header-line {0} or --header-line {1}",
             line(before),
             line(header)
         ));
     }
+    let mut names = trial.names(layout, flags.row_names);
+    for (name, label) in names.iter_mut().zip(trial.index_names(layout)) {
+        if !wanted.iter().any(|wanted| is_named(&String::from_utf8_lossy(name), wanted)) {
+            *name = unquoted(label).into_owned();
+        }
+    }
     Ok(Dialect {
         separator,
-        header: trial.names(layout, flags.row_names),
+        header: names,
         header_line: Some(line(header)),
         start: header.next,
         is_sure: row.is_some_and(|row| {
             if wanted.is_empty() {
                 trial.count_numbers(row) > 0
             } else {
-                matches(header, wanted) > 0
+                // A name that is still missing may be on a later line of the header.
+                let found = matches(header, wanted);
+                found > 0 && (found == wanted.len() || !trial.rows(layout).all(Record::is_words))
             }
         }),
     })
@@ -144,10 +168,8 @@ impl<'a> Trial<'a> {
         while at < text.len() && records.len() < SAMPLE {
             // NumPy writes its header as a comment.
             let is_comment = is_comment(&text[at..]);
-            let (from, mut ranges) = (
-                at + text[at..].iter().take_while(|&&b| is_comment && b == b'#').count(),
-                Vec::new(),
-            );
+            let from = at + text[at..].iter().take_while(|&&b| is_comment && b == b'#').count();
+            let mut ranges = Vec::new();
             let end =
                 cells::split(text, from, separator, &mut ranges).inspect_err(|_| ranges.clear());
             let cells: Vec<_> = ranges.iter().map(|range| cells::cell(text, range)).collect();
@@ -170,10 +192,13 @@ impl<'a> Trial<'a> {
         }
         // Titles come before the first row of numbers that is as wide as the row after it.
         let data = (0..self.records.len()).find(|&index| {
-            let (record, next) = (&self.records[index], self.records.get(self.next_row(index + 1)));
+            let record = &self.records[index];
+            let next = self.records.get(self.next_row(index + 1));
+            let is_over_units = || next.is_some_and(Record::is_words) && self.labels_numbers(index);
             !record.is_comment
                 && self.count_numbers(record) > 0
                 && next.is_none_or(|next| next.cells.len() == record.cells.len())
+                && !is_over_units()
         });
         if flags.no_header || !flags.columns.is_empty() {
             return Some(Layout { header: None, first: data.unwrap_or(self.next_row(0)) });
@@ -184,7 +209,8 @@ impl<'a> Trial<'a> {
                 && !(data.is_some_and(|data| index >= data) && are_positions(wanted, width))
         });
         let best = named.min_by_key(|&index| {
-            let (record, is_above) = (&self.records[index], data.is_none_or(|data| index <= data));
+            let record = &self.records[index];
+            let is_above = data.is_none_or(|data| index <= data);
             Reverse((
                 is_above,
                 matches(record, wanted),
@@ -223,6 +249,36 @@ impl<'a> Trial<'a> {
             .count()
     }
 
+    /// Whether a record has a word at the top of a column of numbers, as a header would.
+    fn labels_numbers(&self, index: usize) -> bool {
+        let record = &self.records[index];
+        let below = self.rows(Layout { header: None, first: index + 1 });
+        let below: Vec<_> = below.skip_while(|row| row.is_words()).take(20).collect();
+        record.cells.iter().map(|cell| bare(cell)).enumerate().any(|(column, cell)| {
+            let is_number = |row: &&Record<'_>| {
+                row.cells.get(column).is_some_and(|cell| NumberFormat::could_be_number(bare(cell)))
+            };
+            cell.iter().any(u8::is_ascii_alphabetic)
+                && !NumberFormat::could_be_number(cell)
+                && !self.numbers.is_missing(cell)
+                && !below.is_empty()
+                && below.iter().all(is_number)
+        })
+    }
+
+    /// The names of the first columns, where pandas has written a header of several levels. They
+    /// are on a line of their own under the levels, whose first cells name only the levels.
+    fn index_names(&self, layout: Layout) -> &[&'a [u8]] {
+        let words: Vec<_> = self.rows(layout).take_while(|row| row.is_words()).take(8).collect();
+        let [.., level, last] = words[..] else { return &[] };
+        let names = last.cells.iter().take_while(|cell| !bare(cell).is_empty()).count();
+        let is_index = names == last.filled()
+            && names < last.cells.len()
+            && level.cells.len() == last.cells.len()
+            && level.cells[names..].iter().all(|cell| !bare(cell).is_empty());
+        if is_index { &last.cells[..names] } else { &[] }
+    }
+
     /// The header's names, made as many as a row's cells where it is clear how.
     fn names(&self, layout: Layout, has_row_names: bool) -> Vec<Vec<u8>> {
         let cells = layout.header.map_or(&[][..], |header| &self.records[header].cells);
@@ -256,7 +312,7 @@ impl<'a> Trial<'a> {
         (100 * fitting).checked_div(self.rows(layout).count()).unwrap_or(0)
     }
 
-    fn merit(&self, layout: Layout, wanted: &[String]) -> (usize, usize, usize, bool) {
+    fn merit(&self, layout: Layout, wanted: &[String]) -> Merit {
         let found = layout.header.map_or(0, |header| matches(&self.records[header], wanted));
         let rows = || self.rows(layout).take(20);
         let cells: usize = rows().map(Record::filled).sum();
@@ -269,15 +325,9 @@ impl<'a> Trial<'a> {
             .any(|record| record.cells.len() > 1);
         // Without names to go by, the cut that leaves most numbers whole is the right one.
         let whole = if found > 0 { 0 } else { (100 * numbers).checked_div(cells).unwrap_or(0) };
-        (found, whole * self.fits(layout), self.fits(layout), is_cut)
+        let fitting_rows = self.fits(layout);
+        Merit { names_found: found, whole_numbers: whole * fitting_rows, fitting_rows, is_cut }
     }
-}
-
-/// Whether a line starts with `#`, and not as a spreadsheet's `#N/A` or `#DIV/0!` does.
-pub fn is_comment(line: &[u8]) -> bool {
-    const ERRORS: [&[u8]; 7] =
-        [b"#N/A", b"#DIV/0!", b"#VALUE!", b"#REF!", b"#NUM!", b"#NAME?", b"#NULL!"];
-    line.starts_with(b"#") && !ERRORS.iter().any(|error| line.starts_with(error))
 }
 
 fn matches(record: &Record<'_>, wanted: &[String]) -> usize {

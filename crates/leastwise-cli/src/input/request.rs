@@ -1,0 +1,120 @@
+//! What a command wants of its input.
+
+use leastwise::{Length, Role, Spec};
+
+/// What a column is read as. One that has two uses is read for the earlier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Use {
+    /// The time, which the model takes as a number too.
+    TimeAndNumber,
+    Number,
+    Time,
+    /// A key that the model knows as numbers, so that 7.0 and 007 are its group 7.
+    NumericKey,
+    Key,
+}
+
+impl Use {
+    pub fn is_time(self) -> bool {
+        matches!(self, Self::Time | Self::TimeAndNumber)
+    }
+
+    pub fn is_key(self) -> bool {
+        matches!(self, Self::Key | Self::NumericKey)
+    }
+
+    fn and(self, other: Self) -> Self {
+        match [self, other] {
+            [Self::Number, Self::Time] | [Self::Time, Self::Number] => Self::TimeAndNumber,
+            _ => self.min(other),
+        }
+    }
+}
+
+/// A column that is asked for.
+#[derive(Clone)]
+pub struct Wanted {
+    pub name: String,
+    pub usage: Use,
+}
+
+/// The most that a chunk holds, unless one record is longer.
+#[derive(Clone, Copy)]
+pub struct ChunkLimit {
+    pub bytes: usize,
+    pub rows: usize,
+    /// The lines after which a quote that is still open is handed out as a bad record.
+    pub quoted_lines: u64,
+}
+
+#[derive(Clone)]
+pub struct Request {
+    /// Each name comes once.
+    pub columns: Vec<Wanted>,
+    /// The names among those that a file may lack.
+    pub optional: Vec<String>,
+    /// Whether every column is passed through.
+    pub keeps_input: bool,
+    /// Whether a setting is a duration, such as 60d, which only dates can measure.
+    pub has_duration: bool,
+    /// Whether a setting is a bare number: steps among dates, but units among numbers.
+    pub has_bare_length: bool,
+    /// Whether the model's times are dates, if it has seen any.
+    pub has_dates: Option<bool>,
+    /// Whether the same rows in another order would give other results.
+    pub order_matters: bool,
+    pub limit: ChunkLimit,
+}
+
+impl Request {
+    pub fn new(columns: Vec<Wanted>) -> Self {
+        Self {
+            columns,
+            optional: Vec::new(),
+            keeps_input: false,
+            has_duration: false,
+            has_bare_length: false,
+            has_dates: None,
+            order_matters: false,
+            limit: ChunkLimit { bytes: 256 << 10, rows: usize::MAX, quoted_lines: u64::MAX },
+        }
+    }
+
+    /// `numeric_keys` is as [`leastwise::Regression::numeric_keys`] gives it, or empty.
+    pub fn for_spec(spec: &Spec, numeric_keys: &[bool]) -> Self {
+        let is_numeric = |name: &str| {
+            spec.by.iter().zip(numeric_keys).any(|(key, &is_numeric)| key == name && is_numeric)
+        };
+        let mut columns: Vec<Wanted> = Vec::new();
+        for (name, role) in spec.roles() {
+            let usage = match role {
+                Role::Key if is_numeric(name) => Use::NumericKey,
+                Role::Key => Use::Key,
+                Role::Time => Use::Time,
+                Role::Feature | Role::Target | Role::Weight => Use::Number,
+            };
+            match columns.iter_mut().find(|column| column.name == name) {
+                Some(column) => column.usage = column.usage.and(usage),
+                None => columns.push(Wanted { name: name.to_owned(), usage }),
+            }
+        }
+        let mut request = Self::new(columns);
+        for length in [spec.half_life, spec.window, spec.delay].into_iter().flatten() {
+            request.add_length(length);
+        }
+        request.has_bare_length |= spec.forgetting.is_some_and(|forgetting| forgetting < 1.0);
+        request.order_matters =
+            request.has_duration || request.has_bare_length || !spec.lags.is_empty();
+        // Each group should get several rows of a chunk.
+        request.limit.bytes *= if spec.by.is_empty() { 1 } else { 4 };
+        request
+    }
+
+    /// Takes account of a length that the times will have to measure.
+    pub fn add_length(&mut self, length: Length) {
+        match length {
+            Length::Number(number) => self.has_bare_length |= number.is_finite(),
+            _ => self.has_duration = true,
+        }
+    }
+}

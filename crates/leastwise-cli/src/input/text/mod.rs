@@ -1,0 +1,12 @@
+//! Files of text: finding the table in one, and reading its rows.
+
+mod blocks;
+mod dialect;
+mod file;
+mod notes;
+mod reverse;
+mod totals;
+
+pub use self::dialect::is_named;
+pub use self::file::TextFile;
+pub use self::totals::ColumnSums;

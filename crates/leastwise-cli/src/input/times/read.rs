@@ -1,0 +1,166 @@
+//! Reading the time column, which means the same whether a file holds it as text, numbers or dates.
+
+use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
+use jiff::{SignedDuration, Timestamp};
+
+use crate::input::chunk::{Chunk, NearFold};
+use crate::input::columns;
+use crate::input::dates::{Moment, Spelling};
+use crate::input::numbers::NumberFormat;
+use crate::input::request::Use;
+use crate::input::values::{NULL, Parsed, Texts, Values};
+
+/// How the time column is written.
+#[derive(Clone)]
+pub enum TimeFormat {
+    Numbers,
+    Dates {
+        spelling: Spelling,
+        /// The zone of the times that have none.
+        zone: Option<TimeZone>,
+    },
+}
+
+impl TimeFormat {
+    /// Reads the chunk's times, and its numeric keys that are still text.
+    pub fn read_into(&self, chunk: &mut Chunk, numbers: &NumberFormat) {
+        let heading = chunk.heading.clone();
+        for (index, pick) in heading.picks.iter().enumerate() {
+            let parsed = match (pick.usage, &chunk.columns[index]) {
+                (Use::NumericKey, Values::Texts(texts)) => {
+                    Some(columns::exact_numbers(texts, &numbers.for_keys()))
+                }
+                (Use::Time, values) => self.read(values, numbers, &mut chunk.near_folds),
+                _ => None,
+            };
+            let Some(Parsed { values, bad_cell }) = parsed else { continue };
+            chunk.columns[index] = values;
+            if let Some(bad_cell) = bad_cell {
+                chunk.cut_unreadable(pick, bad_cell);
+            }
+        }
+    }
+
+    /// The times, unless they need no reading.
+    fn read(
+        &self,
+        values: &Values,
+        numbers: &NumberFormat,
+        near_folds: &mut Vec<NearFold>,
+    ) -> Option<Parsed<Values>> {
+        let Self::Dates { spelling, zone } = self else {
+            return match values {
+                Values::Texts(texts) => Some(columns::exact_numbers(texts, numbers)),
+                Values::Instants { .. } | Values::Durations { .. } => {
+                    let cause = "the times are to be numbers, but these are dates or durations";
+                    let results = (0..values.len()).map(|_| Err(cause.to_owned()));
+                    Some(Parsed::until_error(results).map(Values::Numbers))
+                }
+                _ => None,
+            };
+        };
+        let zone = zone.as_ref();
+        let mut from_texts = |texts: &Texts| {
+            let mut latest_format = 0;
+            let texts = texts.iter().map(|text| {
+                text.map(str::trim).filter(|text| !numbers.is_missing(text.as_bytes()))
+            });
+            instants(texts, |text| spelling.read(text, &mut latest_format), zone, near_folds)
+        };
+        match (values, spelling) {
+            (Values::Texts(texts), _) => Some(from_texts(texts)),
+            (
+                Values::Numbers(_) | Values::Integers(_) | Values::Decimals(_),
+                Spelling::Given(_),
+            ) => Some(from_texts(&(0..values.len()).map(|row| values.text(row)).collect())),
+            (Values::Instants { counts, unit, zoned: false }, _) if zone.is_some() => {
+                let counts = counts.iter().map(|&count| (count != NULL).then_some(count));
+                let read = |count| {
+                    let time = Timestamp::from_nanosecond(i128::from(count) * i128::from(*unit));
+                    let time = time.map_err(|error| error.to_string())?;
+                    Ok(Moment::local(Offset::UTC.to_datetime(time)))
+                };
+                Some(instants(counts, read, zone, near_folds))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// A moment's place in time.
+#[derive(Clone, Copy)]
+struct Instant {
+    nanoseconds: i128,
+    zoned: bool,
+    /// As in [`NearFold`], if it is near one.
+    repeats_after: Option<i64>,
+}
+
+/// The cells as instants. One that repeats the cell before it is not read again.
+fn instants<C: Copy + PartialEq>(
+    cells: impl Iterator<Item = Option<C>>,
+    mut read: impl FnMut(C) -> Result<Moment, String>,
+    zone: Option<&TimeZone>,
+    near_folds: &mut Vec<NearFold>,
+) -> Parsed<Values> {
+    let mut latest: Option<(C, Instant)> = None;
+    let mut zoned = None;
+    let parsed = Parsed::until_error(cells.enumerate().map(|(row, cell)| {
+        let Some(cell) = cell else { return Ok(None) };
+        let instant = match latest {
+            Some((known, instant)) if known == cell => instant,
+            _ => place(&read(cell)?, zone)?,
+        };
+        latest = Some((cell, instant));
+        if *zoned.get_or_insert(instant.zoned) != instant.zoned {
+            return Err("some times have a zone and some have none. Give the zone of those \
+                        without one in --time-zone"
+                .to_owned());
+        }
+        near_folds
+            .extend(instant.repeats_after.map(|repeats_after| NearFold { row, repeats_after }));
+        Ok(Some(instant.nanoseconds))
+    }));
+    parsed.map(|instants| {
+        // Nanoseconds in 64 bits reach only from 1677 to 2262.
+        let is_near = instants.iter().flatten().all(|&count| i64::try_from(count).is_ok());
+        let count = |count: i128| if is_near { count as i64 } else { (count / 1000) as i64 };
+        Values::Instants {
+            counts: instants.into_iter().map(|instant| instant.map_or(NULL, count)).collect(),
+            unit: if is_near { 1 } else { 1000 },
+            zoned: zoned.unwrap_or(zone.is_some()),
+        }
+    })
+}
+
+/// A local time that the clocks showed twice is taken as the first.
+#[inline]
+fn place(moment: &Moment, default_zone: Option<&TimeZone>) -> Result<Instant, String> {
+    let Some(zone) = moment.zone.as_ref().or(default_zone).filter(|_| moment.offset.is_none())
+    else {
+        let nanoseconds = moment.nanoseconds(moment.offset.unwrap_or(Offset::UTC));
+        return Ok(Instant { nanoseconds, zoned: moment.offset.is_some(), repeats_after: None });
+    };
+    let offset_at = |clock| zone.to_ambiguous_timestamp(clock).offset();
+    let at = |offset, repeats_after| {
+        Ok(Instant { nanoseconds: moment.nanoseconds(offset), zoned: true, repeats_after })
+    };
+    match offset_at(moment.clock) {
+        AmbiguousOffset::Unambiguous { offset } => {
+            let next_hour = offset_at(moment.clock.saturating_add(SignedDuration::from_hours(1)));
+            at(offset, matches!(next_hour, AmbiguousOffset::Fold { .. }).then_some(0))
+        }
+        AmbiguousOffset::Fold { before, after } => {
+            at(before, Some(i64::from(before.seconds() - after.seconds()) * 1_000_000_000))
+        }
+        // A day whose midnight was skipped begins when the clocks went forward.
+        AmbiguousOffset::Gap { before, .. } if moment.clock == moment.clock.start_of_day() => {
+            at(before, None)
+        }
+        AmbiguousOffset::Gap { .. } => Err(format!(
+            "clocks in {} went forward over {}, so it is no local time there",
+            zone.iana_name().unwrap_or("this zone"),
+            moment.clock
+        )),
+    }
+}
