@@ -35,7 +35,7 @@ pub use crate::factor::Shape;
 pub use crate::fixed::{Fixed, Step, TapLine, fixed_chunks};
 pub use crate::kernel::{Backend, Path, gather, path_chunks};
 #[cfg(feature = "std")]
-pub use crate::kernel::{Lead, Metric, PANEL, Panels, Probe, Stored};
+pub use crate::kernel::{Dual, Lead, Metric, PANEL, Panels, Probe, Stored};
 pub use crate::learning::blocks::{Downdate, Traces, scratch_chunks};
 pub use crate::learning::growth::Growth;
 pub use crate::learning::predictions::Outputs;

@@ -15,6 +15,11 @@ impl<B: AsRef<[Chunk]>> Engine<f64, B> {
         }
     }
 
+    /// Sets whether each call that learns or fades ends by restoring the ridge, in O(k³).
+    pub fn set_lasting_ridge(&mut self, lasting: bool) {
+        self.config.lasting_ridge = lasting;
+    }
+
     /// The inner product pᵀA⁻¹q, given what [`Engine::invert_pivots`] wrote since the last change.
     /// Every target must have been 0.
     #[inline(always)]

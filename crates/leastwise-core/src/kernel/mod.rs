@@ -36,7 +36,7 @@ pub(crate) use self::pack::Registers;
 pub use self::path::{Path, path_chunks};
 pub use self::prefetch::gather;
 #[cfg(feature = "std")]
-pub use self::recall::{Lead, Metric, PANEL, Panels, Probe, Stored};
+pub use self::recall::{Dual, Lead, Metric, PANEL, Panels, Probe, Stored};
 pub(crate) use self::row::Row;
 use crate::factor::{Factor, FactorMut};
 use crate::storage::{Chunk, Vector};

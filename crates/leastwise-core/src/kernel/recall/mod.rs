@@ -9,6 +9,7 @@
 //! The plain cosine takes O(k) and does not depend on the factor through p, so p's direction is
 //! kept in 16-bit integers, whose rounding has a known bound. That screens out all but a few.
 
+mod dual;
 mod panel;
 mod screen;
 mod single;
@@ -16,6 +17,7 @@ mod single;
 use bytemuck::{cast_slice, cast_slice_mut};
 use num_traits::Float;
 
+pub use self::dual::Dual;
 pub use self::screen::{Lead, PANEL, Panels};
 use super::backend::dispatch;
 use crate::Backend;
