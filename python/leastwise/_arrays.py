@@ -63,9 +63,19 @@ def per_row(values: Any, rows: int, dtype: np.dtype[Any], name: str) -> Array | 
     if array.ndim > 1:
         raise ValueError(f"{name} must have one value a row, not the shape {array.shape}")
     result = cast(np.full(rows, array) if array.ndim == 0 else array, dtype, name)
-    if name == "time" and array.dtype.kind in "iu" and np.any(np.abs(result) >= 2.0**53):
-        raise ValueError("time has integers too large to tell apart. Subtract the first time")
+    if name == "time":
+        _check_times_kept(np.asarray(values), result)
     return result
+
+
+def _check_times_kept(given: Array, times: Array) -> None:
+    """Refuses integers and decimals that floats would run together."""
+    if given.dtype.kind in "iuO" and np.any(np.abs(times) >= 2.0**53):
+        raise ValueError("time has integers too large to tell apart. Subtract the first time")
+    if given.dtype == object and given.ndim:
+        ties = np.flatnonzero(times[1:] == times[:-1])
+        if np.any(given[ties] != given[ties + 1]):
+            raise ValueError("time has decimals too long to tell apart. Subtract the first time")
 
 
 def model_dtype(X: Array, y: Array, given_y: Any) -> np.dtype[Any]:

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from dask.dataframe import DataFrame, from_delayed
-from dask.dataframe.utils import make_meta
+from dask.dataframe.utils import make_meta  # type: ignore[attr-defined]
 from dask.delayed import delayed
 
 from . import _frames

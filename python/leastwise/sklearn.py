@@ -200,7 +200,7 @@ class RLSRegressor(RegressorMixin, _Estimator):
 
     def _learn(self, X: Array, y: Array, weights: Array | None, *, afresh: bool) -> None:
         # `Ridge` takes an array as a value for each target, and `RLS` as one for each feature.
-        if y.ndim > 1 and np.shape(self.ridge) == y.shape[1:] and np.ptp(self.ridge) > 0:
+        if y.ndim > 1 and np.shape(self.ridge) == y.shape[1:] and len(np.unique(self.ridge)) > 1:
             raise ValueError(
                 "ridge has as many values as there are targets. For a ridge for each target, fit "
                 "an estimator to each. For one for each feature, give it the shape (1, n_features)"

@@ -125,6 +125,15 @@ def test_integers_are_never_narrowed(form):
             single.partial_fit(X, target)
 
 
+@pytest.mark.parametrize("scale", [0, -9])
+def test_decimal_times_are_not_run_together(scale):
+    times = pl.Series([decimal.Decimal(1234567890123456789 + i).scaleb(scale) for i in range(2)])
+    model = lw.RLS(half_life=10.0**scale, intercept=False)
+    with pytest.raises(ValueError, match="Subtract the first time"):
+        model.fit([1, 1], [3, 0], time=times)
+    assert_allclose(model.fit([1, 1], [3, 0], time=times - times[0]).coef, [1])
+
+
 def test_indexes_must_agree(rng):
     X = pd.DataFrame({"x": rng.normal(size=50)})
     y, shuffled, model = 2 * X["x"], X.sort_values("x"), lw.RLS().fit([0, 1], [0, 2])

@@ -51,7 +51,8 @@ def coded(codes: Any, labels: Iterable[Any], holds: Holds) -> Column:
     if holds is Holds.FLAGS:
         return codes, [text.lower() for text in texts]
     if holds.is_numeric:
-        return taken([f"{decimal.Decimal(text or 0):f}" for text in texts], codes)
+        digits: Column = taken([f"{decimal.Decimal(text or 0):f}" for text in texts], codes)
+        return digits
     return codes, texts
 
 
