@@ -14,7 +14,7 @@ from ._assign import assignable, replaced, too_late
 from ._common import NotFittedError, Text, count, stat_names, thread_count, whole
 from ._labels import check_terms, labels
 from ._native import Groups
-from ._spec import Lags, Length, Names
+from ._spec import SETTINGS, Lags, Length, Names
 
 _Frame = TypeVar("_Frame")
 _Result = TypeVar("_Result")
@@ -95,7 +95,7 @@ class Regression:
         batch_size: int = 1,
         threads: int | None = None,
     ) -> None:
-        self._start(Groups(_spec.plain(locals())), threads)
+        self._start(Groups(_spec.all_plain(locals())), threads)
         if x is None and (labels(ridge, True) or labels(prior, True)):
             raise ValueError("a ridge or a prior with an index needs x, to be checked against it")
         check_terms({"ridge": ridge, "prior": prior}, self._groups.features())
@@ -271,7 +271,7 @@ class Regression:
 
     def __repr__(self) -> str:
         spec, shown = self._groups.describe(), self.settings
-        given = (f"{name}={shown[name]!r}" for name in spec if spec[name] != _spec.DEFAULTS[name])
+        given = (f"{name}={shown[name]!r}" for name in spec if spec[name] != SETTINGS[name].default)
         call = f"{type(self).__name__}({', '.join(given)})"
         return f"<{call}: {count(self.n_groups, 'group')}>" if self.n_groups else call
 
@@ -301,9 +301,12 @@ class Regression:
         return self
 
     def _assign(self, name: str, value: Any) -> None:
-        if self.n_groups:
+        if SETTINGS[name].is_free:
+            self._groups.change_setting(name, _spec.plain(name, value))
+        elif self.n_groups:
             raise too_late(name)
-        vars(self).update(vars(Regression(**replaced(self._fresh().settings, name, value))))
+        else:
+            vars(self).update(vars(Regression(**replaced(self._fresh().settings, name, value))))
 
     def _fresh(self) -> "Regression":
         return Regression.__new__(Regression)._start(self._groups.fresh(), self._threads)

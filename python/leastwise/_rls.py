@@ -13,7 +13,8 @@ from ._assign import assignable, replaced, too_late
 from ._common import NotFittedError, Text, count, stat_names, thread_count, whole
 from ._labels import check_rows, check_terms
 from ._native import Model
-from ._setup import Data, Layout, Rows, Settings
+from ._setup import DEFAULTS, Data, Layout, Rows, Settings, plain_for_arrays
+from ._spec import SETTINGS
 from ._trace import Trace
 
 _Result = TypeVar("_Result")
@@ -84,11 +85,7 @@ class RLS(Model):
         guard: bool = True,
         threads: int | None = None,
     ) -> None:
-        ridge, prior = copy.deepcopy(ridge), copy.deepcopy(prior)
-        self._settings = Settings(
-            forgetting, half_life, ridge, prior, lasting_ridge, intercept, window, guard, threads
-        )
-        self._settings.check()
+        self._settings = Settings.checked(locals())
         self._layout: Layout | None = None
 
     def filter(
@@ -134,7 +131,7 @@ class RLS(Model):
         rows = Rows(X, y, weights, time, vector_is_row=False)
         results = self._learn(rows, lambda model, data: model._filter(data, size, names, level))
         named = dict(zip(["prediction", "error", *names], results, strict=True))
-        return Trace(self._fitted(), bool(self._settings.intercept), named)
+        return Trace(self._fitted(), bool(self._settings["intercept"]), named)
 
     def fit(
         self: _Self,
@@ -371,39 +368,39 @@ class RLS(Model):
     @forgetting.setter
     def forgetting(self, forgetting: float) -> None:
         self._set_decay(forgetting, False)
-        self._settings = self._settings._replace(forgetting=forgetting, half_life=None)
+        self._settings = self._settings.replace(forgetting=forgetting, half_life=None)
 
     @property
     def half_life(self) -> float:
         """The same as `forgetting`, as the steps over which a weight halves."""
-        return self._settings.half_life or float(self._current()[0]._describe()["half_life"])
+        return self._settings["half_life"] or float(self._current()[0]._describe()["half_life"])
 
     @half_life.setter
     def half_life(self, half_life: float) -> None:
         self._set_decay(half_life, True)
-        self._settings = self._settings._replace(forgetting=None, half_life=half_life)
+        self._settings = self._settings.replace(forgetting=None, half_life=half_life)
 
     @property
     def threads(self) -> int | None:
         """The most threads for long calls, or None for all cores."""
-        return self._settings.threads
+        threads: int | None = self._settings["threads"]
+        return threads
 
     @threads.setter
     def threads(self, threads: int | None) -> None:
         self._set_threads(thread_count(threads))
-        self._settings = self._settings._replace(threads=threads)
+        self._settings = self._settings.replace(threads=threads)
 
     @property
     def settings(self) -> dict[str, Any]:
         """The keyword arguments that would make a new model like this one."""
-        return copy.deepcopy(self._settings._asdict())
+        return copy.deepcopy(dict(self._settings))
 
     def __repr__(self) -> str:
-        defaults = Settings._field_defaults
         given = (
             f"{name}={value!r}"
-            for name, value in self._settings._asdict().items()
-            if np.ndim(value) or value != defaults[name]
+            for name, value in self._settings.items()
+            if np.ndim(value) or value != DEFAULTS[name]
         )
         call = f"{type(self).__name__}({', '.join(given)})"
         if (layout := self._layout) is None:
@@ -418,7 +415,7 @@ class RLS(Model):
             if name not in ("_settings", "_layout")
         }
         contents = self._to_bytes() if self._layout else None
-        return _restore, (type(self), self._settings._asdict(), contents), extras
+        return _restore, (type(self), dict(self._settings), contents), extras
 
     @classmethod
     def _from_file(cls, contents: bytes) -> "RLS":
@@ -429,9 +426,13 @@ class RLS(Model):
         return model
 
     def _assign(self, name: str, value: Any) -> None:
-        if self._layout is not None:
+        if self._layout is None:
+            self._settings = Settings.checked(replaced(self._settings, name, value))
+        elif SETTINGS[name].is_free:
+            self._change_setting(name, plain_for_arrays(name, value))
+            self._settings = self._settings.replace(**{name: value})
+        else:
             raise too_late(name)
-        self._settings = RLS(**replaced(self.settings, name, value))._settings
 
     def _convert_and_update(self, X: Any, y: Any, weights: Any, time: Any) -> Any:
         """`update`, for arguments that the native method cannot take as they are."""
@@ -446,7 +447,7 @@ class RLS(Model):
             return run(self, rows.data(self._layout))
         # The first rows go to a new model, so that bad ones leave this one as it was.
         layout = rows.layout()
-        check_terms(self._settings._asdict(), layout.feature_names)
+        check_terms(self._settings, layout.feature_names)
         model, data = self._settings.start(layout, timed=rows.time is not None), rows.data(layout)
         try:
             result = run(model, data)
@@ -478,7 +479,7 @@ class RLS(Model):
         return self._settings.start(layout, timed=True), layout
 
     def _terms(self, layout: Layout) -> int:
-        return layout.features + bool(self._settings.intercept)
+        return layout.features + bool(self._settings["intercept"])
 
     def _reading(self, name: str) -> Any:
         self._fitted()
@@ -495,9 +496,9 @@ class RLS(Model):
 def _restore(cls: type[RLS], settings: dict[str, Any], contents: bytes | None) -> RLS:
     """Unpickle. Pickles name this function and its arguments, so neither may change."""
     model = cls.__new__(cls)
-    model._settings, model._layout = Settings(**settings), None
+    model._settings, model._layout = Settings(DEFAULTS, **settings), None
     if contents is not None:
         model._from_bytes(contents)
-        model._set_threads(thread_count(model._settings.threads))
+        model._set_threads(thread_count(model._settings["threads"]))
         model._layout = Layout.of(model)
     return model

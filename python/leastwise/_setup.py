@@ -1,22 +1,25 @@
 """A model's settings, and the layout that its first data fix."""
 
-import math
-import numbers
+import copy
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from . import _spec
 from ._arrays import Array, as_numbers, cast, model_dtype, per_row
 from ._common import thread_count
 from ._labels import check_columns, check_rows, labels
-from ._native import Model
+from ._native import Model, check_settings
 
 Data = tuple[Array, Array, Array | None, Array | None]
 _TIME = np.dtype(np.float64)
 _ZERO = np.zeros(())
-# Asking an abstract class is slow, so it comes last.
-_NUMBER_OR_NONE = (type(None), float, int, numbers.Real)
-_FLAG = (bool, np.bool_)
+# An `RLS` shapes these by its columns, and they may be complex, so they do not go by the table.
+_PENALTY: dict[str, Any] = {"ridge": 0.0, "prior": None}
+_TABLED = {name: row.default for name, row in _spec.SETTINGS.items() if row.is_for_arrays}
+DEFAULTS = _TABLED | _PENALTY | {"threads": None}
+_BY_NAME = [name for name in _TABLED if name not in _PENALTY]
 
 
 class Layout(NamedTuple):
@@ -34,7 +37,8 @@ class Layout(NamedTuple):
         found = model._describe()
         table = found["target_table"] or found["outputs"] > 1
         names = found["feature_names"], found["target_names"]
-        return cls(len(found["ridge"]), found["outputs"], table, found["prior"].dtype, *names)
+        ridge, prior = found["settings"]["ridge"], found["settings"]["prior"]
+        return cls(len(ridge), found["outputs"], table, prior.dtype, *names)
 
     def shaped(self, values: Array, *leading: int) -> Any:
         """Flat results as an array with these axes, and then the outputs if y is a table."""
@@ -92,35 +96,48 @@ class Rows:
         return x, y, layout.weights_of(self.weights, len(x)), time
 
 
-class Settings(NamedTuple):
-    """The arguments of `RLS`."""
+class Settings(dict[str, Any]):
+    """The arguments of `RLS`, as they were given."""
 
-    forgetting: float | None = None
-    half_life: float | None = None
-    ridge: Any = 0.0
-    prior: Any = None
-    lasting_ridge: bool = False
-    intercept: bool = True
-    window: float | None = None
-    guard: bool = True
-    threads: int | None = None
+    @classmethod
+    def checked(cls, arguments: Mapping[str, Any]) -> "Settings":
+        settings = cls({name: arguments[name] for name in DEFAULTS})
+        features = 1
+        if not isinstance(settings["ridge"], float):
+            settings["ridge"] = copy.deepcopy(settings["ridge"])
+            features = as_numbers(settings["ridge"], "ridge").size
+        if settings["prior"] is None:
+            check_settings(settings.plain(), settings._ridges(features))
+            thread_count(settings["threads"])
+        else:
+            settings["prior"] = copy.deepcopy(settings["prior"])
+            settings.start(settings.guess_layout(), timed=True)
+        return settings
 
     @classmethod
     def of(cls, model: Model, layout: Layout) -> "Settings":
-        found = model._describe()
+        found = model._describe()["settings"]
         ridge, prior = found["ridge"], layout.shaped(found["prior"], layout.features)
-        forgets = math.isfinite(found["half_life"])
         return cls(
-            forgetting=found["forgetting"] if forgets and not found["from_half_life"] else None,
-            half_life=found["half_life"] if forgets and found["from_half_life"] else None,
+            DEFAULTS | {name: found[name] for name in _BY_NAME},
             ridge=ridge if len(set(ridge)) > 1 else max(ridge, default=0.0),
             prior=prior if np.any(prior) else None,
-            **{name: found[name] for name in ("lasting_ridge", "intercept", "window", "guard")},
         )
+
+    def replace(self, **changes: Any) -> "Settings":
+        return Settings(self, **changes)
+
+    def plain(self) -> dict[str, Any]:
+        """Those that go by the table and are not the defaults, as the native code takes them."""
+        return {
+            name: plain_for_arrays(name, self[name])
+            for name in _BY_NAME
+            if self[name] is not DEFAULTS[name]
+        }
 
     def guess_layout(self, features: int | None = None) -> Layout:
         """The layout that the ridge and the prior suggest, for a model that has seen no data."""
-        ridge, prior = as_numbers(self.ridge, "ridge"), self._prior()
+        ridge, prior = as_numbers(self["ridge"], "ridge"), self._prior()
         sizes = [len(array) for array in (ridge, prior) if array.ndim]
         features = max(sizes, default=1) if features is None else features
         dtype = np.dtype(np.complex128 if prior.dtype.kind == "c" else np.float64)
@@ -130,35 +147,23 @@ class Settings(NamedTuple):
 
     def start(self, layout: Layout, *, timed: bool) -> Model:
         """A native model with these settings."""
-        ridges, priors, window = self._ridges(layout.features), self._priors(layout), self.window
-        if window is not None and not timed and not (1 <= window < 2**63 and window % 1 == 0):
-            raise ValueError(f"without times, window must be a whole number of steps, not {window}")
-        steps = None if window is None or timed else int(window)
         model = Model()
-        model._start(self, layout, (ridges, priors), (steps, window if timed else None))
-        model._set_threads(thread_count(self.threads))
+        ridges, priors = self._ridges(layout.features), self._priors(layout)
+        model._start(self.plain(), layout, ridges, priors, timed)
+        model._set_threads(thread_count(self["threads"]))
         return model
 
-    def check(self) -> None:
-        for name in ("forgetting", "half_life", "window"):
-            if not isinstance(value := getattr(self, name), _NUMBER_OR_NONE):
-                raise TypeError(f"{name} must be a number, not {value!r}")
-        for name in ("lasting_ridge", "intercept", "guard"):
-            if not isinstance(value := getattr(self, name), _FLAG):
-                raise TypeError(f"{name} must be True or False, not {value!r}")
-        self.start(self.guess_layout(), timed=True)
-
     def _ridges(self, features: int) -> list[float]:
-        if isinstance(self.ridge, float):
-            return [self.ridge] * features
-        ridge = cast(as_numbers(self.ridge, "ridge"), _TIME, "ridge")
+        if isinstance(self["ridge"], float):
+            return [self["ridge"]] * features
+        ridge = cast(as_numbers(self["ridge"], "ridge"), _TIME, "ridge")
         if ridge.shape not in ((), (features,)):
             raise ValueError(f"ridge must be one value or {features}, not of shape {ridge.shape}")
         return ridge.tolist() if ridge.ndim else [float(ridge)] * features
 
     def _priors(self, layout: Layout) -> Array:
         """One for each feature and output, flat and of the model's type."""
-        if self.prior is None:
+        if self["prior"] is None:
             return np.zeros(layout.features * layout.outputs, layout.dtype)
         prior, shape = self._prior(), (layout.features, layout.outputs)
         if prior.shape not in ((), shape[:1], shape):
@@ -170,7 +175,13 @@ class Settings(NamedTuple):
         return cast(priors, layout.dtype, "prior").ravel()
 
     def _prior(self) -> Array:
-        return _ZERO if self.prior is None else as_numbers(self.prior, "prior")
+        return _ZERO if self["prior"] is None else as_numbers(self["prior"], "prior")
+
+
+def plain_for_arrays(name: str, value: Any) -> Any:
+    """Arrays have no dates, so a length is a number."""
+    is_length = value is not None and _spec.SETTINGS[name].form == "Length"
+    return _spec.number(name, value) if is_length else _spec.plain(name, value)
 
 
 def _as_table(array: Array, is_row: bool, name: str) -> Array:

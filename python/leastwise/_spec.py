@@ -1,51 +1,62 @@
-"""The arguments of `Regression`, in the plain forms that the native code takes."""
+"""The table of settings, and their values in the plain forms that the native code takes."""
 
 import datetime
 import numbers
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ._arrays import as_numbers
 from ._common import whole
+from ._native import settings_table
 
 Names = str | Iterable[str]
 Length = float | str | datetime.timedelta | np.timedelta64
 Lags = Mapping[str, int | Iterable[int]]
 
-DEFAULTS: dict[str, Any] = {
-    **dict.fromkeys(("x", "time", "weight", "delay", "forgetting", "half_life", "window")),
-    **{name: [] for name in ("y", "by", "lags", "ridge", "prior")},
-    **{"min_rows": 0, "batch_size": 1, "lasting_ridge": False, "intercept": True, "guard": True},
-}
 _MOST_LAGS = 2**14
+# Asking an abstract class is slow, so it comes last.
+_REAL = (float, int, numbers.Real)
 
 
-def plain(given: Mapping[str, Any]) -> dict[str, Any]:
-    for name in ("lasting_ridge", "intercept", "guard"):
-        if not isinstance(given[name], bool | np.bool_):
-            raise TypeError(f"{name} must be True or False, not {given[name]!r}")
-    for name, kind, noun in (
-        ("time", str, "a column's name"),
-        ("weight", str, "a column's name"),
-        ("forgetting", numbers.Real, "a number"),
-        ("lags", Mapping, "a dict such as {'y': 2, 'u': [0, 3]}"),
-    ):
-        if not (given[name] is None or isinstance(given[name], kind)):
-            raise TypeError(f"{name} must be {noun}, not {given[name]!r}")
-    ridge = _reals("ridge", given["ridge"])
-    return {name: given[name] for name in DEFAULTS} | {
-        "y": _names("y", given["y"]),
-        "x": None if given["x"] is None else _names("x", given["x"]),
-        "by": [] if given["by"] is None else _names("by", given["by"]),
-        "lags": [(name, _lags(lags)) for name, lags in (given["lags"] or {}).items()],
-        "min_rows": whole("min_rows", given["min_rows"], 0),
-        "batch_size": whole("batch_size", given["batch_size"], 1),
-        "ridge": [] if ridge == [0] else ridge,
-        "prior": [] if given["prior"] is None else _reals("prior", given["prior"]),
-        **{name: length(name, given[name]) for name in ("delay", "half_life", "window")},
+class Setting(NamedTuple):
+    """A row of the native table."""
+
+    # How it is written, and the least that it may be if that is as a count.
+    form: str
+    least: int
+    default: Any
+    # Whether `RLS` has it, as well as `Regression`.
+    is_for_arrays: bool
+    # Whether it may change on a model that has rows.
+    is_free: bool
+
+
+SETTINGS: dict[str, Setting] = {name: Setting(**row) for name, row in settings_table().items()}
+
+
+def plain(name: str, value: Any) -> Any:
+    """The value of a setting, once its type has been checked."""
+    setting = SETTINGS[name]
+    if value is None and setting.form not in ("Flag", "Count"):
+        return setting.default
+    return _READERS[setting.form](name, value)
+
+
+def all_plain(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings among a constructor's arguments, apart from plain defaults."""
+    return {
+        name: plain(name, arguments[name])
+        for name, setting in SETTINGS.items()
+        if arguments[name] is not setting.default
     }
+
+
+def number(name: str, value: Any) -> float:
+    if not isinstance(value, _REAL):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    return float(value)
 
 
 def length(name: str, value: Any) -> Any:
@@ -55,9 +66,23 @@ def length(name: str, value: Any) -> Any:
     if isinstance(value, datetime.timedelta | np.timedelta64):
         exact = value if isinstance(value, np.timedelta64) else value.to_timedelta64()  # type: ignore[attr-defined]
         return f"{int(exact.astype('m8[ns]', casting='same_kind').astype(np.int64))}ns"
-    if value is None or isinstance(value, str | numbers.Real):
+    if value is None or isinstance(value, str):
         return value
+    if isinstance(value, _REAL):
+        return float(value)
     raise TypeError(f"{name} must be a number or a duration such as '60d', not {value!r}")
+
+
+def _flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def _name(role: str, name: Any) -> str:
+    if not isinstance(name, str):
+        raise TypeError(f"{role} must be a column's name, not {name!r}")
+    return name
 
 
 def _names(role: str, names: Any) -> list[str]:
@@ -65,6 +90,12 @@ def _names(role: str, names: Any) -> list[str]:
     if not all(isinstance(name, str) for name in listed):
         raise TypeError(f"{role} must be a column's name or a list of names")
     return listed
+
+
+def _lags_by_column(name: str, lags: Any) -> list[tuple[str, list[int]]]:
+    if not (isinstance(lags, Mapping) and all(isinstance(column, str) for column in lags)):
+        raise TypeError(f"{name} must be a dict such as {{'y': 2, 'u': [0, 3]}}, not {lags!r}")
+    return [(column, _lags(each)) for column, each in lags.items()]
 
 
 def _lags(lags: Any) -> list[int]:
@@ -79,4 +110,17 @@ def _reals(name: str, values: Any) -> list[float]:
     array = as_numbers(values, name)
     if array.dtype.kind == "c":
         raise TypeError(f"{name} must be real")
-    return [float(value) for value in array.ravel()]
+    listed = [float(value) for value in array.ravel()]
+    return [] if listed == [0] else listed
+
+
+_READERS: dict[str, Callable[[str, Any], Any]] = {
+    "Flag": _flag,
+    "Count": lambda name, value: whole(name, value, SETTINGS[name].least),
+    "Number": number,
+    "Numbers": _reals,
+    "Length": length,
+    "Column": _name,
+    "Columns": _names,
+    "Lags": _lags_by_column,
+}

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import leastwise as lw
+from leastwise._spec import SETTINGS, plain
 
 VALUES = {"half_life": 2, "forgetting": 0.5, "ridge": 9.0, "prior": 4.0, "lasting_ridge": True}
 VALUES |= {"window": 7}
@@ -60,3 +61,21 @@ def test_a_bad_value_changes_nothing():
 def test_no_setting_can_become_a_plain_attribute(cls):
     names = inspect.signature(cls.__init__).parameters.keys() - {"self"}
     assert {name for name in names if not isinstance(getattr(cls, name, None), property)} == set()
+
+
+@pytest.mark.parametrize("cls", [lw.RLS, lw.Regression])
+def test_the_keywords_and_their_defaults_are_the_native_tables(cls):
+    keywords = dict(inspect.signature(cls).parameters)
+    table = {name for name, row in SETTINGS.items() if cls is lw.Regression or row.is_for_arrays}
+    assert keywords.keys() == table | {"threads"}
+    for name in table - {"y"}:
+        assert plain(name, keywords[name].default) == SETTINGS[name].default, name
+
+
+@pytest.mark.parametrize("name", SETTINGS)
+def test_a_value_of_the_wrong_type_is_refused_by_name(name):
+    with pytest.raises(TypeError, match=name):
+        lw.Regression(**{"y": "y", name: object()})
+    if SETTINGS[name].is_for_arrays:
+        with pytest.raises(TypeError, match=name):
+            lw.RLS(**{name: object()})

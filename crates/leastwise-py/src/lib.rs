@@ -75,6 +75,8 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(cusum, module)?)?;
     module.add_function(wrap_pyfunction!(read_model, module)?)?;
     module.add_function(wrap_pyfunction!(plain_keys, module)?)?;
+    module.add_function(wrap_pyfunction!(spec::settings_table, module)?)?;
+    module.add_function(wrap_pyfunction!(settings::check_settings, module)?)?;
     memory::register(module)?;
     module.add_class::<regression::Groups>()?;
     module.add_class::<model::Model>()

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use leastwise::{AnyRls, Complex, Decay, Threads, Window};
+use leastwise::{AnyRls, Complex, Decay, Threads};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
-use crate::settings::{self, Chosen, Given, Layout};
-use crate::{file_error, long_call, reading, row, value_error, with_any};
+use crate::settings::{self, Given, Layout};
+use crate::{file_error, long_call, reading, row, spec, value_error, with_any};
 
 /// A model of any number type, or none until the first data show what it is to be.
 #[pyclass(subclass, module = "leastwise._native")]
@@ -86,14 +86,13 @@ impl Model {
 
     fn _start(
         &mut self,
-        chosen: Chosen,
+        settings: &Bound<'_, PyDict>,
         layout: Layout,
-        penalty: (Vec<f64>, Bound<'_, PyAny>),
-        window: (Option<u64>, Option<f64>),
+        ridges: Vec<f64>,
+        prior: Bound<'_, PyAny>,
+        timed: bool,
     ) -> PyResult<()> {
-        let ((ridges, prior), (steps, span)) = (penalty, window);
-        let window = steps.map(Window::Steps).or(span.map(Window::Span));
-        let given = Given { chosen, layout, ridges, prior, window };
+        let given = Given { spec: spec::read(settings)?, layout, ridges, prior, timed };
         self.0 = Some(if given.prior.is_instance_of::<PyArray1<f32>>() {
             AnyRls::F32(given.build()?)
         } else if given.prior.is_instance_of::<PyArray1<Complex<f32>>>() {
@@ -203,6 +202,11 @@ impl Model {
         with_any!(self.get_mut()?, model => {
             model.select_outputs(&picks).map(|selected| *model = selected).map_err(value_error)
         })
+    }
+
+    fn _change_setting(&mut self, name: &str, value: &Bound<'_, PyAny>) -> PyResult<()> {
+        let value = spec::read_value(name, value)?;
+        with_any!(self.get_mut()?, model => model.change_setting(name, value)).map_err(value_error)
     }
 
     fn _set_decay(&mut self, value: f64, is_half_life: bool) -> PyResult<()> {

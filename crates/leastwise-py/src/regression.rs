@@ -26,7 +26,7 @@ pub struct Groups(pub Regression);
 #[pymethods]
 impl Groups {
     #[new]
-    fn new(settings: &Bound<'_, PyAny>) -> PyResult<Self> {
+    fn new(settings: &Bound<'_, PyDict>) -> PyResult<Self> {
         Regression::new(spec::read(settings)?).map(Self).map_err(value_error)
     }
 
@@ -49,6 +49,10 @@ impl Groups {
 
     fn describe<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         spec::describe(py, self.0.spec())
+    }
+
+    fn change_setting(&mut self, name: &str, value: &Bound<'_, PyAny>) -> PyResult<()> {
+        self.0.change_setting(name, spec::read_value(name, value)?).map_err(value_error)
     }
 
     fn features(&self) -> Vec<String> {
