@@ -11,6 +11,7 @@ import threading
 
 import matplotlib
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -68,6 +69,19 @@ def test_files_are_shared_with_rust_and_the_command_line(root, tmp_path):
         lw.load(tmp_path / "cut.lw")
     with pytest.raises(FileNotFoundError, match="absent.lw"):
         lw.load(tmp_path / "absent.lw")
+
+
+def test_version_1_files_whose_settings_decide_which_parts_they_have(root):
+    def load(name):
+        return lw.load(root / f"crates/leastwise/tests/models/v1-table-{name}.lw")
+
+    # Both learned y = 1 + 2u. A delay of 1 holds rows back only where it is a span of time, and
+    # lag 0 keeps none.
+    for name in ("unit-span", "one-step"):
+        predicted = load(name).predict(pl.DataFrame({"t": [9.0], "u": [10.0]}))
+        assert predicted["y_pred"][0] == pytest.approx(21)
+    expected = lw.Regression("y", half_life="2d", time="t", ridge=3)
+    assert load("unused").settings == expected.settings
 
 
 def test_changes_in_place(data):
