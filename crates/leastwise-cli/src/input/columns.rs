@@ -57,6 +57,7 @@ pub fn exact_numbers(texts: &Texts, format: &NumberFormat) -> Parsed<Values> {
 fn has_lost_digits(text: &str, float: f64) -> bool {
     let digits = text.trim_start_matches(['-', '+', '0']);
     if digits.len() <= SURE_DIGITS + usize::from(digits.contains('.'))
+        || zmij::Buffer::new().format(float) == text
         || !digits.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.')
     {
         return false;
@@ -80,13 +81,13 @@ fn advice(cell: &[u8], column: Vec<&[u8]>, format: &NumberFormat) -> Option<Stri
     let present = column.into_iter().filter(|cell| !format.is_missing(cell));
     let (numbers, words): (Vec<_>, Vec<_>) =
         present.partition(|cell| NumberFormat::could_be_number(cell));
-    let has_digits = cell.iter().any(u8::is_ascii_digit);
+    let has_digits = text.contains(char::is_numeric);
     let is_only_word = words.iter().all(|&word| word == cell);
     let is_stray = !numbers.is_empty() && (is_only_word || numbers.len() >= 4 * words.len());
     if text.len() <= LONGEST_MARKER && (looks_like_marker(cell) || (is_stray && !has_digits)) {
         Some(format!("To treat it as missing, pass --missing {}", shell_word(text)))
-    } else if NumberFormat::could_be_number(text.trim_matches(is_unit).as_bytes()) && has_digits {
-        Some("Write it without a unit or a symbol".to_owned())
+    } else if holds_number(text) {
+        Some("Write it as a plain number, with its sign in front, such as -1234.5".to_owned())
     } else if numbers.is_empty() && !is_only_word {
         Some("The column holds text. Leave it out, or fit each of its values with --by".to_owned())
     } else {
@@ -94,6 +95,8 @@ fn advice(cell: &[u8], column: Vec<&[u8]>, format: &NumberFormat) -> Option<Stri
     }
 }
 
-fn is_unit(c: char) -> bool {
-    !c.is_ascii_digit()
+/// Whether it is a number in other digits or with something around it, such as `$5` or `(1.5)`.
+fn holds_number(text: &str) -> bool {
+    let inner = text.trim_matches(|c: char| !c.is_numeric());
+    !inner.is_empty() && (!inner.is_ascii() || NumberFormat::could_be_number(inner.as_bytes()))
 }

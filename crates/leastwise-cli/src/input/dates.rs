@@ -97,6 +97,21 @@ pub enum Spelling {
 }
 
 impl Spelling {
+    /// Reads the digits of a whole number. The commonest format needs no text for that.
+    pub fn read_whole(&self, number: i64) -> Result<Moment, String> {
+        if matches!(self, Self::Given(format) if format == Compact::DAYS)
+            && (10_000_000..100_000_000).contains(&number)
+            && let Ok(date) = Date::new(
+                (number / 10_000) as i16,
+                (number / 100 % 100) as i8,
+                (number % 100) as i8,
+            )
+        {
+            return Ok(Moment::local(date.into()));
+        }
+        self.read(&number.to_string(), &mut 0)
+    }
+
     /// `latest` is the plain format that worked last, and is tried first.
     pub fn read(&self, text: &str, latest: &mut usize) -> Result<Moment, String> {
         let order = match self {

@@ -168,14 +168,15 @@ impl Input {
                 check_alike(&file, &first_heading, &first_types)?;
             }
             file.describe();
-            let times = Arc::new((format.clone(), file.numbers.clone()));
+            let format = format.clone();
+            let numbers = file.numbers.clone();
+            let read_times = Arc::new(move |mut chunk| {
+                format.read_into(&mut chunk, &numbers);
+                chunk
+            });
             let raws = file.read(heading, &request, flags.reverse)?.map(move |raw| {
-                let times = times.clone();
-                Ok(raw?.map(move |mut chunk| {
-                    let (format, numbers) = &*times;
-                    format.read_into(&mut chunk, numbers);
-                    chunk
-                }))
+                let read_times = read_times.clone();
+                Ok(raw?.map(move |chunk| read_times(chunk)))
             });
             Ok(Box::new(raws) as Raws)
         };

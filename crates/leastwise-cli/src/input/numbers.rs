@@ -153,7 +153,7 @@ pub fn looks_like_marker(cell: &[u8]) -> bool {
     const WORDS: [&str; 11] =
         ["na", "nan", "nat", "nd", "null", "none", "nil", "missing", "unknown", "err", "error"];
     let text = String::from_utf8_lossy(cell).to_lowercase();
-    let word: String = text.chars().filter(|c| c.is_alphanumeric() || *c == '%').collect();
+    let word: String = text.chars().filter(|&c| !" -–—−.,:?!*_/\\#<>".contains(c)).collect();
     word.is_empty() || WORDS.contains(&&word[..]) || SPREADSHEET_ERRORS.contains(&cell)
 }
 

@@ -60,6 +60,8 @@ fn what_follows_the_table_is_left_out_by_the_flag_that_is_named() {
         assert_close(&field(&outcome.out, "coef"), &[1.0, 2.0]);
         assert!(outcome.err.contains("2 learned, 0 skipped"), "{}", outcome.err);
     }
+    let text = "t,x,y\n2024-01-01,1,3\n2024-01-02,2,5\nTotal,3,8\n";
+    assert_close(&field(&shell.follow(text, &format!("{FIT} --time t")).out, "coef"), &[1.0, 2.0]);
     // It ends each file, however far down.
     shell.put("a.csv", format!("x,y\n{}\nEnd\n1,1,1\n", "1,3\n".repeat(200_000)));
     shell.put("b.csv", format!("{ROWS}End of data\n"));
@@ -89,8 +91,10 @@ fn only_a_marker_is_offered_as_missing() {
         ),
         ("x,y\nNW,1\nNW,2\n", "\"NW\" is not a number\n"),
         ("x,y\n2024-01-31,1\n2024-02-01,2\n", "It is a date"),
-        ("x,y\n1,1\n12%,2\n", "without a unit"),
-        ("x,y\n$1,1\n$2,2\n", "without a unit"),
+        ("x,y\n1,1\n12%,2\n", "plain number"),
+        ("x,y\n$1,1\n$2,2\n", "plain number"),
+        ("x,y\n1,1\n(1.5),2\n", "with its sign in front"),
+        ("x,y\n1,1\n１２．５,2\n", "plain number"),
         ("x,y\n1,1\n1.2.3.4,2\n", "is not a number\n"),
         ("x,y\n1,1\nx,y\n2,2\n", "repeats the header"),
     ];
@@ -111,6 +115,7 @@ fn units_and_notes_under_the_header_are_passed_over() {
             "-y 2 -x 1",
             "line 2",
         ),
+        ("id,x,y\n,$,-\na,1,3\nb,2,2\n", "-y y", "line 2"),
         ("x,y\nW/m2,°C\n1,3\n2,2\n", "-y y", "line 2"),
         ("x;y\n[m];[%]\nMeasured at 10 Hz\n\n1,5;3\n2,5;2\n", "-y y -x x", "lines 2 to 3"),
         (

@@ -1,6 +1,7 @@
 //! Working out how the time column is written, or asking.
 
 use super::read::TimeFormat;
+use crate::failure::note;
 use crate::input::chunk::Pick;
 use crate::input::dates::{Compact, DateOrder, Spelling};
 use crate::input::flags::Reading;
@@ -19,6 +20,10 @@ pub fn choose_format(
         Some(format) => Some(Spelling::Given(format.to_owned())),
         None => spelling_shown(pick, samples, flags, request)?,
     };
+    if (flags.day_first || flags.month_first) && !matches!(spelling, Some(Spelling::Usual(_))) {
+        let flag = if flags.day_first { "--day-first" } else { "--month-first" };
+        note(format_args!("{flag} changes no result here, as the times have no such choice."));
+    }
     match spelling {
         Some(spelling) => Ok(TimeFormat::Dates { spelling, zone: flags.time_zone.clone() }),
         None if flags.time_zone.is_some() => Err(format!(

@@ -34,8 +34,14 @@ impl Steps {
 
 /// Which way a column runs that seems to hold times, though no flag has named it.
 pub struct Direction {
-    /// Each way that it could be read, with `None` for numbers.
-    readings: Vec<(Option<Spelling>, Steps)>,
+    candidates: Vec<Candidate>,
+}
+
+/// One way that a column could be read.
+struct Candidate {
+    /// `None` for numbers.
+    spelling: Option<Spelling>,
+    steps: Steps,
 }
 
 impl Direction {
@@ -67,14 +73,15 @@ impl Direction {
         } else {
             is_date(&first).then(|| vec![Some(Spelling::Usual(None))])?
         };
-        let readings = spellings.into_iter().map(|spelling| (spelling, Steps::default()));
-        Some(Self { readings: readings.collect() })
+        let candidates =
+            spellings.into_iter().map(|spelling| Candidate { spelling, steps: Steps::default() });
+        Some(Self { candidates: candidates.collect() })
     }
 
     /// Takes in further rows, whose times are in the chunk's column with this index.
     pub fn add(&mut self, chunk: &Chunk, index: usize, keys: &[usize]) {
         let values = &chunk.columns[index];
-        for (spelling, steps) in &mut self.readings {
+        for Candidate { spelling, steps } in &mut self.candidates {
             let mut latest_format = 0;
             for row in 0..values.len() {
                 let time = values.rounded(row).or_else(|| {
@@ -92,21 +99,23 @@ impl Direction {
 
     /// Forgets the rows so far.
     pub fn restart(&mut self) {
-        self.readings.iter_mut().for_each(|(_, steps)| *steps = Steps::default());
+        self.candidates.iter_mut().for_each(|Candidate { steps, .. }| *steps = Steps::default());
     }
 
     /// Whether it runs backwards however it is read. A few rows may be out of place.
     pub fn falls(&self) -> bool {
-        self.readings.iter().all(|(_, steps)| steps.falls >= 2 && steps.falls > 9 * steps.rises)
+        self.candidates
+            .iter()
+            .all(|Candidate { steps, .. }| steps.falls >= 2 && steps.falls > 9 * steps.rises)
     }
 
     pub fn only_rises(&self) -> bool {
-        self.readings.iter().any(|(_, steps)| steps.rises > 0 && steps.falls == 0)
+        self.candidates.iter().any(|Candidate { steps, .. }| steps.rises > 0 && steps.falls == 0)
     }
 
     /// Whether enough rows have been seen to tell.
     pub fn is_clear(&self) -> bool {
-        self.readings.iter().all(|(_, steps)| steps.rises > 0 || steps.falls >= 2)
+        self.candidates.iter().all(|Candidate { steps, .. }| steps.rises > 0 || steps.falls >= 2)
     }
 }
 

@@ -69,10 +69,13 @@ impl TimeFormat {
         };
         match (values, spelling) {
             (Values::Texts(texts), _) => Some(from_texts(texts)),
-            (
-                Values::Numbers(_) | Values::Integers(_) | Values::Decimals(_),
-                Spelling::Given(_),
-            ) => Some(from_texts(&(0..values.len()).map(|row| values.text(row)).collect())),
+            (Values::Integers(counts), Spelling::Given(_)) => {
+                let counts = counts.iter().map(|&count| (count != NULL).then_some(count));
+                Some(instants(counts, |count| spelling.read_whole(count), zone, near_folds))
+            }
+            (Values::Numbers(_) | Values::Decimals(_), Spelling::Given(_)) => {
+                Some(from_texts(&(0..values.len()).map(|row| values.text(row)).collect()))
+            }
             (Values::Instants { counts, unit, zoned: false }, _) if zone.is_some() => {
                 let counts = counts.iter().map(|&count| (count != NULL).then_some(count));
                 let read = |count| {
