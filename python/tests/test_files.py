@@ -144,6 +144,12 @@ def test_a_footer_that_counts_no_rows_is_not_believed(fit):
     assert_allclose(fit("in.parquet", "-y", "y"), [1, 2])
 
 
+@pytest.mark.parametrize("compression", ["snappy", "gzip", "brotli", "lz4", "zstd"])
+def test_every_usual_compression_is_read(fit, compression):
+    write(LINE, compression=compression)
+    assert_allclose(fit("in.parquet", "-y", "y"), [1, 2])
+
+
 def test_a_column_of_an_unknown_type_may_go_unused(fit):
     pl.DataFrame(LINE).with_columns(big=pl.lit(1, pl.Int128)).write_parquet("in.parquet")
     assert_allclose(fit("in.parquet", "-y", "y"), [1, 2])
