@@ -53,7 +53,7 @@ class Regression:
     min_rows : int, default 0
         Withhold predictions until the group has learned this many rows of the target.
     half_life, window : length, optional
-    forgetting, ridge, prior, lasting_ridge, intercept, guard, threads
+    forgetting, ridge, prior, lasting_ridge, intercept, guard, withhold, threads
         As for `RLS`. Where `ridge` or `prior` has a value for each feature, lags come after `x`.
     batch_size : int, default 1
         The rows of a group in a step, where there is no time column.
@@ -92,6 +92,7 @@ class Regression:
         lasting_ridge: bool = False,
         intercept: bool = True,
         guard: bool = True,
+        withhold: bool = True,
         batch_size: int = 1,
         threads: int | None = None,
     ) -> None:

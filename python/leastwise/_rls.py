@@ -55,6 +55,9 @@ class RLS(Model):
         Count only the last so many steps or, if rows have times, the last span of time.
     guard : bool, default True
         Stop forgetting what is known about an input while it lies idle. A window turns it off.
+    withhold : bool, default True
+        Give NaN for a prediction that is far outside anything seen and that the fit is unsure of.
+        This can be changed at any time.
     threads : int, optional
         The most threads for long calls of `filter` and `fit`; by default all cores. Results are the
         same up to rounding. It is not saved in model files.
@@ -83,6 +86,7 @@ class RLS(Model):
         intercept: bool = True,
         window: float | None = None,
         guard: bool = True,
+        withhold: bool = True,
         threads: int | None = None,
     ) -> None:
         self._settings = Settings.checked(locals())

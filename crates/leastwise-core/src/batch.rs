@@ -7,13 +7,14 @@ use num_traits::{Float, One, Zero};
 use crate::kernel::Survey;
 use crate::{Backend, Config, Error, Fault, Matrix, Place, Real, Scalar, Shape};
 
-/// Rows that fit a model's shape and hold no bad values. NaN marks a missing value.
+/// Rows that fit a model's shape and, unless they are [unchecked](Batch::unchecked), hold no bad
+/// values. NaN marks a missing value.
 #[derive(Clone, Copy, Debug)]
 pub struct Batch<'a, T: Scalar> {
     pub(crate) x: Matrix<'a, T>,
     pub(crate) y: Matrix<'a, T>,
     pub(crate) weights: Option<&'a [T::Real]>,
-    /// False only inside the engine, between [`Batch::unchecked`] and [`Batch::check`].
+    /// False between [`Batch::unchecked`] and [`Batch::check`].
     checked: bool,
     pub(crate) missing_features: bool,
     pub(crate) missing_targets: bool,
@@ -43,14 +44,21 @@ impl<'a, T: Scalar> Batch<'a, T> {
         Self::unchecked_features(config, x)?.check(config.backend)
     }
 
-    pub(crate) fn unchecked_features(config: &Config, x: Matrix<'a, T>) -> Result<Self, Error> {
+    /// As [`Batch::unchecked`], for rows that have no targets.
+    ///
+    /// # Errors
+    /// On a wrong size.
+    pub fn unchecked_features(config: &Config, x: Matrix<'a, T>) -> Result<Self, Error> {
         let no_targets = Config { shape: Shape { outputs: 0, ..config.shape }, ..*config };
         Self::unchecked(&no_targets, x, Matrix { columns: 0, ..x }, None)
     }
 
-    /// Checks only the sizes.
+    /// Checks only the sizes, for rows whose values have been checked before or will be later.
+    ///
+    /// # Errors
+    /// On a wrong size.
     #[inline]
-    pub(crate) fn unchecked(
+    pub fn unchecked(
         config: &Config,
         x: Matrix<'a, T>,
         y: Matrix<'a, T>,
@@ -64,8 +72,11 @@ impl<'a, T: Scalar> Batch<'a, T> {
     }
 
     /// Checks the values, unless that has been done.
+    ///
+    /// # Errors
+    /// As [`Batch::new`].
     #[inline(always)]
-    pub(crate) fn check(self, backend: Backend) -> Result<Self, Error> {
+    pub fn check(self, backend: Backend) -> Result<Self, Error> {
         let Self { x, y, weights, checked: false, .. } = self else { return Ok(self) };
         let (features, targets) = (Survey::of(backend, &x), Survey::of(backend, &y));
         let (missing_features, missing_targets) = (features.gaps, targets.gaps || y.columns == 0);
@@ -157,8 +168,14 @@ impl<'a, T: Scalar> Batch<'a, T> {
         if skipped || self.lacks_feature(row) { T::Real::zero() } else { self.given_weight(row) }
     }
 
+    /// Whether a row has all its values, and some weight.
+    #[inline]
+    pub fn is_learned(&self, row: usize) -> bool {
+        self.weight(row) > T::Real::zero()
+    }
+
     /// Sets `weights` to each row's [`Batch::weight`].
-    pub(crate) fn fill_weights(&self, weights: &mut [T::Real]) {
+    pub fn fill_weights(&self, weights: &mut [T::Real]) {
         match self.weights {
             Some(given) => {
                 weights.iter_mut().zip(given).for_each(|(to, from)| *to = from.max(T::Real::zero()))

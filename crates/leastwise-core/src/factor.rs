@@ -90,20 +90,6 @@ pub struct Squares {
     pub high_total: f64,
 }
 
-impl Squares {
-    /// The residual and its high.
-    #[inline(always)]
-    pub fn residual_mut(&mut self) -> (&mut f64, &mut f64) {
-        (&mut self.residual, &mut self.high_residual)
-    }
-
-    /// The total and its high.
-    #[inline(always)]
-    pub fn total_mut(&mut self) -> (&mut f64, &mut f64) {
-        (&mut self.total, &mut self.high_total)
-    }
-}
-
 /// A factor, borrowed for reading.
 #[derive(Clone, Copy)]
 pub struct Factor<'a, T: Scalar> {

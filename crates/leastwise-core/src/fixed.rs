@@ -2,13 +2,14 @@
 
 use crate::storage::{chunks_for, take_mut};
 use crate::{
-    Batch, Chunk, Engine, Error, Growth, Matrix, Outputs, Scalar, Settings, Shape, scratch_chunks,
+    Baseline, Batch, Chunk, Engine, Error, Matrix, Outputs, Scalar, Settings, Shape, TargetRange,
+    scratch_chunks,
 };
 
 /// The `N` that a [`Fixed`] model with these dimensions needs, with or without an intercept.
 pub const fn fixed_chunks<T: Scalar>(features: usize, outputs: usize) -> usize {
     let shape = Shape { features, outputs, intercept: true };
-    shape.chunks::<T>() + Step::<T>::chunks(outputs) + scratch_chunks::<T>(shape, false)
+    shape.chunks::<T>() + Spare::<T>::chunks(outputs) + scratch_chunks::<T>(shape, false)
 }
 
 /// Recursive least squares in `N` chunks of 64 bytes, held by value: on the stack or in a static.
@@ -32,26 +33,86 @@ pub const fn fixed_chunks<T: Scalar>(features: usize, outputs: usize) -> usize {
 /// ```
 #[derive(Clone)]
 pub struct Fixed<T: Scalar, const N: usize> {
-    /// Its memory goes on past what it uses itself, with the last step and then the scratch space.
+    /// Its memory goes on past what it uses itself, with a [`Spare`].
     engine: Engine<T, [Chunk; N]>,
+    withheld: u64,
 }
 
 /// What a [`Fixed`] model made of one row.
 #[derive(Clone, Copy, Debug)]
 pub struct Step<'a, T> {
-    /// Each output's prediction, from before the row was learned. Always finite.
+    /// Each output's prediction, from before the row was learned. Always finite: one that is
+    /// withheld as absurd is the target's mean.
     pub prediction: &'a [T],
     /// Each target less its prediction: NaN where the target is missing, and empty after `predict`.
     pub error: &'a [T],
-    /// Whether the fit determined the prediction.
+    /// Whether the fit determined the predictions, and none was withheld.
     pub determined: bool,
 }
 
-impl<T> Step<'_, T> {
+/// What a [`Fixed`] model keeps besides its engine. Each list has an entry for each output.
+struct Spare<'a, T> {
+    ranges: &'a mut [TargetRange],
+    baselines: &'a mut [Baseline],
+    predictions: &'a mut [T],
+    errors: &'a mut [T],
+    scratch: &'a mut [Chunk],
+}
+
+impl<'a, T: Scalar> Spare<'a, T> {
     const fn chunks(outputs: usize) -> usize {
-        2 * chunks_for::<T>(outputs)
+        chunks_for::<TargetRange>(outputs)
+            + chunks_for::<Baseline>(outputs)
+            + 2 * chunks_for::<T>(outputs)
+    }
+
+    fn new(outputs: usize, mut memory: &'a mut [Chunk]) -> Self {
+        Self {
+            ranges: take_mut(&mut memory, outputs),
+            baselines: take_mut(&mut memory, outputs),
+            predictions: take_mut(&mut memory, outputs),
+            errors: take_mut(&mut memory, outputs),
+            scratch: memory,
+        }
+    }
+
+    /// Replaces the absurd predictions by their means, and returns how many there are.
+    fn withhold(&mut self, engine: &Lent<'_, T>, leverage: impl Fn(&mut [Chunk]) -> f64) -> u64 {
+        let mut count = 0;
+        for ((prediction, range), baseline) in
+            self.predictions.iter_mut().zip(&*self.ranges).zip(&*self.baselines)
+        {
+            if engine.config().withhold
+                && range.widened::<T>().lacks(*prediction)
+                && baseline.is_absurd(*prediction, || leverage(self.scratch))
+            {
+                *prediction = baseline.mean();
+                count += 1;
+            }
+        }
+        count
+    }
+
+    fn note_baselines(&mut self, engine: &Lent<'_, T>) {
+        self.baselines
+            .iter_mut()
+            .enumerate()
+            .for_each(|(output, to)| *to = engine.baseline(output));
+    }
+
+    /// The step for a row with these targets, of which a row that is only predicted has none.
+    fn finish(self, targets: &[T], determined: bool) -> Step<'a, T> {
+        for ((error, &target), &prediction) in
+            self.errors.iter_mut().zip(targets).zip(&*self.predictions)
+        {
+            *error = target - prediction;
+        }
+        Step { prediction: self.predictions, error: &self.errors[..targets.len()], determined }
     }
 }
+
+/// A [`Fixed`] model's engine, apart from the memory that it has to spare.
+type Lent<'a, T> = Engine<T, &'a mut [Chunk]>;
 
 impl<T: Scalar, const N: usize> Fixed<T, N> {
     /// Starts a model.
@@ -65,7 +126,9 @@ impl<T: Scalar, const N: usize> Fixed<T, N> {
         }
         let needed = fixed_chunks::<T>(config.shape.features, config.shape.outputs);
         Error::expect("chunks of memory", needed, N.min(needed))?;
-        Ok(Self { engine: Engine::new(settings, |_| [Chunk::ZERO; N])? })
+        let mut model = Self { engine: Engine::new(settings, |_| [Chunk::ZERO; N])?, withheld: 0 };
+        model.reset();
+        Ok(model)
     }
 
     /// Predicts a row, then learns it. NaN marks a missing value.
@@ -88,8 +151,21 @@ impl<T: Scalar, const N: usize> Fixed<T, N> {
     ) -> Result<Step<'_, T>, Error> {
         let (weights, config) = ([weight], self.engine.config());
         let batch = Batch::new(config, one_row(x), one_row(y), Some(&weights))?;
-        let fades = Growth::Steady(config.decay.growth(1.0));
-        Ok(self.step(y, |engine, out, scratch| engine.learn(&batch, fades, Some(out), scratch)))
+        let growth = config.decay.growth(1.0);
+        Ok(self.engine.with_spare_memory(|engine, memory| {
+            let mut spare = Spare::new(y.len(), memory);
+            let mut determined = [false];
+            spare.note_baselines(engine);
+            let out = Outputs { predictions: spare.predictions, determined: &mut determined };
+            let learned = engine.learn_one(&batch, 0, growth, Some(out), &mut [], spare.scratch);
+            let withheld =
+                if determined[0] { spare.withhold(engine, |_| learned.leverage) } else { 0 };
+            self.withheld += withheld;
+            if batch.is_learned(0) {
+                spare.ranges.iter_mut().zip(y).for_each(|(range, &target)| range.include(target));
+            }
+            spare.finish(y, determined[0] && withheld == 0)
+        }))
     }
 
     /// Predicts a row, and learns nothing.
@@ -98,7 +174,16 @@ impl<T: Scalar, const N: usize> Fixed<T, N> {
     /// As [`Batch::features`].
     pub fn predict(&mut self, x: &[T]) -> Result<Step<'_, T>, Error> {
         let batch = Batch::features(self.engine.config(), one_row(x))?;
-        Ok(self.step(&[], |engine, out, scratch| engine.predict(&batch, out, scratch)))
+        Ok(self.engine.with_spare_memory(|engine, memory| {
+            let mut spare = Spare::new(engine.config().shape.outputs, memory);
+            let mut determined = [false];
+            spare.note_baselines(engine);
+            let out = Outputs { predictions: spare.predictions, determined: &mut determined };
+            engine.predict(&batch, out, spare.scratch);
+            let leverage = |scratch: &mut [Chunk]| engine.leverage(&batch, 0, scratch);
+            let determined = determined[0] && spare.withhold(engine, leverage) == 0;
+            spare.finish(&[], determined)
+        }))
     }
 
     /// Sets `coefficients` to an output's: the intercept, if any, and then each feature's.
@@ -109,7 +194,8 @@ impl<T: Scalar, const N: usize> Fixed<T, N> {
         let shape = self.engine.config().shape;
         Error::expect("outputs", shape.outputs, shape.outputs.max(output.saturating_add(1)))?;
         Error::expect("coefficients", shape.terms(), coefficients.len())?;
-        self.step(&[], |engine, _, scratch| {
+        self.engine.with_spare_memory(|engine, memory| {
+            let scratch = Spare::<T>::new(shape.outputs, memory).scratch;
             coefficients
                 .iter_mut()
                 .zip(engine.coefficients(output, scratch))
@@ -121,29 +207,22 @@ impl<T: Scalar, const N: usize> Fixed<T, N> {
     /// Forgets every row.
     pub fn reset(&mut self) {
         self.engine.reset();
+        self.withheld = 0;
+        self.engine.with_spare_memory(|engine, memory| {
+            Spare::<T>::new(engine.config().shape.outputs, memory)
+                .ranges
+                .fill(TargetRange::default());
+        });
+    }
+
+    /// How many predictions `update` has withheld as absurd.
+    pub fn withheld(&self) -> u64 {
+        self.withheld
     }
 
     /// The engine, which says what is undetermined or held and how many rows have been learned.
     pub fn engine(&self) -> &Engine<T, [Chunk; N]> {
         &self.engine
-    }
-
-    fn step(
-        &mut self,
-        y: &[T],
-        run: impl FnOnce(&mut Engine<T, &mut [Chunk]>, Outputs<'_, T>, &mut [Chunk]),
-    ) -> Step<'_, T> {
-        let outputs = self.engine.config().shape.outputs;
-        self.engine.with_spare_memory(|engine, mut spare| {
-            let (prediction, error) =
-                (take_mut::<T>(&mut spare, outputs), take_mut::<T>(&mut spare, outputs));
-            let mut determined = [false];
-            run(engine, Outputs { predictions: prediction, determined: &mut determined }, spare);
-            for ((error, &target), &prediction) in error.iter_mut().zip(y).zip(&*prediction) {
-                *error = target - prediction;
-            }
-            Step { prediction, error: &error[..y.len()], determined: determined[0] }
-        })
     }
 }
 

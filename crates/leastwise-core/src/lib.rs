@@ -20,26 +20,35 @@ mod fixed;
 mod kernel;
 mod learning;
 mod matrix;
+mod record;
 mod scalar;
 mod settings;
 mod storage;
+mod withhold;
 
 pub use num_complex::Complex;
 
 pub use crate::batch::Batch;
 pub use crate::engine::Engine;
 pub use crate::engine::read::{SumsOfSquares, WeightSums};
+#[cfg(feature = "std")]
+pub use crate::engine::replay::Starts;
 pub use crate::engine::state::StateVisitor;
 pub use crate::error::{Error, Fault, Place};
 pub use crate::factor::Shape;
 pub use crate::fixed::{Fixed, Step, TapLine, fixed_chunks};
-pub use crate::kernel::{Backend, Path, gather, path_chunks};
+pub use crate::kernel::{Backend, gather};
+#[cfg(feature = "std")]
+pub use crate::kernel::{Departures, LANES, Predicted, Replay, Replayed, replay_chunks};
 #[cfg(feature = "std")]
 pub use crate::kernel::{Dual, Lead, Metric, PANEL, Panels, Probe, Stored};
-pub use crate::learning::blocks::{Downdate, Traces, scratch_chunks};
+pub use crate::learning::blocks::scratch_chunks;
 pub use crate::learning::growth::Growth;
+pub use crate::learning::learner::Learned;
 pub use crate::learning::predictions::Outputs;
 pub use crate::matrix::Matrix;
+pub use crate::record::{Figures, RecordLayout};
 pub use crate::scalar::{Real, Scalar};
 pub use crate::settings::{Config, Decay, MAX_COEFFICIENTS, MAX_COLUMNS, Settings, Window};
 pub use crate::storage::Chunk;
+pub use crate::withhold::{Baseline, TargetRange};

@@ -114,6 +114,40 @@ impl<'a, T: Copy> Matrix<'a, T> {
         Self { data, rows: rows.len(), ..*self }
     }
 
+    /// Copies the values to the starts of rows that are `width` apart.
+    ///
+    /// # Panics
+    /// If `to` is too short for that.
+    #[inline]
+    pub fn copy_rows_to(&self, to: &mut [T], width: usize) {
+        for column in 0..if self.rows == 0 { 0 } else { self.columns } {
+            let from = &self.data[column * self.column_stride..];
+            for row in 0..self.rows {
+                to[row * width + column] = from[row * self.row_stride];
+            }
+        }
+    }
+
+    /// The first row from `first` on whose value in a column passes a test, which few should.
+    #[inline]
+    pub fn find_in_column(
+        &self,
+        column: usize,
+        first: usize,
+        test: impl Fn(T) -> bool,
+    ) -> Option<usize> {
+        const RUN: usize = 16;
+        let values = self.data.get(column * self.column_stride..)?;
+        let mut row = first;
+        if self.row_stride == 1 && first + RUN <= self.rows && !test(values[first]) {
+            // Whole runs are tested without a branch for each value, so that vectors can be used.
+            let (runs, _) = values[first..self.rows].as_chunks::<RUN>();
+            let fails = |run: &&[T; RUN]| !run.iter().fold(false, |any, &value| any | test(value));
+            row += RUN * runs.iter().take_while(fails).count();
+        }
+        (row..self.rows).find(|row| test(values[row * self.row_stride]))
+    }
+
     #[inline(always)]
     pub(crate) fn transposed(&self) -> Self {
         Self {

@@ -74,6 +74,8 @@ pub trait Real: Scalar<Real = Self> + Float + Registers {
     /// The largest value, times the root of its row's weight, that a model accepts. Sums of the
     /// squares of 10¹⁰ such values stay finite.
     const LARGEST: f64;
+    /// The distance from 1 to the next number.
+    const EPSILON: f64;
     /// An innovation this small, beside the terms that cancel in it, is rounding noise.
     const ROUNDING: f64;
     /// The least that a pivot in use can fade to. Its reciprocal is comfortably finite.
@@ -94,6 +96,7 @@ pub trait Real: Scalar<Real = Self> + Float + Registers {
 
 impl Real for f64 {
     const LARGEST: f64 = 1e145;
+    const EPSILON: f64 = f64::EPSILON;
     const ROUNDING: f64 = 18.0 * f64::EPSILON;
     const FLOOR: f64 = 1e-295;
     const FADE_BITS: i32 = 64;
@@ -112,6 +115,7 @@ impl Real for f64 {
 
 impl Real for f32 {
     const LARGEST: f64 = 1e14;
+    const EPSILON: f64 = f32::EPSILON as f64;
     const ROUNDING: f64 = 6.0 * f32::EPSILON as f64;
     const FLOOR: f64 = 1e-34;
     const FADE_BITS: i32 = 24;

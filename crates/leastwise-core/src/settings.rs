@@ -34,6 +34,7 @@ pub struct Settings<'a, T> {
     lasting_ridge: bool,
     window: Option<Window>,
     guard: bool,
+    withhold: bool,
     backend: Option<Backend>,
 }
 
@@ -59,6 +60,7 @@ impl<'a, T: Scalar> Settings<'a, T> {
             lasting_ridge: false,
             window: None,
             guard: true,
+            withhold: true,
             backend: None,
         }
     }
@@ -116,6 +118,12 @@ impl<'a, T: Scalar> Settings<'a, T> {
         Self { guard, ..self }
     }
 
+    /// Whether to withhold a prediction that is far outside anything seen and that the fit is unsure
+    /// of. On by default.
+    pub const fn withhold(self, withhold: bool) -> Self {
+        Self { withhold, ..self }
+    }
+
     /// Runs on this back end rather than the fastest.
     pub const fn backend(self, backend: Backend) -> Self {
         Self { backend: Some(backend), ..self }
@@ -161,6 +169,7 @@ impl<'a, T: Scalar> Settings<'a, T> {
             lasting_ridge: self.lasting_ridge,
             window: self.window,
             guard: self.guard && self.window.is_none(),
+            withhold: self.withhold,
             backend: self.backend.unwrap_or_else(Backend::best),
         })
     }
@@ -231,6 +240,8 @@ pub struct Config {
     pub window: Option<Window>,
     /// Whether the windup guard is on.
     pub guard: bool,
+    /// Whether absurd predictions are withheld.
+    pub withhold: bool,
     /// The instruction set in use.
     pub backend: Backend,
 }
@@ -253,7 +264,8 @@ impl Config {
     /// # Ok::<(), leastwise_core::Error>(())
     /// ```
     pub fn merges_exactly(&self) -> bool {
-        let Self { shape: _, decay, lasting_ridge: _, window, guard, backend: _ } = *self;
+        let Self { shape: _, decay, lasting_ridge: _, window, guard, withhold: _, backend: _ } =
+            *self;
         window.is_none() && !(guard && decay.forgets())
     }
 
@@ -269,7 +281,7 @@ impl Config {
     /// # Ok::<(), leastwise_core::Error>(())
     /// ```
     pub fn agrees_with(&self, other: &Self) -> bool {
-        let Self { shape, decay, lasting_ridge, window, guard, backend: _ } = *self;
+        let Self { shape, decay, lasting_ridge, window, guard, withhold: _, backend: _ } = *self;
         shape == other.shape
             && decay == other.decay
             && lasting_ridge == other.lasting_ridge

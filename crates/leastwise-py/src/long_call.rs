@@ -149,8 +149,7 @@ pub fn at_once<T: Number, R: Send>(
 /// A step's errors, with NaN where there is no prediction.
 pub fn errors<T: Number>(step: &Trace<T>) -> Vec<T> {
     let mut errors = step.error().to_vec();
-    Outputs { predictions: &mut errors, determined: &mut step.determined().to_vec() }
-        .null_undetermined();
+    step.make_null(&mut errors);
     errors
 }
 
@@ -171,11 +170,11 @@ pub fn predict<'py, T: Number>(
                 &mut values[piece.start * shape.outputs..piece.end * shape.outputs],
                 &mut flags[..piece.len()],
             );
-            model.predict_into(x.slice(piece), Outputs { predictions, determined })?;
             if nulls {
-                Outputs { predictions, determined }.null_undetermined();
+                model.predict_or_null(x.slice(piece), predictions).map(drop)
+            } else {
+                model.predict_into(x.slice(piece), Outputs { predictions, determined })
             }
-            Ok(())
         });
     match predicted {
         Ok(()) => Ok(array.clone()),

@@ -105,7 +105,7 @@ impl Groups {
                 borrows.iter_mut().map(|array| array.as_slice_mut()).collect::<Result<_, _>>()?;
             long_call(py, table, |proceed| match learns {
                 true => self.0.filter_into(table, &stats, out, proceed),
-                false => self.0.predict_into(table, &stats, out, proceed),
+                false => self.0.predict_into(table, &stats, out, proceed).map(drop),
             })?;
             drop(borrows);
             Ok(names.into_iter().zip(arrays).collect())

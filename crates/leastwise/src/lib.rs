@@ -21,6 +21,7 @@
 //! [`GazeMemory`] predicts saccades.
 
 mod memory;
+mod model;
 mod model_file;
 mod names;
 mod pending_file;
@@ -42,6 +43,7 @@ pub use crate::memory::{
     Flaw, GazeMemory, GazeRule, GazeSettings, Label, MAX_PATTERNS, Match, Memory, MemoryError,
     MemorySettings, Prediction, QueryOptions, Tracker,
 };
+pub use crate::model::{MAX_WINDOW_VALUES, Withheld};
 pub use crate::model_file::{FileError, Kind};
 pub use crate::names::Names;
 pub use crate::pending_file::{FileLock, PendingFile};
@@ -49,7 +51,7 @@ pub use crate::regression::{
     Column, GroupSummary, Key, Predictor, Proceed, Regression, Results, Score, Stretch, Table,
     Totals, Tuner, parse_instant, plain_key,
 };
-pub use crate::rls::{AnyRls, MAX_WINDOW_VALUES, Rls};
+pub use crate::rls::{AnyRls, Rls};
 pub use crate::rows::{Rows, Values};
 pub use crate::settings::{
     Change, Form, Length, MAX_LAG, Role, Scope, Setting, SettingValue, Spec,

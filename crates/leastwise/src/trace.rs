@@ -3,6 +3,7 @@
 use leastwise_core::{Error, Matrix, Outputs, Scalar, Shape};
 
 use crate::Stat;
+use crate::model::{Withheld, make_null};
 
 /// Each row's predictions, its errors, and any statistics that were asked for.
 ///
@@ -13,13 +14,20 @@ pub struct Trace<T> {
     pub(crate) prediction: Vec<T>,
     pub(crate) error: Vec<T>,
     pub(crate) determined: Vec<bool>,
+    pub(crate) withheld: Vec<Withheld>,
     pub(crate) stats: Vec<(Stat, Vec<T>)>,
 }
 
 impl<T: Scalar> Trace<T> {
     pub(crate) fn zeros(rows: usize, outputs: usize) -> Self {
         let prediction = vec![T::zero(); rows * outputs];
-        Self { prediction, error: Vec::new(), determined: vec![false; rows], stats: Vec::new() }
+        Self {
+            prediction,
+            error: Vec::new(),
+            determined: vec![false; rows],
+            withheld: Vec::new(),
+            stats: Vec::new(),
+        }
     }
 
     pub(crate) fn for_filter(rows: usize, shape: Shape, stats: &[Stat]) -> Result<Self, Error> {
@@ -36,6 +44,7 @@ impl<T: Scalar> Trace<T> {
             prediction,
             error,
             determined: vec![false; rows],
+            withheld: Vec::new(),
             stats: stats.collect::<Result<_, _>>()?,
         })
     }
@@ -62,10 +71,41 @@ impl<T: Scalar> Trace<T> {
         &self.error
     }
 
-    /// For each row, whether it has a prediction. It has none if a feature is missing, or if the
-    /// prediction would need a coefficient that is undetermined.
+    /// For each row, whether it has a prediction. It has none if a feature is missing, if the
+    /// prediction would need a coefficient that is undetermined, or if one was
+    /// [`withheld`](Self::withheld).
     pub fn determined(&self) -> &[bool] {
         &self.determined
+    }
+
+    /// The predictions that were withheld because they were absurd. Each holds its target's mean.
+    pub fn withheld(&self) -> &[Withheld] {
+        &self.withheld
+    }
+
+    /// Sets the values that go with null predictions to NaN, in a list with one for each prediction.
+    /// A row's other outputs keep theirs where only one is withheld.
+    ///
+    /// ```
+    /// use leastwise::{Rls, Rows, Settings};
+    ///
+    /// let mut model = Rls::<f64>::new(&Settings::new(0))?;
+    /// let trace = model.filter(Rows::new(&[], &[1.0, 3.0]))?;
+    /// let mut errors = trace.error().to_vec();
+    /// trace.make_null(&mut errors);
+    /// assert!(errors[0].is_nan() && errors[1] == 2.0);
+    /// # Ok::<(), leastwise::Error>(())
+    /// ```
+    ///
+    /// # Panics
+    /// If the list is shorter than the predictions.
+    pub fn make_null(&self, values: &mut [T]) {
+        if self.determined.contains(&false) {
+            let mut determined = self.determined.clone();
+            self.withheld.iter().for_each(|place| determined[place.row] = true);
+            let predictions = &mut values[..self.prediction.len()];
+            make_null(&mut Outputs { predictions, determined: &mut determined }, &self.withheld);
+        }
     }
 
     /// One row's predictions, if it has any.
@@ -82,6 +122,14 @@ impl<T: Scalar> Trace<T> {
     #[inline]
     pub(crate) fn outputs(&mut self) -> Outputs<'_, T> {
         Outputs { predictions: &mut self.prediction, determined: &mut self.determined }
+    }
+
+    #[inline]
+    pub(crate) fn add_withheld(&mut self, withheld: &[Withheld]) {
+        for &place in withheld {
+            self.determined[place.row] = false;
+            self.withheld.push(place);
+        }
     }
 
     #[inline]

@@ -207,6 +207,7 @@ impl<T: Real> TableModel for ArrayModel<T> {
                 .collect()
         };
         Totals {
+            withheld: self.model.withheld(),
             learned: vec![self.learned; self.spec.y.len()],
             waiting: 0,
             guard_actions: self.model.guard_actions(),

@@ -11,7 +11,7 @@ use crate::learning::update::Updater;
 use crate::storage::{Chunk, Vectors};
 use crate::{Batch, Error, Real, Scalar};
 
-impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
+impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]> + Clone> Engine<T, B> {
     /// Takes row `index` out of the fit, in which it has faded to `fade` of its weight.
     ///
     /// Removal cancels digits. This returns `false`, and leaves the engine spoilt, once rounding
@@ -63,7 +63,7 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
             ));
         }
         if !self.progress.sums.started {
-            self.copy_from(later);
+            self.clone_from(later);
             return Ok(());
         }
         let mut learner = self.learner(scratch);

@@ -2,9 +2,9 @@
 
 use super::Engine;
 use crate::kernel::block;
-use crate::learning::blocks::{BlockOptions, BlockScratch, Traces, fewest_rows, scratch_chunks};
+use crate::learning::blocks::{BlockScratch, fewest_rows, scratch_chunks};
 use crate::storage::Chunk;
-use crate::{Batch, Config, Error, Growth, Matrix, Outputs, Scalar};
+use crate::{Batch, Config, Error, Growth, Learned, Outputs, Scalar};
 
 impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
     /// Learns the rows in order, fading before each. `out` receives each row's predictions from the
@@ -19,29 +19,17 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
         out: Option<Outputs<'_, T>>,
         scratch: &mut [Chunk],
     ) {
-        let checked = self.learn_rows(batch, growth, out, scratch);
+        let checked = self.check_and_learn(batch, growth, out, scratch);
         debug_assert!(checked.is_ok());
     }
 
-    /// As [`Engine::learn`], but checks each block as it comes to it, so that a long input is
-    /// fetched from memory once and not twice.
+    /// As [`Engine::learn`], for rows that may be [unchecked](Batch::unchecked). It checks each
+    /// block as it comes to it, so that a long input is fetched from memory once and not twice.
     ///
     /// # Errors
     /// As [`Batch::new`]. The rows before the bad one's block have then been learned.
-    pub fn check_and_learn(
-        &mut self,
-        x: Matrix<'_, T>,
-        y: Matrix<'_, T>,
-        weights: Option<&[T::Real]>,
-        growth: Growth<'_>,
-        out: Option<Outputs<'_, T>>,
-        scratch: &mut [Chunk],
-    ) -> Result<(), Error> {
-        self.learn_rows(&Batch::unchecked(&self.config, x, y, weights)?, growth, out, scratch)
-    }
-
     #[inline]
-    fn learn_rows(
+    pub fn check_and_learn(
         &mut self,
         batch: &Batch<'_, T>,
         growth: Growth<'_>,
@@ -73,8 +61,7 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
             let is_learned = blocks.is_some_and(|blocks| {
                 let ahead = batch.slice(end..batch.len().min(end + block::capacity::<T>()));
                 let out = out.as_mut().map(|out| out.slice(0..length, shape.outputs));
-                let options = BlockOptions { ahead, downdate: None, out, traces: Traces::NONE };
-                blocks.learn(&mut learner, &rows, options)
+                blocks.learn(&mut learner, &rows, &ahead, out)
             });
             for index in if is_learned { 0..0 } else { 0..length } {
                 learner.learn_row(&rows, index, growth.at(first + index), &mut out, &mut []);
@@ -90,7 +77,6 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
 
     /// Learns row `index` after fading by `growth`, and sets `residuals` to its recursive
     /// residuals: its errors against all the rows before it, scaled to the noise's variance.
-    /// Returns whether it has any; it does not if it is not learned or determines a new column.
     pub fn learn_one(
         &mut self,
         batch: &Batch<'_, T>,
@@ -99,11 +85,11 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
         mut out: Option<Outputs<'_, T>>,
         residuals: &mut [T],
         scratch: &mut [Chunk],
-    ) -> bool {
+    ) -> Learned {
         let mut learner = self.learner(scratch);
-        let has_residuals = learner.learn_row(batch, index, growth, &mut out, residuals);
+        let learned = learner.learn_row(batch, index, growth, &mut out, residuals);
         learner.top_up_ridge();
-        has_residuals
+        learned
     }
 
     /// Opens a step: from now on, rows outweigh those so far by a further `growth`.

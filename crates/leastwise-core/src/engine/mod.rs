@@ -9,9 +9,10 @@ mod metric;
 mod outputs;
 mod predict;
 pub(crate) mod read;
+#[cfg(feature = "std")]
+pub(crate) mod replay;
 mod segments;
 pub(crate) mod state;
-mod traced;
 
 use crate::factor::{Factor, FactorMut};
 use crate::learning::guard::{Guard, Schedule, Watch};
@@ -29,7 +30,6 @@ use crate::{Config, Decay, Error, Scalar, Settings, Shape};
 /// An engine knows nothing of time or windows: its owner says how much to fade before each row.
 /// It also borrows its working memory, of [`scratch_chunks`](crate::scratch_chunks) chunks, so that
 /// many can share one. Every method that takes `scratch` panics if it is shorter than that.
-#[derive(Clone)]
 pub struct Engine<T, B> {
     config: Config,
     /// Whether every feature has a ridge, so that every row has a prediction.
@@ -38,6 +38,21 @@ pub struct Engine<T, B> {
     /// The factor, then the ridge and the prior, then the guard's records.
     memory: B,
     number: core::marker::PhantomData<T>,
+}
+
+impl<T, B: Clone> Clone for Engine<T, B> {
+    fn clone(&self) -> Self {
+        Self { memory: self.memory.clone(), ..*self }
+    }
+
+    /// Reuses the memory, if it is large enough.
+    fn clone_from(&mut self, source: &Self) {
+        let Self { config, always_predicts, progress, memory, number: _ } = source;
+        self.config = *config;
+        self.always_predicts = *always_predicts;
+        self.progress = *progress;
+        self.memory.clone_from(memory);
+    }
 }
 
 /// The part of an engine's state whose size is fixed.
@@ -177,16 +192,6 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
     /// Changes how fast rows fade from now on.
     pub fn set_decay(&mut self, decay: Decay) {
         self.config.decay = decay;
-    }
-
-    /// Becomes a copy of `other` without allocating.
-    ///
-    /// # Panics
-    /// If the two differ in size.
-    pub fn copy_from(&mut self, other: &Self) {
-        self.memory.as_mut().copy_from_slice(other.memory.as_ref());
-        (self.config, self.always_predicts, self.progress) =
-            (other.config, other.always_predicts, other.progress);
     }
 
     /// Lends out the engine together with the memory that it has to spare.

@@ -5,7 +5,7 @@ use num_traits::{Float, Zero};
 use super::Engine;
 use crate::learning::solver::{Scratch, Solver};
 use crate::storage::{Chunk, Vectors};
-use crate::{Real, Scalar};
+use crate::{Baseline, Real, Scalar};
 
 /// Sums over the rows in a fit, each row faded to what it now weighs.
 #[derive(Clone, Copy, Debug)]
@@ -89,6 +89,38 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
         let mut solver = Solver::new(shape, scratch);
         solver.solve(self.config.backend, &self.factor(), terms + output);
         (0..terms).map(move |i| solver.solution.at(i))
+    }
+
+    /// Σ|θⱼ|²·Aⱼⱼ over an output's coefficients: the size of the products in its fitted values.
+    pub fn magnitude(&self, output: usize, scratch: &mut [Chunk]) -> f64 {
+        let factor = self.factor();
+        let terms = self.config.shape.terms();
+        let mut solver = Solver::new(self.config.shape, scratch);
+        solver.solve(self.config.backend, &factor, terms + output);
+        self.config.backend.column_energies(&factor, terms, solver.spare);
+        let product = |j: usize| solver.solution.at(j).energy(solver.spare.at(j).re()).widen();
+        (0..terms).map(product).sum::<f64>() / self.progress.sums.unit
+    }
+
+    /// What the fit knows of an output, to judge its predictions by.
+    #[inline]
+    pub fn baseline(&self, output: usize) -> Baseline {
+        let factor = self.factor();
+        let shape = self.config.shape;
+        let sums = &self.progress.sums;
+        let mean = if shape.intercept { factor.get(0, shape.terms() + output) } else { T::zero() };
+        Baseline {
+            mean: [mean.re().widen(), mean.im().widen()],
+            total: factor.squares[output].total,
+            objective: factor.squares[output].residual,
+            weights: sums.weights,
+            fades: sums.fades,
+            squared_fades: sums.squared_fades,
+            ridge: if self.always_predicts { sums.ridge } else { 0.0 },
+            unit: sums.unit,
+            rank: self.undetermined().filter(|is| !is).count() as u32,
+            means: shape.intercept.into(),
+        }
     }
 
     /// Replaces `vector`, which has a value for each term, by A⁻¹·`vector`. A is XᴴWX plus the

@@ -5,30 +5,26 @@
 //! load the block's columns and weights, with time in the lanes
 //! for each term i:
 //!     if i opens a panel: bring the panel's columns into the lanes
-//!     if rows are being taken out: decline if pivot i could cancel
-//!     if coefficients are wanted: keep the running sums of row i of D·R
 //!     pivot step: eliminate column i from the later columns in the lanes; update dᵢ and row i of R
 //!     if i closes a panel: apply its pivots to the later panels, in tiles
 //! add the squares of what is left of the targets to the residual sums
-//! write out the coefficients, predictions, conversion factors and movement that are wanted
+//! write out the predictions and the movement that are wanted
 //! ```
 //!
 //! A wide model's terms are cut into *panels* one vector wide, of which one is in the lanes at a
 //! time. The terms left over and the targets stay there throughout, as does all of a narrow model.
 //!
-//! The kernel decides nothing. Where a row might determine a new column, a number overflows or a
-//! downdate cancels, it *declines*: it restores the factor, and the rows must go one at a time.
+//! The kernel decides nothing. Where a row might determine a new column or a number overflows, it
+//! *declines*: it restores the factor, and the rows must go one at a time.
 
 use fearless_simd::prelude::*;
 use num_traits::Float;
 
 use super::backend::outlined;
 use super::backup::Backup;
-use super::cancellation;
 use super::gather::{self, Layout};
 use super::lanes::{self, BlockColumn, DEPTH};
 use super::pack::Pack;
-use super::path::{Path, RunningSums};
 use super::pivot_step::PivotStep;
 use super::prefetch::Prefetch;
 use super::tile::{self, Form, Panel, STEEP};
@@ -49,12 +45,6 @@ pub struct Block<'a, T: Scalar> {
     /// Receives the predictions, row by row.
     pub predictions: Option<&'a mut [T]>,
     pub movement: Option<Movement<'a, T>>,
-    pub path: Option<Path<'a, T>>,
-    /// Receives the part of its weight that each row has left after the last pivot.
-    pub conversion_factors: Option<&'a mut [T::Real]>,
-    /// If set, every second row is being taken out, and the block is declined if that could magnify
-    /// rounding errors more than this many times.
-    pub downdate_limit: Option<f64>,
     /// The features and targets of the rows that come next.
     pub ahead: [Matrix<'a, T>; 2],
 }
@@ -109,15 +99,11 @@ fn attempt<T: Scalar, S: Simd>(
     mut memory: &mut [Chunk],
 ) -> Option<T::Real> {
     let (shape, lanes) = (factor.shape, Vector::<T>::LANES);
-    let limit = block.downdate_limit;
-    let rows_a_step = if limit.is_some() { 2 } else { 1 };
-    let plan @ Plan { depth, panels, .. } = plan(shape, block, rows_a_step);
+    let plan @ Plan { depth, panels, .. } = plan(shape, block);
     let work = &mut Workspace::new(shape, panels, &mut memory);
     let total_weight = load(simd, plan, shape, block, work);
-    let mut path =
-        block.path.as_mut().map(|path| RunningSums::new(shape, depth, rows_a_step, path));
     if !shape.intercept {
-        add_squares(simd, depth, factor, work, limit, Squares::total_mut)?;
+        add_squares(simd, depth, factor, work, |squares| &mut squares.total);
     }
 
     Prefetch::new(&block.ahead[1], 1).next_part();
@@ -132,19 +118,11 @@ fn attempt<T: Scalar, S: Simd>(
             let (strip, columns) = (&work.strips[(i - lanes) * depth..], &mut *work.columns);
             outlined!(simd, gather::strip_to_columns(simd, depth, strip, columns));
         }
-        if let Some(limit) = limit {
-            step.check_cancellation(simd, factor, work, limit)?;
-        }
-        if let Some(path) = &mut path {
-            let (factor, columns) = (&factor.view(), &work.columns[step.slot..]);
-            let (weights, spare) = (&*work.weights, &mut work.rotations.0[0]);
-            outlined!(simd, path.record(simd, factor, i, columns, weights, spare));
-        }
         ahead.next_part();
         least_keep = least_keep.min(step.apply(simd, factor, work)?);
         // The intercept has just taken the targets' means out.
         if i == 0 && shape.intercept {
-            add_squares(simd, depth, factor, work, limit, Squares::total_mut)?;
+            add_squares(simd, depth, factor, work, |squares| &mut squares.total);
         }
         if step.slot + 1 == panels.width {
             if step.tiled {
@@ -157,29 +135,19 @@ fn attempt<T: Scalar, S: Simd>(
         }
     }
 
-    add_squares(simd, depth, factor, work, limit, Squares::residual_mut)?;
-    if let Some(limit) = limit {
-        cancellation::check_weights(simd, &work.first_weights[..depth], work.weights, limit)?;
-    }
-    if let Some(path) = &mut path {
-        let (factor, spare) = (&factor.view(), work.rotations.as_spare());
-        outlined!(simd, path.solve(simd, factor, spare));
-    }
+    add_squares(simd, depth, factor, work, |squares| &mut squares.residual);
     write_results(simd, plan, shape, block, work);
     factor.squares.iter().all(|squares| squares.residual.is_finite()).then_some(total_weight)
 }
 
 #[inline(always)]
-fn plan<T: Scalar>(shape: Shape, block: &Block<'_, T>, rows_a_step: usize) -> Plan {
+fn plan<T: Scalar>(shape: Shape, block: &Block<'_, T>) -> Plan {
     debug_assert!((1..=capacity::<T>()).contains(&block.x.rows));
     debug_assert!(block.y.rows == block.x.rows && block.weights.len() == block.x.rows);
     let predicts = block.predictions.is_some();
     let reflects = !predicts && block.movement.is_none();
-    // A row and the one that leaves with it must be in the same lane.
-    let depth = block.x.rows.div_ceil(Vector::<T>::LANES).next_multiple_of(rows_a_step);
-    // Running sums are kept only for the columns that are in the lanes.
-    let panels =
-        if block.path.is_some() { Panels::NONE } else { Panels::new::<T>(shape, reflects) };
+    let depth = block.x.rows.div_ceil(Vector::<T>::LANES);
+    let panels = Panels::new::<T>(shape, reflects);
     Plan { depth, panels, predicts, reflects, compensated: block.compensated }
 }
 
@@ -231,9 +199,6 @@ fn load<T: Scalar, S: Simd>(
         weights.store(vector);
         total = total + weights;
     }
-    if block.downdate_limit.is_some() {
-        *work.first_weights = *work.weights;
-    }
     if block.predictions.is_some() {
         work.predictions.as_flattened_mut().clear();
     }
@@ -270,25 +235,19 @@ fn apply_panel<T: Scalar, S: Simd>(
     tile::apply(simd, &mut panel, &mut work.strips[later], form);
 }
 
-/// Adds the weighted squares of what is left of each target to one of its sums. `None` if that
-/// cancels more than `limit` allows.
+/// Adds the weighted squares of what is left of each target to one of its sums.
 #[inline(always)]
 fn add_squares<T: Scalar, S: Simd>(
     simd: S,
     depth: usize,
     factor: &mut FactorMut<'_, T>,
     work: &Workspace<'_, T>,
-    limit: Option<f64>,
-    pick: fn(&mut Squares) -> (&mut f64, &mut f64),
-) -> Option<()> {
+    pick: fn(&mut Squares) -> &mut f64,
+) {
     let targets = &work.columns[work.columns.len() - factor.shape.outputs..];
-    for ((sum, high), target) in factor.squares.iter_mut().map(pick).zip(targets) {
-        if let Some(limit) = limit {
-            cancellation::check_sum(simd, &target[..depth], work.weights, *sum, high, limit)?;
-        }
+    for (sum, target) in factor.squares.iter_mut().map(pick).zip(targets) {
         *sum += lanes::energies(simd, depth, target, work.weights).reduce_sum().widen();
     }
-    Some(())
 }
 
 /// Writes out what is wanted for each row, and the guard's sums.
@@ -303,14 +262,6 @@ fn write_results<T: Scalar, S: Simd>(
     if let Some(values) = block.predictions.as_deref_mut() {
         let (columns, spare) = (&*work.predictions, work.rotations.as_spare());
         outlined!(simd, gather::scatter(simd, depth, columns, spare, values));
-    }
-    if let Some(factors) = block.conversion_factors.as_deref_mut() {
-        let (column, values) = (core::slice::from_ref(work.weights), &mut *factors);
-        let spare = work.rotations.as_spare();
-        outlined!(simd, gather::scatter(simd, depth, column, spare, values));
-        for (left, &weight) in factors.iter_mut().zip(block.weights) {
-            *left /= weight * block.unit;
-        }
     }
     let Some(movement) = &mut block.movement else { return };
     let (weights, layout) = (&Matrix::column(movement.weights), Layout { depth, by_lane: true });

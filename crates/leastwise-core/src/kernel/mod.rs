@@ -6,7 +6,6 @@
 mod backend;
 mod backup;
 pub(crate) mod block;
-mod cancellation;
 mod frozen;
 mod gather;
 mod givens;
@@ -14,12 +13,13 @@ mod growth;
 mod lanes;
 mod multiply;
 mod pack;
-mod path;
 mod pivot_step;
 mod prefetch;
 #[cfg(feature = "std")]
 mod recall;
 mod reflect;
+#[cfg(feature = "std")]
+mod replay;
 mod row;
 mod row_panel;
 mod tile;
@@ -33,10 +33,13 @@ use self::backend::dispatch;
 pub(crate) use self::block::{Block, Movement};
 pub(crate) use self::frozen::Survey;
 pub(crate) use self::pack::Registers;
-pub use self::path::{Path, path_chunks};
 pub use self::prefetch::gather;
 #[cfg(feature = "std")]
 pub use self::recall::{Dual, Lead, Metric, PANEL, Panels, Probe, Stored};
+#[cfg(feature = "std")]
+pub(crate) use self::replay::{Bank, replay};
+#[cfg(feature = "std")]
+pub use self::replay::{Departures, LANES, Predicted, Replay, Replayed, replay_chunks};
 pub(crate) use self::row::Row;
 use crate::factor::{Factor, FactorMut};
 use crate::storage::{Chunk, Vector};

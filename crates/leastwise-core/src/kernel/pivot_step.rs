@@ -9,7 +9,6 @@ use fearless_simd::prelude::*;
 use num_traits::{Float, One, Zero};
 
 use super::backend::outlined;
-use super::cancellation;
 use super::lanes::{self, BlockColumn, ColumnGroup, Gain, PivotRows, TileRotations};
 use super::pack::{Pack, is_roomy};
 use super::reflect::Reflection;
@@ -36,25 +35,6 @@ impl PivotStep {
         let in_panel = i < panels.terms;
         let slot = if in_panel { i % Vector::<T>::LANES } else { panels.width + i - panels.terms };
         Self { plan, i, slot, tiled: i + panels.width < panels.terms }
-    }
-
-    /// `None` if the rows that are taken out could magnify the pivot's error over `limit` times.
-    #[inline(always)]
-    pub fn check_cancellation<T: Scalar, S: Simd>(
-        self,
-        simd: S,
-        factor: &mut FactorMut<'_, T>,
-        work: &Workspace<'_, T>,
-        limit: f64,
-    ) -> Option<()> {
-        let pivot = &mut factor.pivots[self.i];
-        let (start, mut high) = ({ pivot.value }.widen(), { pivot.high }.widen());
-        if start != 0.0 {
-            let innovations = &work.columns[self.slot][..self.plan.depth];
-            cancellation::check_sum(simd, innovations, work.weights, start, &mut high, limit)?;
-            pivot.high = T::Real::narrow(high);
-        }
-        Some(())
     }
 
     /// Returns the least d/d′ of any row if the pivot is tiled, or `None` to decline the block.

@@ -48,8 +48,6 @@ pub(super) struct Workspace<'a, T: Scalar> {
     pub predictions: &'a mut [BlockColumn<T>],
     /// The weights that the rows have left.
     pub weights: &'a mut BlockColumn<T::Real>,
-    /// The weights as they came, if rows are being taken out.
-    pub first_weights: &'a mut BlockColumn<T::Real>,
     /// The current pivot's. Between pivots it is spare.
     pub rotations: &'a mut Rotations<T>,
     /// For each pivot of the current panel, its rotations in the form that tiles need.
@@ -66,7 +64,7 @@ impl<'a, T: Scalar> Workspace<'a, T> {
     pub const fn chunks(shape: Shape) -> usize {
         let Panels { width, terms } = Panels::new::<T>(shape, false);
         chunks_for::<BlockColumn<T>>(width + shape.terms() + terms + 2 * shape.outputs + 2)
-            + chunks_for::<BlockColumn<T::Real>>(2 + width)
+            + chunks_for::<BlockColumn<T::Real>>(1 + width)
             + chunks_for::<Vector<T>>(shape.vectors::<T>())
     }
 
@@ -77,7 +75,6 @@ impl<'a, T: Scalar> Workspace<'a, T> {
             sums: take_mut(memory, shape.vectors::<T>() * Vector::<T>::LANES),
             predictions: take_mut(memory, shape.outputs),
             weights: &mut take_mut(memory, 1)[0],
-            first_weights: &mut take_mut(memory, 1)[0],
             rotations: &mut take_mut(memory, 1)[0],
             steps: take_mut(memory, panels.width),
             keeps: take_mut(memory, panels.width),

@@ -3,14 +3,13 @@
 use core::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
-use num_traits::Zero;
 
 use super::growth::Growth;
 use super::learner::Learner;
 use super::predictions::Outputs;
 use super::solver::Solver;
 use super::sums::{ScaledSums, fade_range};
-use crate::kernel::{Block, Movement, Path, Row, block};
+use crate::kernel::{Block, Movement, Row, block};
 use crate::matrix::for_each_where;
 use crate::storage::{Chunk, chunks_for, take_mut};
 use crate::{Batch, Real, Scalar, Shape};
@@ -29,40 +28,8 @@ pub(crate) fn fewest_rows(shape: Shape) -> usize {
     (4 + shape.terms() / 2).min(14)
 }
 
-/// How a block takes rows out.
-#[derive(Clone, Copy, Debug)]
-pub struct Downdate {
-    /// What a row has faded to when it leaves.
-    pub fade: f64,
-    /// As in [`Engine::downdate`](crate::Engine::downdate).
-    pub limit: f64,
-}
-
-/// What a block is to tell of each row, besides its predictions.
-pub struct Traces<'a, T: Scalar> {
-    /// The coefficients after it.
-    pub path: Option<Path<'a, T>>,
-    /// Its conversion factor γ = 1/(1 + w·h), for its weight w and its leverage h against the rows
-    /// before it. It is NaN for a row that is not learned.
-    pub conversion_factors: Option<&'a mut [T::Real]>,
-}
-
-impl<T: Scalar> Traces<'_, T> {
-    pub(crate) const NONE: Self = Self { path: None, conversion_factors: None };
-}
-
-/// What there is to a block besides its rows.
-pub(crate) struct BlockOptions<'a, 'b, T: Scalar> {
-    /// The rows that come next, to be fetched meanwhile.
-    pub ahead: Batch<'a, T>,
-    /// If set, every second row is one to take out.
-    pub downdate: Option<Downdate>,
-    pub out: Option<Outputs<'a, T>>,
-    pub traces: Traces<'b, T>,
-}
-
 pub(crate) struct BlockScratch<'a, T: Scalar> {
-    /// A rise for each step of the block.
+    /// A rise for each row of the block.
     ramp: &'a mut [Rise],
     /// The ramp's growths, rounded.
     growths: &'a mut [T::Real],
@@ -151,22 +118,23 @@ impl<'a, T: Scalar> BlockScratch<'a, T> {
         before(fade_range::<T::Real>()).min(before(due / updater.sums.unit).max(rows_left))
     }
 
-    /// Learns a block of the length just planned, unless its rows must go one at a time.
+    /// Learns a block of the length just planned, unless its rows must go one at a time. The rows
+    /// `ahead` are fetched meanwhile.
     pub fn learn(
         &mut self,
         learner: &mut Learner<'_, T>,
         batch: &Batch<'_, T>,
-        BlockOptions { ahead, downdate, mut out, traces }: BlockOptions<'_, '_, T>,
+        ahead: &Batch<'_, T>,
+        mut out: Option<Outputs<'_, T>>,
     ) -> bool {
         let rows = batch.len();
-        let steps = if downdate.is_some() { rows / 2 } else { rows };
-        if learner.updater.sums.unit * self.ramp[steps - 1].growth > 2.0 {
+        if learner.updater.sums.unit * self.ramp[rows - 1].growth > 2.0 {
             learner.rescale();
         }
         let Learner { updater, guard, .. } = learner;
-        let is_plain = batch.is_plain() && downdate.is_none();
+        let is_plain = batch.is_plain();
         if !is_plain || guard.schedule.watching {
-            self.weigh(batch, downdate);
+            self.weigh(batch);
         }
 
         let weights = &mut self.weights[..rows];
@@ -179,9 +147,6 @@ impl<'a, T: Scalar> BlockScratch<'a, T> {
             compensated: updater.sums.needs_compensation::<T::Real>(),
             predictions: out.as_mut().map(|out| &mut *out.predictions),
             movement: guard.schedule.watching.then_some(movement),
-            path: traces.path.map(|Path { coefficients, memory }| Path { coefficients, memory }),
-            conversion_factors: traces.conversion_factors,
-            downdate_limit: downdate.map(|downdate| downdate.limit),
             ahead: [ahead.x, ahead.y],
         };
         let absorbed =
@@ -201,43 +166,25 @@ impl<'a, T: Scalar> BlockScratch<'a, T> {
                 });
             }
         }
-        let (sums, ramp) = (&mut *updater.sums, &self.ramp[..steps]);
+        let (sums, ramp) = (&mut *updater.sums, &self.ramp[..rows]);
         sums.weights += total_weight.widen();
-        if let Some(Downdate { fade, .. }) = downdate {
-            for (step, rise) in ramp.iter().enumerate() {
-                if !weights[2 * step + 1].is_zero() {
-                    sums.count(-1.0, rise.growth * sums.unit * fade, 0.0);
-                }
-                weights[step] = weights[2 * step];
-            }
-        }
-        let learned = count_block(sums, ramp, (!is_plain).then_some(&weights[..steps]));
+        let learned = count_block(sums, ramp, (!is_plain).then_some(&weights[..rows]));
         guard.schedule.count(learned);
         updater.rank_checks.count(learned);
         true
     }
 
     /// Fills `weights` and `faded`.
-    fn weigh(&mut self, batch: &Batch<'_, T>, downdate: Option<Downdate>) {
+    fn weigh(&mut self, batch: &Batch<'_, T>) {
         let weights = &mut self.weights[..batch.len()];
         batch.fill_weights(weights);
-        if let Some(Downdate { fade, .. }) = downdate {
-            let pairs = self.faded.chunks_exact_mut(2).zip(weights.chunks_exact(2));
-            for ((faded, weights), &growth) in pairs.zip(&*self.growths) {
-                faded[0] = weights[0] * growth;
-                faded[1] = weights[1] * growth * T::Real::narrow(-fade);
-            }
-        } else {
-            for ((faded, &weight), &growth) in
-                self.faded.iter_mut().zip(&*weights).zip(&*self.growths)
-            {
-                *faded = weight * growth;
-            }
+        for ((faded, &weight), &growth) in self.faded.iter_mut().zip(&*weights).zip(&*self.growths)
+        {
+            *faded = weight * growth;
         }
     }
 }
 
-#[inline(always)]
 fn is_zero<R: Real>(weight: R) -> bool {
     weight.is_zero()
 }

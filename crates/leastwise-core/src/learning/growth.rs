@@ -12,8 +12,19 @@ pub enum Growth<'a> {
 }
 
 impl Growth<'_> {
+    /// The same from a row on.
     #[inline(always)]
-    pub(crate) fn at(&self, row: usize) -> f64 {
+    #[must_use]
+    pub fn after(self, rows: usize) -> Self {
+        match self {
+            Self::Steady(_) => self,
+            Self::Each(growths) => Self::Each(&growths[rows..]),
+        }
+    }
+
+    /// The growth before a row.
+    #[inline(always)]
+    pub fn at(&self, row: usize) -> f64 {
         match self {
             Self::Steady(growth) => *growth,
             Self::Each(growths) => growths[row],

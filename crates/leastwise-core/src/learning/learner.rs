@@ -9,6 +9,16 @@ use super::sums::{fade_range, power_of_two_below};
 use super::update::Updater;
 use crate::{Batch, Real, Scalar};
 
+/// What an engine has found out about a row on learning it.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Learned {
+    /// Whether it has recursive residuals. It has none if it is skipped or determines a new column.
+    pub has_residuals: bool,
+    /// Its x·A⁻¹·xᴴ, for the fit that predicted it.
+    pub leverage: f64,
+}
+
 /// An engine, opened up for one call.
 pub(crate) struct Learner<'a, T: Scalar> {
     pub updater: Updater<'a, T>,
@@ -19,12 +29,12 @@ pub(crate) struct Learner<'a, T: Scalar> {
 }
 
 impl<T: Scalar> Learner<'_, T> {
-    /// Opens a step whose rows outweigh those of the last by `growth`.
+    /// Opens a step whose rows outweigh those of the last by `growth`. Returns the growth applied.
     #[inline(always)]
-    pub fn fade(&mut self, growth: f64) {
+    pub fn fade(&mut self, growth: f64) -> f64 {
         let sums = &mut *self.updater.sums;
         if !core::mem::replace(&mut sums.started, true) {
-            return;
+            return 1.0;
         }
         // Past this point old rows matter only where new ones say nothing, and fading them further
         // would change no result but would underflow.
@@ -35,6 +45,7 @@ impl<T: Scalar> Learner<'_, T> {
         if sums.unit > 2.0 {
             self.rescale();
         }
+        growth
     }
 
     /// Brings `unit` to the bottom of its range.
@@ -47,7 +58,7 @@ impl<T: Scalar> Learner<'_, T> {
     }
 
     /// Fades by `growth`, then predicts and learns row `index`. Sets `residuals`, which may be
-    /// empty, to its recursive residuals, and returns whether it has any.
+    /// empty, to its recursive residuals.
     #[inline(always)]
     pub fn learn_row(
         &mut self,
@@ -56,8 +67,8 @@ impl<T: Scalar> Learner<'_, T> {
         growth: f64,
         out: &mut Option<Outputs<'_, T>>,
         residuals: &mut [T],
-    ) -> bool {
-        self.fade(growth);
+    ) -> Learned {
+        let growth = self.fade(growth);
         let (updater, weight) = (&mut self.updater, batch.weight(index).widen());
         let is_learned = weight > 0.0;
         if is_learned {
@@ -78,13 +89,14 @@ impl<T: Scalar> Learner<'_, T> {
         for (output, residual) in residuals.iter_mut().enumerate() {
             *residual = row.error(output).times(scale);
         }
+        let leverage = row.leverage.widen() * unit / growth;
         if is_learned {
             if self.guard.schedule.watching {
                 self.guard.observe_row(weight, row);
             }
             updater.check_rank_if_due(batch, index);
         }
-        !scale.is_zero()
+        Learned { has_residuals: !scale.is_zero(), leverage }
     }
 
     /// Restores what a lasting ridge has lost by fading.

@@ -2,7 +2,7 @@
 
 use crate::kernel::Row;
 use crate::storage::Vectors;
-use crate::{Batch, Scalar};
+use crate::{Batch, Matrix, Scalar};
 
 /// Where predictions go.
 #[derive(Debug)]
@@ -19,6 +19,15 @@ impl<T: Scalar> Outputs<'_, T> {
     pub fn slice(&mut self, rows: core::ops::Range<usize>, outputs: usize) -> Outputs<'_, T> {
         let predictions = &mut self.predictions[rows.start * outputs..rows.end * outputs];
         Outputs { predictions, determined: &mut self.determined[rows] }
+    }
+
+    /// The predictions, with a column for each output.
+    #[inline(always)]
+    pub fn matrix(&self) -> Matrix<'_, T> {
+        let rows = self.determined.len();
+        let columns =
+            if rows == 1 { self.predictions.len() } else { self.predictions.len() / rows.max(1) };
+        Matrix { data: self.predictions, rows, columns, row_stride: columns, column_stride: 1 }
     }
 
     /// Sets the predictions of the rows that are not determined to NaN.

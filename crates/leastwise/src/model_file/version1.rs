@@ -29,6 +29,7 @@ struct Sizes {
     outputs: usize,
     intercept: bool,
     has_window: bool,
+    has_delay: bool,
     /// The words in a number: 2 if it is complex.
     number: usize,
     /// The copies of the factor: 2 in single precision, which keeps its rounding errors.
@@ -79,6 +80,7 @@ fn rls(kind: u32, old: &mut Reader<'_>, new: &mut Writer) -> Option<()> {
         outputs,
         intercept,
         has_window: window.is_some(),
+        has_delay: false,
         number: if kind >= 3 { 2 } else { 1 },
         factors: if kind % 2 == 1 { 2 } else { 1 },
         time: 1,
@@ -109,7 +111,11 @@ fn model(sizes: Sizes, old: &mut Reader<'_>, new: &mut Writer) -> Option<()> {
     copy_section(b"clk", sizes.clock(), old, new)?;
     copy_section(b"fit", sizes.fit(), old, new)?;
     if has_times || batch_lacks_rows {
-        copy_section(b"opn", sizes.fit(), old, new)?;
+        // Rows mature in whole steps, so under a delay the fit from before a step was never used.
+        match sizes.has_delay {
+            true => old.words(sizes.fit()).map(drop)?,
+            false => copy_section(b"opn", sizes.fit(), old, new)?,
+        }
     }
     if sizes.has_window {
         let rows = old.peek(0)?.checked_mul(sizes.window_row())?;
@@ -186,22 +192,23 @@ fn regression(old: &mut Reader<'_>, new: &mut Writer) -> Option<()> {
         new.texts(&x);
         copy(1 + settings.keys, old, new)
     })??;
+    let has_delay = match settings.delay {
+        SettingValue::Number(1.0) => numeric_times,
+        SettingValue::Number(length) | SettingValue::Nanoseconds(length) => length != 0.0,
+        _ => false,
+    };
     let sizes = Sizes {
         features: x.len() + settings.lags.len(),
         outputs: settings.targets,
         intercept: settings.intercept,
         has_window: settings.has_window,
+        has_delay,
         number: 1,
         factors: 1,
         time: 2,
     }
     .checked()?;
     let has_lags = settings.lags.iter().any(|&lag| lag > 0);
-    let has_delay = match settings.delay {
-        SettingValue::Number(1.0) => numeric_times,
-        SettingValue::Number(length) | SettingValue::Nanoseconds(length) => length != 0.0,
-        _ => false,
-    };
     for _ in 0..old.length()? {
         new.section(b"grp", |new| {
             new.bytes(old.bytes()?);
@@ -233,7 +240,9 @@ fn factors(sizes: Sizes, old: &mut Reader<'_>, new: &mut Writer) -> Option<()> {
     }
     served.into_iter().filter(|&outputs| outputs > 0).try_for_each(|outputs| {
         new.section(b"fac", |new| {
-            copy(2, old, new)?;
+            copy(1, old, new)?;
+            // The rows before the latest step, which the open step's fit also counts.
+            old.words(1)?;
             model(Sizes { outputs, ..sizes }, old, new)
         })?
     })

@@ -11,7 +11,7 @@ use super::plan::Plan;
 use super::source::{Numbers, Source};
 use super::store::Slot;
 use super::times::{TimeKind, Times};
-use crate::rls::{Stamp, Time};
+use crate::model::{Stamp, Time};
 use crate::{MAX_WINDOW_VALUES, Threads};
 
 /// A lagged value meets the weights of later rows, so each has a limit of its own. Together they

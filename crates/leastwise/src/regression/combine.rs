@@ -8,7 +8,7 @@ use super::plan::Plan;
 use super::source::{Purpose, Source};
 use super::store::{Packer, Slot};
 use super::{Regression, Spec, Table, TableError};
-use crate::rls::scratch;
+use crate::model::Workspace;
 
 impl Regression {
     /// Adds the rows of `later`, as if this model had gone on to learn them. Each group is merged
@@ -52,7 +52,8 @@ impl Regression {
             )
             .into());
         }
-        let (mut scratch, mut packers) = (scratch::<f64>(plan.shape()), <[Packer; 2]>::default());
+        let mut scratch = Workspace::<f64>::for_reading(plan.shape(), 0).scratch;
+        let mut packers = <[Packer; 2]>::default();
         let (mut merged, mut groups) = (Vec::new(), self.slots.len());
         for (key, other) in self.counterparts(later).into_iter().zip(later.slots.values()) {
             let mut slot = self.slots.get(key).cloned().unwrap_or_else(|| {
@@ -92,10 +93,10 @@ impl Regression {
         let mut copies: Vec<Slot> =
             known.iter().flatten().map(|&index| self.slots[index].clone()).collect();
         let pass = Pass { plan, source, members, stats: &[], threads };
-        pass.run((&mut copies, 0..source.rows), Vec::new(), &mut || true, |slot, turn| {
+        pass.run(&mut copies, 0..source.rows, Vec::new(), &mut || true, |slot, task| {
             let sealed = slot.sealed;
             let removed =
-                slot.change(plan, turn.packer, |group| group.remove(turn.worker, &turn.picks));
+                slot.change(plan, task.packer, |group| task.worker.remove(group, task.picks));
             slot.sealed = sealed;
             removed
         })?;

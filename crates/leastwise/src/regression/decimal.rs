@@ -1,6 +1,6 @@
 //! Numbers that are written out in digits, of which a double may not hold all.
 
-use crate::rls::Time;
+use crate::model::Time;
 
 /// A number that is written out in digits.
 pub(super) struct Decimal<'a> {

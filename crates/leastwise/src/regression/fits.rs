@@ -1,46 +1,30 @@
 //! The models of one group. Its targets share one until a row has only some of them.
 
-use leastwise_core::{Batch, Chunk, Error, Matrix, Shape, StateVisitor};
+use std::ops::Range;
 
-use super::TableError;
+use leastwise_core::{Batch, Chunk, Error, Matrix, StateVisitor};
+
 use super::plan::Plan;
 use super::results::{Readings, Sink};
-use super::stage::Run;
+use super::stage::Gathered;
 use crate::Stat;
-use crate::rls::{Learned, Model, Stepping, Wanted, Workspace, scratch};
+use crate::model::{Model, Workspace};
 
 /// Working memory, which every group of one thread shares.
-pub(super) struct Desk {
-    space: Workspace,
-    readings: Readings,
-    /// For coefficients alone, if the call wants no statistics of its own.
-    paths: Option<Readings>,
+pub(super) struct GroupWorkspace<'a> {
+    model: Workspace<f64>,
+    pub readings: Readings<'a>,
     /// The targets of one part.
     targets: Vec<f64>,
 }
 
-impl Desk {
-    pub fn new(plan: &Plan, stats: &[Stat]) -> Result<Self, TableError> {
-        let (space, readings) =
-            (Workspace::new::<f64>(plan.shape()), Readings::new(plan.shape(), stats)?);
-        let paths =
-            stats.is_empty().then(|| Readings::new(plan.shape(), &[Stat::Coef])).transpose()?;
-        Ok(Self { space, readings, paths, targets: Vec::new() })
-    }
-
-    pub fn has_stats(&self) -> bool {
-        self.paths.is_none()
-    }
-
-    /// Has `run` record coefficients, in a call that wants no statistics.
-    pub fn with_paths<R>(&mut self, run: impl FnOnce(&mut Self) -> R) -> R {
-        let swap = |desk: &mut Self| {
-            desk.paths.iter_mut().for_each(|paths| std::mem::swap(paths, &mut desk.readings))
-        };
-        swap(self);
-        let result = run(self);
-        swap(self);
-        result
+impl<'a> GroupWorkspace<'a> {
+    pub fn new(plan: &Plan, stats: &'a [Stat]) -> Self {
+        Self {
+            model: Workspace::new(plan.shape()),
+            readings: Readings::new(stats, plan.config.withhold),
+            targets: Vec::new(),
+        }
     }
 }
 
@@ -50,10 +34,6 @@ pub(super) struct Part {
     /// In ascending order.
     pub targets: Vec<usize>,
     pub model: Model<f64>,
-    /// The rows learned, those that have left a window included.
-    pub learned: u64,
-    /// The same before the latest step, until it has reached `min_rows`.
-    learned_before: u64,
 }
 
 impl Part {
@@ -62,7 +42,7 @@ impl Part {
         let picks: Vec<usize> =
             (0..self.targets.len()).filter(|&i| keep(self.targets[i])).collect();
         let targets = picks.iter().map(|&pick| self.targets[pick]).collect();
-        Ok(Self { targets, model: self.model.select_outputs(&picks)?, ..*self })
+        Ok(Self { targets, model: self.model.select_outputs(&picks)? })
     }
 
     /// The first row of `y` that has some of the part's targets but not all.
@@ -74,9 +54,14 @@ impl Part {
         })
     }
 
+    /// The rows with this part's targets alone, which may be copied to `targets`.
     #[inline]
-    fn batch<'a>(&self, run: &Run<'a>, targets: &'a mut Vec<f64>) -> Result<Batch<'a, f64>, Error> {
-        let mut y = run.y;
+    fn batch<'a>(
+        &self,
+        rows: &Gathered<'a>,
+        targets: &'a mut Vec<f64>,
+    ) -> Result<Batch<'a, f64>, Error> {
+        let mut y = rows.y;
         if self.targets.len() < y.columns() {
             targets.clear();
             for &target in &self.targets {
@@ -84,80 +69,20 @@ impl Part {
             }
             y = Matrix::column_major(targets, y.rows(), self.targets.len())?;
         }
-        Batch::new(self.model.engine.config(), run.x, y, run.weights)
+        Batch::new(self.model.config(), rows.x, y, rows.weights)
     }
-
-    #[inline]
-    fn learn(
-        &mut self,
-        plan: &Plan,
-        run: &Run<'_>,
-        desk: &mut Desk,
-        mut sink: Sink<'_, '_>,
-    ) -> Result<(), Error> {
-        let (batch, shape) =
-            (self.batch(run, &mut desk.targets)?, self.model.engine.config().shape);
-        let withheld = self.too_early(&batch, run.stepping, plan.spec.min_rows);
-        if sink.is_wanted() {
-            let (out, recorder) = desk.readings.start(run.len(), shape.outputs);
-            self.model.run(
-                &batch,
-                run.stepping,
-                Wanted { out: Some(out), recorder },
-                &mut desk.space,
-            );
-            sink.write(&mut desk.readings, (shape, &self.targets, run.y.columns()), withheld);
-        } else {
-            self.model.run(&batch, run.stepping, Wanted::NOTHING, &mut desk.space);
-        }
-        self.learned = match plan.config.window {
-            Some(_) => self.learned + learnable(&batch, 0..batch.len()),
-            None => self.model.engine.weight_sums().rows,
-        };
-        Ok(())
-    }
-
-    /// How many of the rows that are about to be learned come too early for a prediction.
-    #[inline]
-    fn too_early(
-        &mut self,
-        batch: &Batch<'_, f64>,
-        stepping: Stepping<'_>,
-        min_rows: u64,
-    ) -> usize {
-        let (mut clock, mut learned, mut first) = (self.model.clock, self.learned, 0);
-        while first < batch.len() && self.learned_before < min_rows {
-            let step = clock.next(stepping, first, batch.len());
-            if step.elapsed.is_some() {
-                self.learned_before = learned;
-            }
-            if self.learned_before < min_rows {
-                first = step.rows.end;
-                learned += learnable(batch, step.rows);
-            }
-        }
-        first
-    }
-}
-
-fn learnable(batch: &Batch<'_, f64>, rows: std::ops::Range<usize>) -> u64 {
-    rows.filter(|&row| batch.weight(row) > 0.0).count() as u64
 }
 
 #[derive(Clone)]
 pub(super) struct Fits {
     /// In the order of their first targets.
     pub parts: Vec<Part>,
-    min_rows: u64,
 }
 
 impl Fits {
     pub fn new(plan: &Plan) -> Self {
-        let (targets, model) = ((0..plan.shape().outputs).collect(), plan.model());
-        Self {
-            parts: vec![Part { targets, model, learned: 0, learned_before: 0 }],
-            min_rows: plan.spec.min_rows,
-        }
+        let targets = (0..plan.shape().outputs).collect();
+        Self { parts: vec![Part { targets, model: plan.model() }] }
     }
 
     /// The model whose window holds the most rows.
@@ -166,57 +91,117 @@ impl Fits {
         models.max_by_key(|model| model.window_rows()).unwrap_or(&self.parts[0].model)
     }
 
-    /// Whether every prediction is simply a row times the coefficients.
-    pub fn is_settled(&self) -> bool {
-        let is_settled = |part: &Part| {
-            part.learned >= self.min_rows && !part.model.engine.undetermined().any(|is| is)
-        };
-        self.parts.iter().all(is_settled)
-    }
-
     /// Learns the rows, and writes what each fit said of them before.
     #[inline]
     pub fn learn(
         &mut self,
-        plan: &Plan,
-        run: &Run<'_>,
-        desk: &mut Desk,
+        rows: &Gathered<'_>,
+        space: &mut GroupWorkspace<'_>,
         mut sink: Sink<'_, '_>,
     ) -> Result<(), Error> {
-        self.in_shared_runs(run, |part, rows| {
-            part.learn(plan, &run.slice(rows.clone()), desk, sink.skip(rows.start))
-        })
+        let mut first = 0;
+        while first < rows.len() {
+            let shared = rows.slice(self.split_for(rows.y, first)?);
+            for part in &mut self.parts {
+                let batch = part.batch(&shared, &mut space.targets)?;
+                let shape = part.model.config().shape;
+                if sink.is_wanted() {
+                    space.readings.fill(shared.len(), shape, |results| {
+                        part.model.learn(&batch, shared.stepping, Some(results), &mut space.model)
+                    })?;
+                    sink.skip(first).write(
+                        &mut space.readings,
+                        &space.model.withheld,
+                        &part.targets,
+                    );
+                } else {
+                    part.model.learn(&batch, shared.stepping, None, &mut space.model)?;
+                }
+            }
+            first += shared.len();
+        }
+        Ok(())
     }
 
-    pub fn remove(&mut self, run: &Run<'_>, desk: &mut Desk) -> Result<(), Error> {
-        self.in_shared_runs(run, |part, rows| {
-            let batch = part.batch(&run.slice(rows), &mut desk.targets)?;
-            part.model.remove(&batch, &mut desk.space.chunks)?;
-            let rows = part.model.engine.weight_sums().rows;
-            (part.learned, part.learned_before) = (rows, rows);
-            Ok(())
-        })
-    }
-
-    /// Calls `take` with each part and stretches of the rows, splitting a part where a row has only
-    /// some of its targets.
+    /// Writes what the fits as they stand say of the rows.
     #[inline]
-    fn in_shared_runs(
+    pub fn predict(
+        &self,
+        rows: &Gathered<'_>,
+        space: &mut GroupWorkspace<'_>,
+        mut sink: Sink<'_, '_>,
+    ) -> Result<(), Error> {
+        for part in &self.parts {
+            let batch = part.batch(rows, &mut space.targets)?;
+            let shape = part.model.config().shape;
+            space.readings.fill(rows.len(), shape, |results| {
+                part.model.predict(&batch, results, &mut space.model)
+            })?;
+            sink.write(&mut space.readings, &space.model.withheld, &part.targets);
+        }
+        Ok(())
+    }
+
+    /// As [`Fits::predict`], while the rows that a delay holds back mature.
+    pub fn predict_in_turn(
         &mut self,
-        run: &Run<'_>,
-        mut take: impl FnMut(&mut Part, std::ops::Range<usize>) -> Result<(), Error>,
+        rows: &Gathered<'_>,
+        space: &mut GroupWorkspace<'_>,
+        mut sink: Sink<'_, '_>,
+    ) -> Result<(), Error> {
+        for part in &mut self.parts {
+            let batch = part.batch(rows, &mut space.targets)?;
+            let shape = part.model.config().shape;
+            space.readings.fill(rows.len(), shape, |results| {
+                part.model.predict_in_turn(&batch, rows.stepping, results, &mut space.model)
+            })?;
+            sink.write(&mut space.readings, &space.model.withheld, &part.targets);
+        }
+        Ok(())
+    }
+
+    pub fn remove(
+        &mut self,
+        rows: &Gathered<'_>,
+        space: &mut GroupWorkspace<'_>,
     ) -> Result<(), Error> {
         let mut first = 0;
-        loop {
-            let rest = run.y.slice(first..run.len());
-            let gap = self.parts.iter().filter_map(|part| part.first_gap(rest)).min();
-            let end = gap.map_or(run.len(), |gap| first + gap);
-            self.parts.iter_mut().try_for_each(|part| take(part, first..end))?;
-            if gap.is_none() {
-                return Ok(());
+        while first < rows.len() {
+            let shared = rows.slice(self.split_for(rows.y, first)?);
+            for part in &mut self.parts {
+                let batch = part.batch(&shared, &mut space.targets)?;
+                part.model.remove(&batch, &mut space.model.scratch)?;
             }
-            self.refine(|target| run.y.get(end, target).is_nan().into())?;
-            first = end;
+            first += shared.len();
+        }
+        Ok(())
+    }
+
+    /// Makes rows wait for the delay, and learns nothing.
+    pub fn hold(&mut self, rows: &Gathered<'_>) -> Result<(), Error> {
+        let mut first = 0;
+        while first < rows.len() {
+            let shared = rows.slice(self.split_for(rows.y, first)?);
+            for part in &mut self.parts {
+                let targets = &mut Vec::new();
+                let batch = part.batch(&shared, targets)?;
+                part.model.hold(&batch, shared.stepping);
+            }
+            first += shared.len();
+        }
+        Ok(())
+    }
+
+    /// Splits any part of which row `first` has only some targets. Returns the rows from there on
+    /// that the parts can then take as they are.
+    #[inline]
+    fn split_for(&mut self, y: Matrix<'_, f64>, first: usize) -> Result<Range<usize>, Error> {
+        loop {
+            let rest = y.slice(first..y.rows());
+            match self.parts.iter().filter_map(|part| part.first_gap(rest)).min() {
+                Some(0) => self.refine(|target| rest.get(0, target).is_nan().into())?,
+                gap => return Ok(first..gap.map_or(y.rows(), |gap| first + gap)),
+            }
         }
     }
 
@@ -237,34 +222,8 @@ impl Fits {
         Ok(())
     }
 
-    /// Writes what the fits as they stand say of the rows.
-    #[inline]
-    pub fn predict(
-        &self,
-        plan: &Plan,
-        run: &Run<'_>,
-        desk: &mut Desk,
-        mut sink: Sink<'_, '_>,
-    ) -> Result<(), Error> {
-        for part in &self.parts {
-            let (engine, scratch) = (&part.model.engine, &mut desk.space.chunks);
-            let shape = engine.config().shape;
-            let no_targets = Matrix::strided(&[0.0], run.len(), shape.outputs, (0, 0))?;
-            let (mut out, recorder) = desk.readings.start(run.len(), shape.outputs);
-            engine.check_and_predict(run.x, out.slice(0..run.len(), shape.outputs), scratch)?;
-            if let Some(recorder) = recorder {
-                let batch = Batch::new(engine.config(), run.x, no_targets, run.weights)?;
-                recorder.before(engine, &batch, &out, scratch);
-                (0..run.len()).for_each(|_| recorder.after(engine, false, scratch));
-            }
-            let withheld = if part.learned < plan.spec.min_rows { run.len() } else { 0 };
-            sink.write(&mut desk.readings, (shape, &part.targets, plan.shape().outputs), withheld);
-        }
-        Ok(())
-    }
-
     /// For each target, the first target of its part.
-    fn leaders(&self) -> Vec<usize> {
+    pub fn leaders(&self) -> Vec<usize> {
         let mut leaders = vec![0; self.parts.iter().map(|part| part.targets.len()).sum()];
         for part in &self.parts {
             part.targets.iter().for_each(|&target| leaders[target] = part.targets[0]);
@@ -278,12 +237,7 @@ impl Fits {
         self.refine(|target| theirs[target])?;
         later.refine(|target| ours[target])?;
         for (part, later) in self.parts.iter_mut().zip(&later.parts) {
-            let steps = part.model.clock.steps;
             part.model.merge(&later.model, scratch)?;
-            if part.model.clock.steps > steps {
-                part.learned_before = part.learned + later.learned_before;
-            }
-            part.learned += later.learned;
         }
         Ok(())
     }
@@ -321,51 +275,21 @@ impl Fits {
         }
         self.parts.iter_mut().try_for_each(|part| {
             let visited = visitor.section(b"fac", |visitor| {
-                visitor.count(&mut part.learned);
-                visitor.count(&mut part.learned_before);
+                visitor.count(&mut part.model.entered);
                 part.model.visit(visitor, words, true)
             });
             visited.ok_or("fit")??;
             let clock = &part.model.clock;
-            let is_valid = part.learned.max(part.learned_before) < 1 << 60
+            let is_valid = part.model.entered < 1 << 60
                 && (clock.steps == 0 || clock.timed == plan.time.is_some());
             if is_valid { Ok(()) } else { Err("clock") }
         })
     }
 }
 
-impl Learned for Fits {
-    type Number = f64;
-
-    fn models(&self) -> impl Iterator<Item = &Model<f64>> {
-        self.parts.iter().map(|part| &part.model)
-    }
-
-    fn models_mut(&mut self) -> impl Iterator<Item = &mut Model<f64>> {
-        self.parts.iter_mut().map(|part| &mut part.model)
-    }
-
-    fn follow(&mut self, stretch: &Self) -> Result<(), Error> {
-        let shape = Shape { outputs: self.leaders().len(), ..self.fullest().engine.config().shape };
-        self.merge(stretch.clone(), &mut scratch::<f64>(shape))
-    }
-
-    fn is_like(&self, other: &Self) -> bool {
-        let counts = |fits: &Self| {
-            fits.parts.iter().map(|part| part.learned.min(self.min_rows)).collect::<Vec<_>>()
-        };
-        self.leaders() == other.leaders() && counts(self) == counts(other)
-    }
-
-    fn origins(&self, earlier: &Self) -> Vec<usize> {
-        let origin = |target| earlier.parts.iter().position(|part| part.targets.contains(target));
-        self.parts.iter().filter_map(|part| origin(&part.targets[0])).collect()
-    }
-
-    fn recount(&mut self) {
-        for part in &mut self.parts {
-            part.learned = part.model.engine.weight_sums().rows;
-            part.learned_before = part.learned_before.min(part.learned);
-        }
-    }
+/// Values that come with their targets, in the order of those.
+pub(super) fn by_target<'a, V>(values: impl Iterator<Item = (&'a usize, V)>) -> Vec<V> {
+    let mut values: Vec<_> = values.collect();
+    values.sort_by_key(|(target, _)| **target);
+    values.into_iter().map(|(_, value)| value).collect()
 }

@@ -1,119 +1,37 @@
 //! Everything that is known about one group, and taking its rows.
 
-use leastwise_core::{Error, StateVisitor};
+use leastwise_core::{Error, Shape, StateVisitor};
 
-use super::TableError;
-use super::delay::Waiting;
-use super::fits::{Desk, Fits};
-use super::lags::History;
+use super::fits::{Fits, GroupWorkspace, by_target};
+use super::lags::LagHistory;
 use super::plan::Plan;
 use super::results::Sink;
 use super::source::Source;
-use super::stage::{Picks, Run, Stage};
+use super::stage::{Gatherer, Picks};
+use super::waiting::WaitingRows;
 use crate::Stat;
-use crate::rls::{Clock, Stamp};
+use crate::model::{Clock, Learned, Model, Screen, Stamp, Workspace};
+use crate::model_file::Part;
 
 #[derive(Clone)]
 pub(super) struct Group {
     pub fits: Fits,
-    pub history: History,
-    waiting: Option<Box<Waiting>>,
-}
-
-/// One thread's means of taking a call's rows.
-pub(super) struct Worker<'a> {
-    pub plan: &'a Plan,
-    pub source: &'a Source<'a>,
-    desk: Desk,
-    stage: Stage,
-}
-
-impl<'a> Worker<'a> {
-    pub fn new(plan: &'a Plan, source: &'a Source<'a>, stats: &[Stat]) -> Result<Self, TableError> {
-        Ok(Self { plan, source, desk: Desk::new(plan, stats)?, stage: Stage::default() })
-    }
-
-    /// Has fits learn rows of a plan that has neither lags nor a delay.
-    pub fn teach(
-        &mut self,
-        fits: &mut Fits,
-        picks: &Picks<'_>,
-        mut sink: Sink<'_, '_>,
-    ) -> Result<(), Error> {
-        let plan = self.plan;
-        self.in_runs(picks, &mut History::default(), |run, desk, first| {
-            fits.learn(plan, run, desk, sink.skip(first))
-        })
-    }
-
-    /// Calls `take` with each run of the rows, and the index of its first.
-    #[inline]
-    fn in_runs(
-        &mut self,
-        picks: &Picks<'_>,
-        history: &mut History,
-        mut take: impl FnMut(&Run<'_>, &mut Desk, usize) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        let (room, mut first) = (Stage::room(self.plan), 0);
-        while first < picks.len() {
-            let picks = picks.slice(first..picks.len().min(first + room));
-            let run = self.stage.gather((self.plan, self.source), &picks, history)?;
-            take(&run, &mut self.desk, first)?;
-            first += picks.len();
-        }
-        Ok(())
-    }
+    pub history: LagHistory,
 }
 
 impl Group {
     pub fn new(plan: &Plan) -> Self {
-        let waiting = plan.delay.map(|delay| Box::new(Waiting::new(delay)));
-        Self { fits: Fits::new(plan), history: History::default(), waiting }
+        Self { fits: Fits::new(plan), history: LagHistory::default() }
     }
 
     /// The clock of the latest row given.
     pub fn clock(&self) -> &Clock {
-        self.waiting.as_ref().map_or(&self.fits.parts[0].model.clock, |waiting| &waiting.clock)
+        self.fits.parts[0].model.arrivals()
     }
 
+    /// The steps of the rows that a delay holds back.
     pub fn waiting_stamps(&self) -> impl Iterator<Item = Stamp> {
-        self.waiting.iter().flat_map(|waiting| waiting.stamps())
-    }
-
-    /// Takes rows, while lags and time move on. Rows without targets are only predicted, which is
-    /// for a copy of the group.
-    #[inline]
-    pub fn advance(
-        &mut self,
-        worker: &mut Worker<'_>,
-        picks: &Picks<'_>,
-        mut sink: Sink<'_, '_>,
-    ) -> Result<(), Error> {
-        let (plan, learns, Self { fits, history, waiting }) =
-            (worker.plan, !worker.source.y.is_empty(), self);
-        worker.in_runs(picks, history, |run, desk, first| match (&mut *waiting, sink.skip(first)) {
-            (Some(waiting), sink) if learns => waiting.learn((plan, fits), run, desk, sink),
-            (Some(waiting), sink) => waiting.predict((plan, fits), run, desk, sink),
-            (None, sink) if learns => fits.learn(plan, run, desk, sink),
-            (None, sink) => fits.predict(plan, run, desk, sink),
-        })
-    }
-
-    /// Predicts rows of a plan that has neither lags nor a delay.
-    pub fn predict(
-        &self,
-        worker: &mut Worker<'_>,
-        picks: &Picks<'_>,
-        mut sink: Sink<'_, '_>,
-    ) -> Result<(), Error> {
-        let plan = worker.plan;
-        worker.in_runs(picks, &mut History::default(), |run, desk, first| {
-            self.fits.predict(plan, run, desk, sink.skip(first))
-        })
-    }
-
-    pub fn remove(&mut self, worker: &mut Worker<'_>, picks: &Picks<'_>) -> Result<(), Error> {
-        worker.in_runs(picks, &mut self.history, |run, desk, _| self.fits.remove(run, desk))
+        self.fits.parts[0].model.waiting()
     }
 
     /// Visits everything, which takes at most `words` words. An error names the part that is
@@ -123,17 +41,134 @@ impl Group {
         plan: &Plan,
         visitor: &mut impl StateVisitor,
         words: usize,
-    ) -> Result<(), &'static str> {
-        self.fits.visit(plan, visitor, words)?;
-        let history = &mut self.history;
+    ) -> Result<(), Part> {
+        let Self { fits, history } = self;
+        fits.visit(plan, visitor, words)?;
         if plan.depth > 0
             && visitor.section(b"lag", |visitor| history.visit(plan, visitor, words)) != Some(true)
         {
             return Err("lags");
         }
-        let valid = self.waiting.as_mut().is_none_or(|rows| {
-            visitor.section(b"dly", |visitor| rows.visit(plan, visitor, words)) == Some(true)
-        });
-        if valid { Ok(()) } else { Err("waiting rows") }
+        if plan.delay.is_some()
+            && visitor.section(b"dly", |visitor| WaitingRows::visit(plan, fits, visitor, words))
+                != Some(true)
+        {
+            return Err("waiting rows");
+        }
+        Ok(())
+    }
+}
+
+impl Learned for Group {
+    type Number = f64;
+
+    fn models(&self) -> impl Iterator<Item = &Model<f64>> {
+        self.fits.parts.iter().map(|part| &part.model)
+    }
+
+    fn models_mut(&mut self) -> impl Iterator<Item = &mut Model<f64>> {
+        self.fits.parts.iter_mut().map(|part| &mut part.model)
+    }
+
+    fn screens(&self) -> Vec<&Screen> {
+        by_target(
+            self.fits.parts.iter().flat_map(|part| part.targets.iter().zip(&part.model.screens)),
+        )
+    }
+
+    fn screens_mut(&mut self) -> Vec<&mut Screen> {
+        by_target(
+            self.fits
+                .parts
+                .iter_mut()
+                .flat_map(|part| part.targets.iter().zip(&mut part.model.screens)),
+        )
+    }
+
+    fn follow(&mut self, stretch: &Self) -> Result<(), Error> {
+        let shape = Shape {
+            outputs: self.fits.leaders().len(),
+            ..self.fits.fullest().engine.config().shape
+        };
+        self.fits.merge(stretch.fits.clone(), &mut Workspace::<f64>::for_reading(shape, 0).scratch)
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        self.fits.leaders() == other.fits.leaders()
+    }
+
+    fn origins(&self, earlier: &Self) -> Vec<usize> {
+        let origin =
+            |target| earlier.fits.parts.iter().position(|part| part.targets.contains(target));
+        self.fits.parts.iter().filter_map(|part| origin(&part.targets[0])).collect()
+    }
+}
+
+/// One thread's means of taking a call's rows.
+pub(super) struct Worker<'a> {
+    plan: &'a Plan,
+    source: &'a Source<'a>,
+    gatherer: Gatherer,
+    pub space: GroupWorkspace<'a>,
+}
+
+impl<'a> Worker<'a> {
+    pub fn new(plan: &'a Plan, source: &'a Source<'a>, stats: &'a [Stat]) -> Self {
+        Self {
+            plan,
+            source,
+            gatherer: Gatherer::default(),
+            space: GroupWorkspace::new(plan, stats),
+        }
+    }
+
+    /// Has a group take rows, while its lags and its time move on. Rows without targets are only
+    /// predicted, which is for a copy of the group.
+    #[inline]
+    pub fn advance(
+        &mut self,
+        group: &mut Group,
+        mut picks: Picks<'_>,
+        mut sink: Sink<'_, '_>,
+    ) -> Result<(), Error> {
+        while let Some(front) = picks.split_off(self.run_rows(&group.fits)) {
+            let rows = self.gatherer.gather(self.plan, self.source, &front, &mut group.history)?;
+            if self.source.y.is_empty() {
+                group.fits.predict_in_turn(&rows, &mut self.space, sink.skip(0))?;
+            } else {
+                group.fits.learn(&rows, &mut self.space, sink.skip(0))?;
+            }
+            sink.first += front.len();
+        }
+        Ok(())
+    }
+
+    /// Predicts rows of a plan that has neither lags nor a delay.
+    pub fn predict(
+        &mut self,
+        group: &Group,
+        mut picks: Picks<'_>,
+        mut sink: Sink<'_, '_>,
+    ) -> Result<(), Error> {
+        while let Some(front) = picks.split_off(self.run_rows(&group.fits)) {
+            let history = &mut LagHistory::default();
+            let rows = self.gatherer.gather(self.plan, self.source, &front, history)?;
+            group.fits.predict(&rows, &mut self.space, sink.skip(0))?;
+            sink.first += front.len();
+        }
+        Ok(())
+    }
+
+    pub fn remove(&mut self, group: &mut Group, mut picks: Picks<'_>) -> Result<(), Error> {
+        while let Some(front) = picks.split_off(self.run_rows(&group.fits)) {
+            let rows = self.gatherer.gather(self.plan, self.source, &front, &mut group.history)?;
+            group.fits.remove(&rows, &mut self.space)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn run_rows(&self, fits: &Fits) -> usize {
+        fits.fullest().run_rows(self.space.readings.width(self.plan.shape()))
     }
 }

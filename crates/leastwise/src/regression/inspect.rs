@@ -4,12 +4,12 @@ use std::fmt;
 
 use leastwise_core::Matrix;
 
-use super::fits::{Desk, Part};
+use super::fits::{GroupWorkspace, Part};
 use super::results::Sink;
-use super::stage::Run;
+use super::stage::Gathered;
 use super::store::Packer;
 use super::{Key, Length, Regression, Results, Table, TableError, source};
-use crate::rls::{Model, Stepping};
+use crate::model::{Stepping, Workspace};
 use crate::{Names, Summary};
 
 /// The most values in a forecast: groups times steps times targets.
@@ -30,6 +30,8 @@ pub struct GroupSummary<'a> {
 pub struct Totals {
     /// For each target, the rows learned, those that have left a window included.
     pub learned: Vec<u64>,
+    /// For each target, the predictions that `filter` has withheld as absurd.
+    pub withheld: Vec<u64>,
     /// The rows that a delay keeps waiting.
     pub waiting: u64,
     /// How often the guard has acted.
@@ -72,6 +74,7 @@ impl Regression {
         let terms = vec![0; spec.features().len() + usize::from(spec.intercept)];
         let mut totals = Totals {
             learned: vec![0; spec.y.len()],
+            withheld: vec![0; spec.y.len()],
             waiting: 0,
             guard_actions: 0,
             undetermined: terms.clone(),
@@ -80,8 +83,12 @@ impl Regression {
         for (plan, slot) in self.plan.iter().cycle().zip(self.slots.values()) {
             let group = slot.read(plan, &mut packer);
             totals.waiting += group.waiting_stamps().count() as u64;
-            for Part { targets, model: Model { engine, .. }, learned, .. } in &group.fits.parts {
-                targets.iter().for_each(|&target| totals.learned[target] += learned);
+            for Part { targets, model } in &group.fits.parts {
+                let engine = &model.engine;
+                for (&target, screen) in targets.iter().zip(&model.screens) {
+                    totals.learned[target] += model.rows_learned();
+                    totals.withheld[target] += screen.withheld;
+                }
                 totals.guard_actions += engine.guard_actions();
                 for (term, (undetermined, held)) in
                     engine.undetermined().zip(engine.held()).enumerate()
@@ -120,7 +127,7 @@ impl Regression {
     pub fn summaries(&self) -> impl Iterator<Item = GroupSummary<'_>> {
         self.plan.iter().flat_map(|plan| {
             let (mut packer, mut scratch) =
-                (Packer::default(), crate::rls::scratch::<f64>(plan.shape()));
+                (Packer::default(), Workspace::<f64>::for_reading(plan.shape(), 0).scratch);
             let durations = [plan.spec.half_life, plan.spec.window]
                 .map(|length| length.filter(Length::is_duration).map(|length| length.to_string()));
             let mut names = Names { targets: Vec::new(), ..plan.names.clone() };
@@ -128,7 +135,7 @@ impl Regression {
                 let mut targets = Vec::new();
                 for part in &slot.read(plan, &mut packer).fits.parts {
                     names.targets = part.targets.iter().map(|&t| plan.spec.y[t].clone()).collect();
-                    let mut shared = Summary::new(&part.model.engine, &names, &mut scratch);
+                    let mut shared = part.model.summary(&names, &mut scratch);
                     shared.durations.clone_from(&durations);
                     targets.extend(part.targets.iter().copied().zip(shared.by_target()));
                 }
@@ -164,7 +171,10 @@ impl Regression {
         }
         let mut results =
             Results::blank(Results::names_for((&plan.names, shape), false, &[])?, rows);
-        let (mut packer, mut desk, mut x) = (Packer::default(), Desk::new(plan, &[])?, Vec::new());
+        let mut packer = Packer::default();
+        let mut space = GroupWorkspace::new(plan, &[]);
+        space.readings.withholds = false;
+        let mut x = Vec::new();
         let mut columns = results.slices();
         for (index, slot) in self.slots.values().enumerate() {
             let group = slot.read(plan, &mut packer);
@@ -174,11 +184,12 @@ impl Regression {
                 for (column, (_, lags)) in spec.lags.iter().enumerate() {
                     x.extend(lags.iter().map(|&lag| history.before(plan, column, lag)));
                 }
-                let (x, y) = (Matrix::row_major(&x, 1, x.len())?, Matrix::row_major(&[], 1, 0)?);
-                let run = Run { x, y, weights: None, stepping: Stepping::Whole };
+                let x = Matrix::row_major(&x, 1, x.len())?;
+                let y = Matrix::strided(&[f64::NAN], 1, shape.outputs, (0, 0))?;
+                let rows = Gathered { x, y, weights: None, stepping: Stepping::Whole };
                 let sink = Sink { columns: &mut columns, first: row };
                 // An unstable model's forecast grows until it is too large to go on from.
-                if group.fits.predict(plan, &run, &mut desk, sink).is_err() {
+                if group.fits.predict(&rows, &mut space, sink).is_err() {
                     columns.iter_mut().for_each(|column| column[row] = f64::NAN);
                 }
                 history.push(sources.iter().map(|&target| columns[target][row]));

@@ -16,7 +16,7 @@ use jiff::SignedDuration;
 use super::spelling::{plain_key, plain_number};
 use super::times::TimeKind;
 use super::{Column, TableError};
-use crate::rls::Time;
+use crate::model::Time;
 
 /// Ends each part of an encoded key. UTF-8 has neither this byte nor the next.
 const END: u8 = 0xff;

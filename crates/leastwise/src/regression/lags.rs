@@ -6,9 +6,9 @@ use super::plan::Plan;
 
 /// One row after another, oldest first. It has at least the longest lag's rows, or all so far.
 #[derive(Clone, Default)]
-pub(super) struct History(Vec<f64>);
+pub(super) struct LagHistory(Vec<f64>);
 
-impl History {
+impl LagHistory {
     /// Fills `features` with the lags of `rows` more rows, and keeps those. The columns of both
     /// lists are `stride` apart.
     pub fn advance(

@@ -3,12 +3,13 @@
 use leastwise_core::Error;
 
 use super::check::Call;
-use super::pass::{PIECE_NANOSECONDS, Pass, Proceed};
+use super::group::Group;
+use super::pass::{PIECE_NANOSECONDS, Pass, Proceed, Task};
 use super::plan::Plan;
 use super::source::{Purpose, Source};
 use super::store::{self, Packer, Slot};
 use super::{Regression, Table, TableError};
-use crate::rls::{Output, Stream, Time, Timeline};
+use crate::model::{Output, Stream, Time, Timeline};
 use crate::{Stat, Threads};
 
 impl Regression {
@@ -20,8 +21,8 @@ impl Regression {
         out: Vec<&mut [f64]>,
         proceed: Proceed<'_>,
     ) -> Result<(), TableError> {
-        if plan.delay.is_some() && stats.contains(&Stat::RecursiveResidual) {
-            return Err(Error::Incompatible("recursive residuals do not go with a delay").into());
+        if plan.delay.is_some() && stats.iter().any(Stat::is_residual) {
+            return Err(Error::Incompatible("with a delay, a row is not learned when it comes, so it has no residual or recursive residual").into());
         }
         let (source, threads) = (&Source::new(plan, table, Purpose::Learn)?, self.threads);
         let (members, known) = &self.members(&source.keys, source.rows)?;
@@ -53,11 +54,13 @@ impl Regression {
         let pass = Pass { plan, source, members, stats, threads };
         let learned = match &mut slots[..] {
             [slot] if !plan.carries_rows() => learn_stream(pass, slot, out, proceed),
-            slots => pass.run((slots, 0..source.rows), out, proceed, |slot, turn| {
-                slot.change(plan, turn.packer, |group| {
-                    group.advance(turn.worker, &turn.picks, turn.sink)
-                })
-            }),
+            slots => {
+                let learned = pass.run(slots, 0..source.rows, out, proceed, |slot, task| {
+                    let Task { worker, packer, picks, sink } = task;
+                    slot.change(plan, packer, |group| worker.advance(group, picks, sink))
+                });
+                learned.map(drop)
+            }
         };
         match learned {
             Ok(()) => Ok(()),
@@ -93,11 +96,12 @@ fn learn_stream(
         let (out, stats) = (out.cut(piece.len(), rows - first), has_results.then_some(pass.stats));
         let stream = Stream { line: &pass, rows: piece, stats, threads: pass.threads };
         slot.change(pass.plan, &mut packer, |group| {
-            stream.run(&mut group.fits, out, |fits, rows, out| {
+            stream.run(group, out, |group, rows, out| {
                 let out = out.into_iter().flatten().map(|column| &mut **column).collect();
-                alone.run((&mut [fits], rows), out, &mut || true, |fits, turn| {
-                    turn.worker.teach(fits, &turn.picks, turn.sink)
-                })
+                let advance = |group: &mut &mut Group, task: Task<'_, '_, '_>| {
+                    task.worker.advance(group, task.picks, task.sink)
+                };
+                alone.run(&mut [group], rows, out, &mut || true, advance).map(drop)
             })
         })?;
     }

@@ -3,7 +3,6 @@
 mod check;
 mod combine;
 mod decimal;
-mod delay;
 mod fits;
 mod group;
 mod inspect;
@@ -23,6 +22,7 @@ mod stretch;
 mod table;
 mod times;
 mod tune;
+mod waiting;
 
 use std::borrow::Cow;
 use std::fmt;

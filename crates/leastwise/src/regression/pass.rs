@@ -15,9 +15,9 @@ use super::stage::Picks;
 use super::store::Packer;
 use crate::{Stat, Threads};
 
-/// A piece has about this many rows for each group. A power of two would put the groups' results in
-/// the same few cache sets.
-const ROWS_A_GROUP: usize = 248;
+/// A piece has about this many rows for each group, or the second if they are to fill the lanes. A
+/// power of two would put the groups' results in the same few cache sets.
+const ROWS_A_GROUP: [usize; 2] = [248, 1016];
 /// The most values of a piece's results that are kept in the order of the groups.
 const SORTED_VALUES: usize = 1 << 22;
 /// The time between chances to stop, unless that would leave a piece under a row for each group.
@@ -36,18 +36,26 @@ pub(super) struct Pass<'a> {
 }
 
 /// One group's rows in one piece, and the means to take them.
-pub(super) struct Turn<'a, 'b, 'c> {
+pub(super) struct Task<'a, 'b, 'c> {
     pub worker: &'a mut Worker<'b>,
     pub packer: &'a mut Packer,
     pub picks: Picks<'a>,
     pub sink: Sink<'a, 'c>,
 }
 
+/// What one thread keeps from task to task.
+struct Thread<'a> {
+    worker: Worker<'a>,
+    packer: Packer,
+}
+
 /// The rows of a piece in the order of their groups.
 #[derive(Default)]
 struct Order {
+    piece: Range<usize>,
     /// Where each group's rows start, and then where the last one's end.
     starts: Vec<u32>,
+    /// Empty if the rows are in that order already.
     rows: Vec<u32>,
     /// The inverse of `rows`.
     places: Vec<u32>,
@@ -55,13 +63,27 @@ struct Order {
 
 impl Order {
     fn sort(&mut self, members: &Members, piece: Range<usize>) {
-        let ids = &members.ids[piece.clone()];
+        self.piece = piece.clone();
         self.starts.clear();
+        self.rows.clear();
+        self.places.clear();
+        if members.ids.is_empty() {
+            return self.starts.extend([0, piece.len() as u32]);
+        }
+        let ids = &members.ids[piece.clone()];
+        if ids.is_sorted() {
+            let mut start = 0;
+            return self.starts.extend((0..=members.firsts.len() as u32).map(|group| {
+                if ids.get(start).is_some_and(|&id| id < group) {
+                    start += ids[start..].partition_point(|&id| id < group);
+                }
+                start as u32
+            }));
+        }
         self.starts.resize(members.firsts.len() + 2, 0);
         ids.iter().for_each(|&id| self.starts[id as usize + 2] += 1);
         (2..self.starts.len()).for_each(|group| self.starts[group] += self.starts[group - 1]);
         self.rows.resize(ids.len(), 0);
-        self.places.clear();
         self.places.extend(ids.iter().zip(piece).map(|(&id, row)| {
             let next = &mut self.starts[id as usize + 1];
             self.rows[*next as usize] = row as u32;
@@ -69,63 +91,86 @@ impl Order {
         }));
         self.starts.pop();
     }
+
+    /// The rows from one start to another.
+    #[inline]
+    fn picks(&self, start: usize, end: usize) -> Picks<'_> {
+        match self.rows.is_empty() {
+            true => Picks::Range(self.piece.start + start..self.piece.start + end),
+            false => Picks::List(&self.rows[start..end]),
+        }
+    }
 }
 
 impl<'a> Pass<'a> {
-    /// Gives each group's state its turns, and fills the result columns `out` for `rows`.
+    /// Gives each group's state its tasks, and fills the result columns `out` for `rows`. Returns how
+    /// many predictions are withheld.
     pub fn run<S: Send>(
         &self,
-        (states, rows): (&mut [S], Range<usize>),
+        states: &mut [S],
+        rows: Range<usize>,
         out: Vec<&mut [f64]>,
         proceed: Proceed<'_>,
-        take: impl Fn(&mut S, Turn<'_, 'a, '_>) -> Result<(), Error> + Sync,
-    ) -> Result<(), TableError> {
-        let (groups, cost) = (states.len(), self.row_nanoseconds(!out.is_empty()));
+        take: impl Fn(&mut S, Task<'_, 'a, '_>) -> Result<(), Error> + Sync,
+    ) -> Result<u64, TableError> {
+        self.stats.iter().try_for_each(Stat::check::<f64>)?;
+        let cost = self.row_nanoseconds(!out.is_empty());
         let (mut out, mut errors) = self.set_errors_apart(out);
-        let length = (groups * ROWS_A_GROUP)
-            .max(if groups == 1 { 1 << 14 } else { 1 << 17 })
-            .min((SORTED_VALUES / out.len().max(1)).min((PIECE_NANOSECONDS / cost) as usize))
-            .max(4 * groups);
+        let length = self.piece_rows(states.len(), out.len(), cost);
         let threads = self.threads.worth(rows.len().min(length) as f64 * cost);
-        let hand = |_| Ok((Worker::new(self.plan, self.source, self.stats)?, Packer::default()));
-        let mut hands = (0..threads.count().min(groups).max(1))
-            .map(hand)
-            .collect::<Result<Vec<_>, TableError>>()?;
-        let (mut orders, mut sorted) = (Vec::new(), Vec::new());
-        orders.resize_with(hands.len(), Order::default);
+        let count = threads.count().min(states.len()).max(1);
+        let thread = |_| Thread {
+            worker: Worker::new(self.plan, self.source, self.stats),
+            packer: Packer::default(),
+        };
+        let mut workers: Vec<_> = (0..count).map(thread).collect();
+        let mut orders: Vec<_> = (0..count).map(|_| Order::default()).collect();
+        let mut sorted = Vec::new();
 
-        let pieces = cut(rows.clone(), length.max(1));
+        let pieces = cut(rows.clone(), length);
         for (index, piece) in pieces.iter().enumerate() {
             if index > 0 && !proceed() {
                 return Err(TableError::Interrupted(piece.start));
             }
+            if index % count == 0 {
+                let next = orders.iter_mut().zip(&pieces[index..]).collect();
+                threads.map(next, |(order, piece)| order.sort(self.members, piece.clone()));
+            }
+            let order = &orders[index % count];
             let place = piece.start - rows.start..piece.end - rows.start;
             let mut out: Vec<_> = out.iter_mut().map(|column| &mut column[place.clone()]).collect();
-            if let ([state], [(worker, packer)]) = (&mut *states, &mut hands[..]) {
-                let (picks, sink) =
-                    (Picks::Range(piece.clone()), Sink { columns: &mut out, first: 0 });
-                take(state, Turn { worker, packer, picks, sink })?;
+            if order.rows.is_empty() {
+                let columns = out.iter_mut().map(|column| &mut **column).collect();
+                share_out(threads, states, &mut workers, order, columns, &take)?;
             } else {
-                if index % orders.len() == 0 {
-                    let next = orders.iter_mut().zip(&pieces[index..]).collect();
-                    threads.map(next, |(order, piece)| order.sort(self.members, piece.clone()));
-                }
-                let order = &orders[index % orders.len()];
                 sorted.resize(piece.len() * out.len(), 0.0);
-                take_turns(threads, (states, &mut hands), order, &mut sorted, &take)?;
+                let columns = sorted.chunks_exact_mut(piece.len()).collect();
+                share_out(threads, states, &mut workers, order, columns, &take)?;
                 restore_order(threads, order, &sorted, &mut out);
             }
             let predictions = out.iter().step_by((out.len() / errors.len().max(1)).max(1));
             for ((errors, y), predictions) in errors.iter_mut().zip(&self.source.y).zip(predictions)
             {
                 let pairs = y.values[piece.clone()].iter().zip(predictions.iter());
-                errors[place.clone()]
-                    .iter_mut()
-                    .zip(pairs)
-                    .for_each(|(error, (y, p))| *error = y - p);
+                let errors = errors[place.clone()].iter_mut();
+                errors.zip(pairs).for_each(|(error, (y, prediction))| *error = y - prediction);
             }
         }
-        Ok(())
+        Ok(workers.iter().map(|thread| thread.worker.space.readings.withheld).sum())
+    }
+
+    /// The rows in a piece, for so many groups and result columns, at `cost` nanoseconds a row.
+    fn piece_rows(&self, groups: usize, columns: usize, cost: f64) -> usize {
+        let config = &self.plan.config;
+        let uses_lanes =
+            !self.stats.is_empty() || config.window.is_some() || self.plan.delay.is_some();
+        let fewest = if groups == 1 && config.window.is_none() { 1 << 14 } else { 1 << 17 };
+        (groups * ROWS_A_GROUP[usize::from(uses_lanes)])
+            .max(fewest)
+            .min(SORTED_VALUES / columns.max(1))
+            .min((PIECE_NANOSECONDS / cost) as usize)
+            .max(4 * groups)
+            .max(1)
     }
 
     /// The other result columns, and the errors, which come second among each target's.
@@ -144,8 +189,8 @@ impl<'a> Pass<'a> {
 
     pub fn row_nanoseconds(&self, has_results: bool) -> f64 {
         let stats = has_results.then_some(self.stats);
-        let waits = if self.plan.delay.is_some() { 8.0 } else { 1.0 };
-        10.0 + waits * crate::rls::row_nanoseconds(&self.plan.config, stats)
+        let waits = if self.plan.delay.is_some() { 4.0 } else { 1.0 };
+        10.0 + waits * crate::model::row_nanoseconds(&self.plan.config, stats)
     }
 }
 
@@ -162,43 +207,43 @@ fn cut(rows: Range<usize>, length: usize) -> Vec<Range<usize>> {
     pieces
 }
 
-/// Shares the groups out so that each hand gets about as many rows.
-fn take_turns<'a, S: Send>(
+/// Shares the groups out so that each thread gets about as many rows. `columns` are for the results
+/// in the order of the groups.
+fn share_out<'a, S: Send>(
     threads: Threads,
-    (mut states, hands): (&mut [S], &mut [(Worker<'a>, Packer)]),
+    mut states: &mut [S],
+    workers: &mut [Thread<'a>],
     order: &Order,
-    sorted: &mut [f64],
-    take: &(impl Fn(&mut S, Turn<'_, 'a, '_>) -> Result<(), Error> + Sync),
+    mut columns: Vec<&mut [f64]>,
+    take: &(impl Fn(&mut S, Task<'_, 'a, '_>) -> Result<(), Error> + Sync),
 ) -> Result<(), Error> {
-    let (total, count, mut first) = (order.rows.len(), hands.len(), 0);
-    let mut columns: Vec<&mut [f64]> = sorted.chunks_exact_mut(total).collect();
-    let shares = hands.iter_mut().enumerate().map(|(index, hand)| {
-        // A group goes to the hand that its middle row falls to.
-        let limit = 2 * total * (index + 1) / count;
+    let count = workers.len();
+    let mut first = 0;
+    let shares = workers.iter_mut().enumerate().map(|(index, thread)| {
+        // A group goes to the thread that its middle row falls to.
+        let limit = 2 * order.piece.len() * (index + 1) / count;
         let spans = order.starts[first..].windows(2);
         let groups = spans.take_while(|span| span[0] as usize + span[1] as usize <= limit).count();
         let starts = &order.starts[first..=first + groups];
         let rows = (starts[groups] - starts[0]) as usize;
-        let columns = columns.iter_mut().filter_map(|column| column.split_off_mut(..rows));
+        let columns: Vec<_> =
+            columns.iter_mut().filter_map(|column| column.split_off_mut(..rows)).collect();
         first += groups;
-        (
-            hand,
-            states.split_off_mut(..groups).unwrap_or_default(),
-            starts,
-            columns.collect::<Vec<_>>(),
-        )
+        (thread, states.split_off_mut(..groups).unwrap_or_default(), starts, columns)
     });
-    let results =
-        threads.map(shares.collect(), |((worker, packer), states, starts, mut columns)| {
+    let results = threads.map(
+        shares.collect(),
+        |(Thread { worker, packer }, states, starts, mut columns)| {
             for (state, span) in
-                states.iter_mut().zip(starts.windows(2)).filter(|(_, s)| s[0] < s[1])
+                states.iter_mut().zip(starts.windows(2)).filter(|(_, span)| span[0] < span[1])
             {
-                let picks = Picks::List(&order.rows[span[0] as usize..span[1] as usize]);
+                let picks = order.picks(span[0] as usize, span[1] as usize);
                 let sink = Sink { columns: &mut columns, first: (span[0] - starts[0]) as usize };
-                take(state, Turn { worker, packer, picks, sink })?;
+                take(state, Task { worker, packer, picks, sink })?;
             }
             Ok(())
-        });
+        },
+    );
     results.into_iter().collect()
 }
 

@@ -5,7 +5,7 @@ use leastwise_core::{Config, Settings, Shape, Window};
 use super::times::TimeKind;
 use super::{Length, Spec, Table, TableError};
 use crate::Names;
-use crate::rls::{Model, Queue, Stepping, Time};
+use crate::model::{Model, Queue, Stepping, Time};
 
 #[derive(Clone, Debug)]
 pub(super) struct Plan {
@@ -106,6 +106,15 @@ impl Plan {
                  be known yet"
             )));
         }
+        let step_is_row = (spec.time.is_none() && spec.batch_size == 1) || !spec.lags.is_empty();
+        if let (true, Some(Window::Steps(steps))) = (step_is_row, config.window)
+            && spec.min_rows > steps
+        {
+            return Err(TableError::Usage(format!(
+                "min_rows is {}, but a window of {steps} rows never holds that many",
+                spec.min_rows
+            )));
+        }
         let plan = Self {
             delay: delay.filter(|&delay| delay != Window::Steps(1)),
             depth: spec.lags.iter().flat_map(|(_, lags)| lags).copied().max().unwrap_or(0),
@@ -119,7 +128,7 @@ impl Plan {
             prior,
         };
         plan.settings().config()?;
-        Queue::<f64>::new(&plan.config)?;
+        Queue::<f64>::new(&plan.config, None)?;
         Ok(plan)
     }
 
@@ -133,12 +142,14 @@ impl Plan {
 
     /// A model of every target that has seen no rows.
     pub fn model(&self) -> Model<f64> {
-        let mut model = Model::new(&self.settings()).expect("the settings have been checked");
+        let mut model =
+            Model::new(&self.settings(), self.delay).expect("the settings have been checked");
         let is_dated = matches!(self.time, Some(TimeKind::Naive | TimeKind::Zoned));
         model.clock.ages_by_steps =
             is_dated && !self.spec.half_life.is_some_and(|length| length.is_duration());
+        model.min_rows = self.spec.min_rows;
         if self.is_stretch {
-            model.start_stretch();
+            model.start_without_ridge();
         }
         model
     }

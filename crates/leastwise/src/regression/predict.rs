@@ -1,13 +1,13 @@
 //! Predicting rows of a table without learning them.
 
 use super::check::Call;
-use super::lags::History;
-use super::pass::{Pass, Proceed, Turn};
+use super::lags::LagHistory;
+use super::pass::{Pass, Proceed, Task};
 use super::source::{Purpose, Source};
 use super::store::Slot;
 use super::{Regression, Results, Table, TableError, check_size};
 use crate::Stat;
-use crate::rls::Time;
+use crate::model::Time;
 
 impl Regression {
     /// Predicts rows from their groups' fits as they stand, with any statistics of those fits. A
@@ -24,6 +24,7 @@ impl Regression {
     }
 
     /// As [`Regression::predict`], with `out` and `proceed` as in [`Regression::filter_into`].
+    /// Returns how many predictions are withheld.
     ///
     /// # Errors
     /// As [`Regression::filter_into`].
@@ -33,13 +34,13 @@ impl Regression {
         stats: &[Stat],
         out: Vec<&mut [f64]>,
         proceed: Proceed<'_>,
-    ) -> Result<(), TableError> {
+    ) -> Result<u64, TableError> {
         self.predict_after(&mut Copies::default(), table, stats, out, proceed)
     }
 
     /// A predictor for a table that comes in parts.
     pub fn predictor(&self) -> Predictor<'_> {
-        Predictor { model: self, copies: Copies::default() }
+        Predictor { model: self, copies: Copies::default(), withheld: 0 }
     }
 
     fn predict_after(
@@ -49,10 +50,10 @@ impl Regression {
         stats: &[Stat],
         out: Vec<&mut [f64]>,
         proceed: Proceed<'_>,
-    ) -> Result<(), TableError> {
-        if stats.contains(&Stat::RecursiveResidual) {
+    ) -> Result<u64, TableError> {
+        if stats.iter().any(Stat::is_residual) {
             return Err(TableError::Usage(
-                "only rows that are learned have recursive residuals".into(),
+                "only rows that are learned have residuals or recursive residuals".into(),
             ));
         }
         check_size(&out, self.result_names(table, stats, false)?.len(), table)?;
@@ -65,23 +66,23 @@ impl Regression {
         let mut states: Vec<_> = known.iter().map(state).collect();
         let pass = Pass { plan, source, members, stats, threads };
         let predicted =
-            pass.run((&mut states, 0..source.rows), out, proceed, |(index, copy), turn| {
-                let Turn { worker, packer, picks, mut sink } = turn;
+            pass.run(&mut states, 0..source.rows, out, proceed, |(index, copy), task| {
+                let Task { worker, packer, picks, mut sink } = task;
                 let Some(slot) = index.map(|index| &self.slots[index]) else {
                     sink.write_nulls(0..picks.len());
                     return Ok(());
                 };
                 if plan.depth == 0 && plan.delay.is_none() {
-                    return slot.read(plan, packer).predict(worker, &picks, sink);
+                    return worker.predict(slot.read(plan, packer), picks, sink);
                 }
                 let time = |index| source.times.as_ref().map(|times| times.at(picks.at(index)));
                 let restarts = copy.is_none() && time(0).is_some_and(|time| time <= slot.last);
                 let copy = copy.get_or_insert_with(|| slot.clone());
                 copy.change(plan, packer, |group| {
                     if restarts {
-                        group.history = History::default();
+                        group.history = LagHistory::default();
                     }
-                    group.advance(worker, &picks, sink)
+                    worker.advance(group, picks.clone(), sink)
                 })?;
                 copy.last = time(picks.len() - 1).unwrap_or(Time::NEVER);
                 Ok(())
@@ -98,6 +99,7 @@ type Copies = foldhash::HashMap<usize, Slot>;
 pub struct Predictor<'a> {
     model: &'a Regression,
     copies: Copies,
+    withheld: u64,
 }
 
 impl Predictor<'_> {
@@ -109,8 +111,13 @@ impl Predictor<'_> {
         let mut results =
             Results::blank(self.model.result_names(table, stats, false)?, table.rows());
         let out = results.slices();
-        self.model
-            .predict_after(&mut self.copies, table, stats, out, &mut || true)
-            .map(|()| results)
+        self.withheld +=
+            self.model.predict_after(&mut self.copies, table, stats, out, &mut || true)?;
+        Ok(results)
+    }
+
+    /// How many of the predictions so far were withheld as absurd.
+    pub fn withheld(&self) -> u64 {
+        self.withheld
     }
 }

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use leastwise_core::{Outputs, Shape};
+use leastwise_core::{Error, Outputs, Shape};
 
 use super::TableError;
-use crate::stats::Recorder;
+use crate::model::{self, Withheld, make_null};
 use crate::table_error::repeated;
 use crate::{Names, Stat};
 
@@ -72,30 +72,58 @@ impl Results {
     }
 }
 
-/// Where a model puts what it says about a run of rows.
-pub(super) struct Readings {
+/// Where a model puts what it says about some rows, a row after another.
+pub(super) struct Readings<'a> {
+    stats: &'a [Stat],
+    /// Whether absurd predictions are withheld.
+    pub withholds: bool,
+    /// How many have been.
+    pub withheld: u64,
+    /// The shape of the model that has filled the lists.
+    shape: Shape,
     predictions: Vec<f64>,
     determined: Vec<bool>,
-    recorder: Option<Recorder<f64>>,
+    lists: Vec<Vec<f64>>,
 }
 
-impl Readings {
-    pub fn new(shape: Shape, stats: &[Stat]) -> Result<Self, TableError> {
-        let recorder = Recorder::new(shape, stats)?;
-        Ok(Self { predictions: Vec::new(), determined: Vec::new(), recorder })
+impl<'a> Readings<'a> {
+    pub fn new(stats: &'a [Stat], withholds: bool) -> Self {
+        Self {
+            stats,
+            withholds,
+            withheld: 0,
+            shape: Shape { features: 0, outputs: 0, intercept: false },
+            predictions: Vec::new(),
+            determined: Vec::new(),
+            lists: vec![Vec::new(); stats.len()],
+        }
     }
 
+    /// The values that the statistics have for each row.
+    pub fn width(&self, shape: Shape) -> usize {
+        self.stats.iter().map(|stat| stat.width(shape)).sum()
+    }
+
+    /// Has a model of this shape give its results for so many rows.
     #[inline]
-    pub fn start(
+    pub fn fill(
         &mut self,
         rows: usize,
-        outputs: usize,
-    ) -> (Outputs<'_, f64>, Option<&mut Recorder<f64>>) {
-        self.predictions.resize(rows * outputs, 0.0);
+        shape: Shape,
+        give: impl FnOnce(model::Results<'_, '_, f64>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        self.shape = shape;
+        self.predictions.resize(rows * shape.outputs, 0.0);
         self.determined.resize(rows, false);
-        self.recorder.iter_mut().for_each(|recorder| recorder.restart(outputs));
-        let (predictions, determined) = (&mut self.predictions[..], &mut self.determined[..]);
-        (Outputs { predictions, determined }, self.recorder.as_mut())
+        for (list, stat) in self.lists.iter_mut().zip(self.stats) {
+            list.resize(list.len().max(rows * stat.width(shape)), 0.0);
+        }
+        give(model::Results {
+            out: Outputs { predictions: &mut self.predictions, determined: &mut self.determined },
+            stats: self.stats,
+            lists: &mut self.lists.iter_mut().map(Vec::as_mut_slice).collect::<Vec<_>>(),
+            withholds: self.withholds,
+        })
     }
 }
 
@@ -106,10 +134,6 @@ pub(super) struct Sink<'a, 'b> {
 }
 
 impl<'b> Sink<'_, 'b> {
-    pub fn nothing() -> Self {
-        Self { columns: &mut [], first: 0 }
-    }
-
     pub fn is_wanted(&self) -> bool {
         !self.columns.is_empty()
     }
@@ -119,30 +143,21 @@ impl<'b> Sink<'_, 'b> {
         Sink { columns: self.columns, first: self.first + rows }
     }
 
-    /// Writes the readings of a model of this `shape`, whose outputs are `targets` out of `all`.
-    /// Its first `withheld` rows get no predictions.
+    /// Writes the readings of a model whose outputs are these of the targets.
     #[inline]
-    pub fn write(
-        &mut self,
-        readings: &mut Readings,
-        (shape, targets, all): (Shape, &[usize], usize),
-        withheld: usize,
-    ) {
-        let (each, rows) = (self.columns.len() / all, readings.determined.len());
+    pub fn write(&mut self, readings: &mut Readings<'_>, withheld: &[Withheld], targets: &[usize]) {
+        let Readings { stats, shape, predictions, determined, lists, .. } = readings;
+        make_null(&mut Outputs { predictions, determined }, withheld);
+        readings.withheld += withheld.len() as u64;
+        let each = 1 + stats.iter().map(|stat| stat.columns(shape.terms())).sum::<usize>();
         for (output, &target) in targets.iter().enumerate() {
             let columns = self.columns[target * each..].iter_mut();
-            let mut columns = columns.map(|column| &mut column[self.first..][..rows]);
-            let predictions = columns.next().unwrap_or_default();
-            pick(&readings.predictions, (output, shape.outputs), predictions);
-            Outputs { predictions, determined: &mut readings.determined }.null_undetermined();
-            predictions[..withheld].fill(f64::NAN);
-            for (stat, values) in readings.recorder.iter().flat_map(Recorder::lists) {
-                let is_prediction = matches!(stat, Stat::PredStd | Stat::Interval(_));
-                stat.positions(shape, output, |position| {
-                    let column = columns.next().unwrap_or_default();
-                    pick(values, (position, stat.width(shape)), column);
-                    column[..if is_prediction { withheld } else { 0 }].fill(f64::NAN);
-                });
+            let mut columns = columns.map(|column| &mut column[self.first..][..determined.len()]);
+            let mut next = || columns.next().unwrap_or_default();
+            pick(predictions, output, shape.outputs, next());
+            for (stat, values) in stats.iter().zip(&*lists) {
+                let width = stat.width(*shape);
+                stat.positions(*shape, output, |position| pick(values, position, width, next()));
             }
         }
     }
@@ -156,9 +171,9 @@ impl<'b> Sink<'_, 'b> {
 
 /// Copies one column out of rows that are `width` wide.
 #[inline]
-fn pick(rows: &[f64], (column, width): (usize, usize), to: &mut [f64]) {
+fn pick(rows: &[f64], column: usize, width: usize, to: &mut [f64]) {
     if width == 1 {
-        to.copy_from_slice(rows);
+        to.copy_from_slice(&rows[..to.len()]);
     } else {
         to.iter_mut().zip(rows.chunks_exact(width)).for_each(|(to, row)| *to = row[column]);
     }

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use leastwise_core::{Error, Matrix, gather};
 
-use super::lags::History;
+use super::lags::LagHistory;
 use super::plan::Plan;
 use super::source::Source;
-use crate::rls::{Stepping, Time};
+use crate::model::{Stepping, Time};
 
 /// Rows of a table.
 #[derive(Clone)]
@@ -31,10 +31,16 @@ impl Picks<'_> {
         }
     }
 
-    pub fn slice(&self, part: Range<usize>) -> Self {
+    /// Takes at most so many rows off the front, unless there are none.
+    #[inline]
+    pub fn split_off(&mut self, most: usize) -> Option<Self> {
+        let count = Some(most.min(self.len())).filter(|&count| count > 0)?;
         match self {
-            Self::Range(rows) => Self::Range(rows.start + part.start..rows.start + part.end),
-            Self::List(rows) => Self::List(&rows[part]),
+            Self::Range(rows) => {
+                rows.start += count;
+                Some(Self::Range(rows.start - count..rows.start))
+            }
+            Self::List(rows) => rows.split_off(..count).map(Self::List),
         }
     }
 
@@ -49,14 +55,14 @@ impl Picks<'_> {
 
 /// Consecutive rows of one group, with their lags.
 #[derive(Clone, Copy)]
-pub(super) struct Run<'a> {
+pub(super) struct Gathered<'a> {
     pub x: Matrix<'a, f64>,
     pub y: Matrix<'a, f64>,
     pub weights: Option<&'a [f64]>,
     pub stepping: Stepping<'a>,
 }
 
-impl Run<'_> {
+impl Gathered<'_> {
     pub fn len(&self) -> usize {
         self.x.rows()
     }
@@ -72,28 +78,24 @@ impl Run<'_> {
     }
 }
 
-/// Memory for a run, a column after another: the features, the targets, the weights, and the
+/// Memory for gathered rows, a column after another: the features, the targets, the weights, and the
 /// columns that lags are taken from.
 #[derive(Default)]
-pub(super) struct Stage {
+pub(super) struct Gatherer {
     values: Vec<f64>,
     times: Vec<Time>,
 }
 
-impl Stage {
-    /// The most rows in a run: whole blocks, few enough to stay in the cache.
-    pub fn room(plan: &Plan) -> usize {
-        (1 << 15) / (plan.shape().features + plan.shape().outputs) / 512 * 512 + 512
-    }
-
+impl Gatherer {
     /// Gathers the rows, and moves `history` on past them.
     #[inline]
     pub fn gather(
         &mut self,
-        (plan, source): (&Plan, &Source<'_>),
+        plan: &Plan,
+        source: &Source<'_>,
         picks: &Picks<'_>,
-        history: &mut History,
-    ) -> Result<Run<'_>, Error> {
+        history: &mut LagHistory,
+    ) -> Result<Gathered<'_>, Error> {
         let (shape, rows) = (plan.shape(), picks.len());
         // An odd number of cache lines keeps the columns out of each other's cache sets.
         let stride = rows.next_multiple_of(16) + 8;
@@ -123,7 +125,7 @@ impl Stage {
         if let Some(times) = &source.times {
             self.times.extend((0..rows).map(|index| times.at(picks.at(index))));
         }
-        Ok(Run {
+        Ok(Gathered {
             x: Matrix::strided(x, rows, shape.features, (1, stride))?,
             y: Matrix::strided(y, rows, shape.outputs, (1, stride))?,
             weights: source.weight.as_ref().map(|_| &weights[..rows]),

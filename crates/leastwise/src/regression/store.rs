@@ -10,7 +10,7 @@ use leastwise_core::{Chunk, StateVisitor};
 use super::group::Group;
 use super::keys::StoredKey;
 use super::plan::Plan;
-use crate::rls::Time;
+use crate::model::Time;
 
 /// The memory for groups that stay ready for use.
 const OPEN_BYTES: usize = 64 << 20;

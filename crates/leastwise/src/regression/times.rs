@@ -6,7 +6,7 @@ use jiff::tz::Offset;
 
 use super::decimal::Decimal;
 use super::{Column, Table, TableError};
-use crate::rls::Time;
+use crate::model::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum TimeKind {

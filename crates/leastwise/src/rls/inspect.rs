@@ -2,9 +2,10 @@
 
 use leastwise_core::{Batch, Config, Error, Growth, Matrix, Real, Scalar, Shape};
 
-use super::{Rls, scratch};
-use crate::stats::{Fit, Quantile, Sample};
-use crate::{Names, Summary, Values};
+use super::Rls;
+use crate::model::{Results, Workspace};
+use crate::stats::{Fit, Records};
+use crate::{Names, Stat, Summary, Trace, Values};
 
 /// Lists over features and outputs hold, for each feature, a value for each output. *Terms* are the
 /// intercept, if there is one, and then the features. A statistic that does not exist yet is NaN.
@@ -56,12 +57,12 @@ impl<T: Scalar> Rls<T> {
 
     /// The features' coefficients, with 0 for those that are [`undetermined`](Self::undetermined).
     pub fn coef(&self) -> Vec<T> {
-        self.of_features(self.with_fit(|fit, values| fit.coefficients(values)))
+        self.of_features(self.coefficients())
     }
 
     /// Each output's intercept, which is 0 if there is none or no row has been learned.
     pub fn intercept(&self) -> Vec<T> {
-        self.of_intercept(self.with_fit(|fit, values| fit.coefficients(values)), T::zero())
+        self.of_intercept(self.coefficients(), T::zero())
     }
 
     /// For each feature, whether it has so far added nothing to the columns before it. The fit goes
@@ -80,38 +81,43 @@ impl<T: Scalar> Rls<T> {
         self.model.engine.guard_actions()
     }
 
+    /// For each output, how many predictions `filter` and `update` have withheld as absurd.
+    pub fn withheld(&self) -> Vec<u64> {
+        self.model.screens.iter().map(|screen| screen.withheld).collect()
+    }
+
     /// The standard errors of [`coef`](Self::coef).
     pub fn stderr(&self) -> Vec<f64> {
-        self.of_features(self.with_fit(|fit, values| fit.standard_errors(values)))
+        self.of_features(self.standard_errors())
     }
 
     /// The standard errors of [`intercept`](Self::intercept).
     pub fn intercept_stderr(&self) -> Vec<f64> {
-        self.of_intercept(self.with_fit(|fit, values| fit.standard_errors(values)), f64::NAN)
+        self.of_intercept(self.standard_errors(), f64::NAN)
     }
 
     /// For each output, the terms' covariance matrix σ²·A⁻¹·W₂/W₁, row by row.
     pub fn covariance(&self) -> Vec<T> {
-        self.with_fit(|fit, values| fit.covariance(values))
+        let Shape { outputs, .. } = self.shape();
+        let size = self.shape().terms().pow(2);
+        self.figures(Stat::Covariance, outputs * size, |fit, index| {
+            fit.inverse(index % size).times(T::Real::narrow(fit.covariance_scale(index / size)))
+        })
     }
 
     /// Each output's noise SD for a row of weight 1: σ² = SSE / (W₁ − k·W₂/W₁).
     pub fn sigma(&self) -> Vec<f64> {
-        self.with_fit(|fit, values| {
-            values.extend((0..self.shape().outputs).map(|output| fit.sigma(output)))
-        })
+        self.figures(Stat::Sigma, self.shape().outputs, |fit, output| fit.sigma(output))
     }
 
     /// Each output's R², about the mean if there is an intercept and about 0 if not.
     pub fn r2(&self) -> Vec<f64> {
-        self.with_fit(|fit, values| {
-            values.extend((0..self.shape().outputs).map(|output| fit.r2(output)))
-        })
+        self.figures(Stat::R2, self.shape().outputs, |fit, output| fit.r2(output))
     }
 
     /// The table of coefficients with their t and p values. Print it with `{}`.
     pub fn summary(&self) -> Summary<T> {
-        Summary::new(&self.model.engine, &self.names, &mut scratch::<T>(self.shape()))
+        self.model.summary(&self.names, &mut self.reading_space().scratch)
     }
 
     /// For each row and output, the SD of the prediction's error for a new row of weight 1.
@@ -119,15 +125,16 @@ impl<T: Scalar> Rls<T> {
     /// # Errors
     /// As [`Rls::predict`].
     pub fn predict_std<'a>(&self, x: impl Into<Values<'a, T>>) -> Result<Vec<f64>, Error> {
-        let x = self.features(x)?;
-        let (batch, trace) = (Batch::features(self.config(), x)?, self.predict(x)?);
-        Ok(self.with_fit(|fit, values| fit.prediction_stds(&batch, trace.determined(), values)))
+        let stds = self.predict_stat(x.into(), Stat::PredStd)?;
+        Ok(stds.into_iter().map(|std| std.re().widen()).collect())
     }
 
     /// A⁻¹ over the terms, row by row, where A is XᴴWX plus the ridge: the textbook's P. The rows
     /// and columns of undetermined terms are 0.
     pub fn inverse_gram(&self) -> Vec<T> {
-        self.with_fit(|fit, values| fit.inverse_gram(values))
+        self.figures(Stat::Covariance, self.shape().terms().pow(2), |fit, index| {
+            Some(fit.inverse(index)).filter(|value| !value.is_missing()).unwrap_or(T::zero())
+        })
     }
 
     /// The textbook's gain K for a next step with these rows: for each term, a value for each row.
@@ -140,7 +147,7 @@ impl<T: Scalar> Rls<T> {
         x: impl Into<Values<'a, T>>,
         weights: Option<&[T::Real]>,
     ) -> Result<Vec<T>, Error> {
-        if self.model.queue.is_some() {
+        if self.config().window.is_some() {
             return Err(Error::Incompatible(
                 "a window's steps also remove rows, so it has no single gain",
             ));
@@ -152,7 +159,7 @@ impl<T: Scalar> Rls<T> {
             Matrix::strided(&zero, x.rows(), shape.outputs, (0, 0))?,
             weights,
         )?;
-        let (mut engine, scratch) = (self.model.engine.clone(), &mut self.space.chunks.clone());
+        let (mut engine, scratch) = (self.model.engine.clone(), &mut self.space.scratch.clone());
         engine.fade(self.config().decay.growth(1.0), scratch);
         engine.learn(&batch, Growth::Steady(1.0), None, scratch);
 
@@ -170,10 +177,51 @@ impl<T: Scalar> Rls<T> {
         Ok(gain)
     }
 
-    fn with_fit<V>(&self, read: impl FnOnce(&mut Fit<'_, T>, &mut Vec<V>)) -> Vec<V> {
-        let mut values = Vec::new();
-        read(&mut Fit::new(&self.model.engine, &mut scratch::<T>(self.shape())), &mut values);
-        values
+    fn reading_space(&self) -> Workspace<T> {
+        Workspace::for_reading(self.shape(), 0)
+    }
+
+    /// A list of values from the record that `stat` needs.
+    fn figures<V>(
+        &self,
+        stat: Stat,
+        count: usize,
+        value: impl Fn(Fit<'_, T>, usize) -> V,
+    ) -> Vec<V> {
+        let engine = &self.model.engine;
+        let records = Records::of(engine, &[stat], &mut self.reading_space().scratch);
+        let fits = records.fits(engine);
+        (0..count).map(|index| value(fits.get(0), index)).collect()
+    }
+
+    fn coefficients(&self) -> Vec<T> {
+        let outputs = self.shape().outputs;
+        self.figures(Stat::Coef, self.shape().terms() * outputs, |fit, index| {
+            fit.coefficient_or_zero(index / outputs, index % outputs)
+        })
+    }
+
+    fn standard_errors(&self) -> Vec<f64> {
+        let outputs = self.shape().outputs;
+        self.figures(Stat::Stderr, self.shape().terms() * outputs, |fit, index| {
+            fit.spread(index / outputs) * fit.stderr_scale(index % outputs)
+        })
+    }
+
+    /// A statistic of the predictions of some rows.
+    fn predict_stat(&self, x: Values<'_, T>, stat: Stat) -> Result<Vec<T>, Error> {
+        stat.check::<T>()?;
+        let rows = Batch::features(self.config(), self.features(x)?)?;
+        let mut trace = Trace::zeros(rows.len(), self.shape().outputs);
+        let mut values = vec![T::zero(); rows.len() * stat.width(self.shape())];
+        let lists = &mut [&mut values[..]];
+        let results = Results { out: trace.outputs(), stats: &[stat], lists, withholds: false };
+        self.model.predict(
+            &rows,
+            results,
+            &mut Workspace::for_reading(self.shape(), rows.len()),
+        )?;
+        Ok(values)
     }
 
     fn of_features<V>(&self, mut terms: Vec<V>) -> Vec<V> {
@@ -197,15 +245,7 @@ impl<T: Real> Rls<T> {
         x: impl Into<Values<'a, T>>,
         level: f64,
     ) -> Result<(Vec<T>, Vec<T>), Error> {
-        let x = self.features(x)?;
-        let freedom = Sample::of(&self.model.engine).degrees_of_freedom();
-        let (quantile, trace) = (Quantile::new(level)?.at(freedom), self.predict(x)?);
-        let reaches = self.predict_std(x)?.into_iter().map(|std| T::narrow(quantile * std));
-        Ok(trace
-            .prediction()
-            .iter()
-            .zip(reaches)
-            .map(|(&centre, reach)| (centre - reach, centre + reach))
-            .unzip())
+        let ends = self.predict_stat(x.into(), Stat::Interval(level))?;
+        Ok(ends.chunks_exact(2).map(|ends| (ends[0], ends[1])).unzip())
     }
 }

@@ -1,19 +1,17 @@
 //! Calls on any number of rows: `filter` and `fit`.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
-use leastwise_core::{Batch, Error, Matrix, Outputs, Scalar};
+use leastwise_core::{Batch, Error, Outputs, Scalar};
 
-use super::clock::Stepping;
-use super::model::{Model, Wanted, Workspace};
-use super::stretches::{Output, Stream};
-use super::{Rls, row_nanoseconds};
-use crate::stats::Recorder;
+use super::Rls;
+use crate::model::{
+    Model, Output, Results, Stepping, Stream, Withheld, Workspace, make_null, row_nanoseconds,
+};
 use crate::trace::write_errors;
 use crate::{Rows, Stat};
-
-/// Results are finished in pieces of about this many values, which stay in the cache.
-const PIECE_VALUES: usize = 1 << 14;
 
 /// Where the results of consecutive rows go.
 pub(super) struct Lists<'a, T> {
@@ -21,6 +19,15 @@ pub(super) struct Lists<'a, T> {
     pub values: Vec<&'a mut [T]>,
     /// One list, or none if predictions that are not determined are to be NaN.
     pub determined: Vec<&'a mut [bool]>,
+}
+
+impl<T> Lists<'_, T> {
+    fn reborrow(&mut self) -> Lists<'_, T> {
+        Lists {
+            values: self.values.iter_mut().map(|list| &mut **list).collect(),
+            determined: self.determined.iter_mut().map(|list| &mut **list).collect(),
+        }
+    }
 }
 
 impl<T: Scalar> Output for Lists<'_, T> {
@@ -31,11 +38,12 @@ impl<T: Scalar> Output for Lists<'_, T> {
 
 /// A call's rows, with their sizes and times checked.
 struct Call<'a, T: Scalar> {
-    x: Matrix<'a, T>,
-    y: Matrix<'a, T>,
-    weights: Option<&'a [T::Real]>,
+    rows: Batch<'a, T>,
     stepping: Stepping<'a>,
     stats: &'a [Stat],
+    /// The predictions that have been withheld, by the first row of each part of the call that has
+    /// been taken. A part that is taken again replaces its list.
+    withheld: Mutex<BTreeMap<usize, Vec<Withheld>>>,
 }
 
 impl<T: Scalar> Call<'_, T> {
@@ -43,62 +51,46 @@ impl<T: Scalar> Call<'_, T> {
     fn take(
         &self,
         model: &mut Model<T>,
-        rows: Range<usize>,
-        wanted: Wanted<'_, T>,
-        space: &mut Workspace,
-    ) -> Result<(), Error> {
-        let data = (self.x.slice(rows.clone()), self.y.slice(rows.clone()));
-        let weights = self.weights.map(|weights| &weights[rows.clone()]);
-        let learned =
-            model.check_and_run(data, weights, self.stepping.slice(rows.clone()), wanted, space);
-        learned.map_err(|error| error.after_rows(rows.start))
-    }
-
-    fn take_all(
-        &self,
-        model: &mut Model<T>,
-        rows: Range<usize>,
+        part: Range<usize>,
         lists: Option<&mut Lists<'_, T>>,
-        space: &mut Workspace,
+        space: &mut Workspace<T>,
     ) -> Result<(), Error> {
-        let shape = model.engine.config().shape;
-        let Some(Lists { values, determined }) = lists else {
-            return self.take(model, rows, Wanted::NOTHING, space);
+        let Some(lists) = lists.filter(|lists| !lists.values.is_empty()) else {
+            let rows = self.rows.slice(part.clone());
+            let learned = model.learn(&rows, self.stepping.slice(part.clone()), None, space);
+            return learned.map_err(|error| error.after_rows(part.start));
         };
-        let [predictions, errors, stats @ ..] = &mut values[..] else {
-            return self.take(model, rows, Wanted::NOTHING, space);
-        };
-        let width = shape.outputs + self.stats.iter().map(|stat| stat.width(shape)).sum::<usize>();
-        let length = Some(PIECE_VALUES / width)
-            .filter(|&rows| rows > 512)
-            .unwrap_or((32 * PIECE_VALUES / width).clamp(1, 512));
-        let (mut recorder, mut flags) = (Recorder::new(shape, self.stats)?, Vec::new());
-        for first in (0..rows.len()).step_by(length) {
-            let piece = first..rows.len().min(first + length);
-            let (place, given) = (
-                first * shape.outputs..piece.end * shape.outputs,
-                rows.start + first..rows.start + piece.end,
-            );
-            flags.resize(if determined.is_empty() { piece.len() } else { 0 }, false);
-            let flagged =
-                determined.first_mut().map_or(&mut flags[..], |all| &mut all[piece.clone()]);
-            let out = Outputs { predictions: &mut predictions[place.clone()], determined: flagged };
-            recorder.iter_mut().for_each(|recorder| recorder.restart(shape.outputs));
-            self.take(
-                model,
-                given.clone(),
-                Wanted { out: Some(out), recorder: recorder.as_mut() },
-                space,
-            )?;
-            Outputs { predictions: &mut predictions[place.clone()], determined: &mut flags }
-                .null_undetermined();
-            write_errors(self.y.slice(given), &predictions[place.clone()], &mut errors[place]);
-            for (list, (stat, values)) in
-                stats.iter_mut().zip(recorder.iter().flat_map(Recorder::lists))
-            {
-                list[first * stat.width(shape)..][..values.len()].copy_from_slice(values);
+        let shape = model.config().shape;
+        let width = self.stats.iter().map(|stat| stat.width(shape)).sum();
+        let mut rest = lists.reborrow();
+        let mut flags = Vec::new();
+        let mut withheld = Vec::new();
+        let mut first = part.start;
+        // Each piece is finished while it is still in the cache.
+        while first < part.end {
+            let piece = first..part.end.min(first + model.run_rows(width));
+            let Lists { mut values, mut determined } = rest.cut(piece.len(), part.end - first);
+            let [predictions, errors, lists @ ..] = &mut values[..] else { break };
+            let gives_nulls = determined.is_empty();
+            flags.resize(if gives_nulls { piece.len() } else { 0 }, false);
+            let mut out =
+                Outputs { predictions, determined: determined.pop().unwrap_or(&mut flags) };
+            let rows = self.rows.slice(piece.clone());
+            let all = out.slice(0..piece.len(), shape.outputs);
+            let results =
+                Results { out: all, stats: self.stats, lists, withholds: model.config().withhold };
+            let learned =
+                model.learn(&rows, self.stepping.slice(piece.clone()), Some(results), space);
+            learned.map_err(|error| error.after_rows(first))?;
+            if gives_nulls {
+                make_null(&mut out, &space.withheld);
+            } else {
+                withheld.extend(space.withheld.iter().map(|place| place.after_rows(first)));
             }
+            write_errors(rows.y(), out.predictions, errors);
+            first = piece.end;
         }
+        self.withheld.lock().unwrap_or_else(PoisonError::into_inner).insert(part.start, withheld);
         Ok(())
     }
 }
@@ -110,40 +102,45 @@ impl<T: Scalar> Rls<T> {
         row_nanoseconds(self.config(), stats)
     }
 
+    /// Learns all the rows or none. Returns the predictions that are withheld, unless they are NaN.
     pub(super) fn carry_on(
         &mut self,
         rows: &Rows<'_, T>,
         stats: &[Stat],
         mut lists: Lists<'_, T>,
         afresh: bool,
-    ) -> Result<(), Error> {
-        let ((x, y), shape) = (rows.matrices(self.shape())?, self.shape());
+    ) -> Result<Vec<Withheld>, Error> {
+        let shape = self.shape();
+        let (x, y) = rows.matrices(shape)?;
         let stepping = Stepping::new(rows.times, rows.batch_size, false)?;
         self.model.check_steps(stepping, x.rows(), afresh)?;
-        Recorder::<T>::new(shape, stats)?;
+        stats.iter().try_for_each(Stat::check::<T>)?;
         // Checking a long input as it is learned saves a pass over memory, but a bad value must
         // then undo the rows before it. That pays only while a copy of the model is cheap beside
         // the rows.
         let is_long = x.rows() > 1024.max(4 * (x.columns() + self.model.window_rows()));
         let before = is_long.then(|| self.model.clone());
+        let mut rows = Batch::unchecked(self.config(), x, y, rows.weights)?;
         if !is_long {
-            Batch::new(self.config(), x, y, rows.weights)?;
+            rows = rows.check(self.config().backend)?;
         }
         if afresh {
             self.model.reset();
         }
-        let call = Call { x, y, weights: rows.weights, stepping, stats };
+        let call = Call { rows, stepping, stats, withheld: Mutex::default() };
         let stats = (!lists.values.is_empty()).then_some(stats);
         let learned =
             if is_long && self.threads.parts(x.rows() as f64 * self.row_nanoseconds(stats)) > 1 {
                 let stream =
                     Stream { line: &stepping, rows: 0..x.rows(), stats, threads: self.threads };
                 stream.run(&mut self.model, lists, |model, rows, lists| {
-                    call.take_all(model, rows, lists, &mut Workspace::new::<T>(shape))
+                    call.take(model, rows, lists, &mut Workspace::new(shape))
                 })
             } else {
-                call.take_all(&mut self.model, 0..x.rows(), Some(&mut lists), &mut self.space)
+                call.take(&mut self.model, 0..x.rows(), Some(&mut lists), &mut self.space)
             };
-        learned.inspect_err(|_| before.into_iter().for_each(|before| self.model = before))
+        learned.inspect_err(|_| before.into_iter().for_each(|before| self.model = before))?;
+        let withheld = call.withheld.into_inner().unwrap_or_else(PoisonError::into_inner);
+        Ok(withheld.into_values().flatten().collect())
     }
 }

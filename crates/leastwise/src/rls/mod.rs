@@ -1,32 +1,17 @@
 //! The model that users hold: learning and predicting here, the rest in the submodules.
 
-mod clock;
 mod combine;
 mod inspect;
 mod long_call;
-mod model;
 mod saved;
-mod step_blocks;
-mod stretches;
-mod time;
-mod timeline;
-mod window;
 
 use std::fmt;
 
-use leastwise_core::{
-    Batch, Chunk, Decay, Error, Matrix, Outputs, Scalar, Settings, Shape, Window, scratch_chunks,
-};
+use leastwise_core::{Batch, Decay, Error, Matrix, Outputs, Scalar, Settings, Shape, Window};
 
-pub(crate) use self::clock::{Clock, Stepping};
 use self::long_call::Lists;
-pub(crate) use self::model::{Model, Wanted, Workspace, row_nanoseconds, scratch};
 pub use self::saved::AnyRls;
-pub(crate) use self::stretches::{Learned, Output, Stream};
-pub(crate) use self::time::{Stamp, Time};
-pub(crate) use self::timeline::Timeline;
-pub use self::window::MAX_WINDOW_VALUES;
-pub(crate) use self::window::Queue;
+use crate::model::{Model, Results, Stepping, Withheld, Workspace, make_null};
 use crate::{Names, Rows, SettingValue, Spec, Stat, TableError, Threads, Trace, Values};
 
 /// The largest batch that [`Rls::update`] has room for from the start.
@@ -55,7 +40,7 @@ const PIECE_BYTES: usize = 256 << 10;
 pub struct Rls<T: Scalar> {
     model: Model<T>,
     names: Names,
-    space: Workspace,
+    space: Workspace<T>,
     /// The result of the latest `update`.
     step: Trace<T>,
     threads: Threads,
@@ -67,17 +52,18 @@ impl<T: Scalar> Rls<T> {
     /// # Errors
     /// If a setting is out of range, two conflict, or the model would be larger than the limits.
     pub fn new(settings: &Settings<'_, T>) -> Result<Self, Error> {
-        Ok(Self::around(Model::new(settings)?, Names::default()))
+        Ok(Self::around(Model::new(settings, None)?, Names::default()))
     }
 
     fn around(mut model: Model<T>, names: Names) -> Self {
-        let shape = model.engine.config().shape;
-        if let Some(queue) = &mut model.queue {
-            queue.reserve();
-        }
+        let shape = model.config().shape;
+        let mut space = Workspace::new(shape);
         let mut step = Trace::zeros(UPDATE_ROOM, shape.outputs);
+        model.reserve();
+        space.reserve(shape, UPDATE_ROOM);
         step.error.reserve(step.prediction.len());
-        Self { model, names, space: Workspace::new::<T>(shape), step, threads: Threads::default() }
+        step.withheld.reserve(step.prediction.len());
+        Self { model, names, space, step, threads: Threads::default() }
     }
 
     /// Learns a row or a batch as one step, and returns its predictions and errors from before it.
@@ -93,8 +79,10 @@ impl<T: Scalar> Rls<T> {
         let (batch, stepping) = self.check_step(&rows)?;
         self.step.prediction.resize(batch.len() * batch.y().columns(), T::zero());
         self.step.determined.resize(batch.len(), false);
-        let wanted = Wanted { out: Some(self.step.outputs()), recorder: None };
-        self.model.run(&batch, stepping, wanted, &mut self.space);
+        let results = Results::predictions(self.step.outputs(), self.model.config());
+        self.model.learn(&batch, stepping, Some(results), &mut self.space)?;
+        self.step.withheld.clear();
+        self.step.add_withheld(&self.space.withheld);
         self.step.fill_errors(batch.y());
         Ok(&self.step)
     }
@@ -103,15 +91,13 @@ impl<T: Scalar> Rls<T> {
     ///
     /// # Errors
     /// As [`Rls::update`], or if `out` has the wrong size.
-    pub fn update_into(&mut self, rows: Rows<'_, T>, out: Outputs<'_, T>) -> Result<(), Error> {
+    pub fn update_into(&mut self, rows: Rows<'_, T>, mut out: Outputs<'_, T>) -> Result<(), Error> {
         let (batch, stepping) = self.check_step(&rows)?;
         self.check_outputs(&out, batch.len())?;
-        self.model.run(
-            &batch,
-            stepping,
-            Wanted { out: Some(out), recorder: None },
-            &mut self.space,
-        );
+        let results =
+            Results::predictions(out.slice(0..batch.len(), batch.y().columns()), self.config());
+        self.model.learn(&batch, stepping, Some(results), &mut self.space)?;
+        self.space.withheld.iter().for_each(|place| out.determined[place.row] = false);
         Ok(())
     }
 
@@ -130,11 +116,13 @@ impl<T: Scalar> Rls<T> {
     pub fn filter_with(&mut self, rows: Rows<'_, T>, stats: &[Stat]) -> Result<Trace<T>, Error> {
         let (shape, count) = (self.shape(), rows.matrices(self.shape())?.0.rows());
         let mut trace = Trace::for_filter(count, shape, stats)?;
-        let Trace { prediction, error, determined, stats: lists } = &mut trace;
+        let Trace { prediction, error, determined, stats: lists, .. } = &mut trace;
         let values =
             [prediction, error].into_iter().chain(lists.iter_mut().map(|list| &mut list.1));
         let values = values.map(Vec::as_mut_slice).collect();
-        self.carry_on(&rows, stats, Lists { values, determined: vec![determined] }, false)?;
+        let withheld =
+            self.carry_on(&rows, stats, Lists { values, determined: vec![determined] }, false)?;
+        trace.add_withheld(&withheld);
         Ok(trace)
     }
 
@@ -156,7 +144,7 @@ impl<T: Scalar> Rls<T> {
         widths.zip(&out).try_for_each(|(width, list)| {
             Error::expect("results", count.saturating_mul(width), list.len())
         })?;
-        self.carry_on(&rows, stats, Lists { values: out, determined: Vec::new() }, false)
+        self.carry_on(&rows, stats, Lists { values: out, determined: Vec::new() }, false).map(drop)
     }
 
     /// Forgets all earlier rows, and learns these.
@@ -165,7 +153,7 @@ impl<T: Scalar> Rls<T> {
     /// As [`Rls::update`]. The earlier rows are then not forgotten.
     pub fn fit(&mut self, rows: Rows<'_, T>) -> Result<&mut Self, Error> {
         self.carry_on(&rows, &[], Lists { values: Vec::new(), determined: Vec::new() }, true)
-            .map(|()| self)
+            .map(|_| self)
     }
 
     /// Learns the rows in order, after those so far.
@@ -174,7 +162,7 @@ impl<T: Scalar> Rls<T> {
     /// As [`Rls::update`].
     pub fn partial_fit(&mut self, rows: Rows<'_, T>) -> Result<&mut Self, Error> {
         self.carry_on(&rows, &[], Lists { values: Vec::new(), determined: Vec::new() }, false)
-            .map(|()| self)
+            .map(|_| self)
     }
 
     /// Predicts rows from the fit as it stands, and learns nothing.
@@ -184,7 +172,9 @@ impl<T: Scalar> Rls<T> {
     pub fn predict<'a>(&self, x: impl Into<Values<'a, T>>) -> Result<Trace<T>, Error> {
         let x = self.features(x)?;
         let mut trace = Trace::zeros(x.rows(), self.shape().outputs);
-        self.predict_into(x, trace.outputs()).map(|()| trace)
+        let withheld = self.predict_rows(x, trace.outputs())?;
+        trace.add_withheld(&withheld);
+        Ok(trace)
     }
 
     /// As [`Rls::predict`], with the predictions written to the caller's memory.
@@ -197,17 +187,59 @@ impl<T: Scalar> Rls<T> {
         mut out: Outputs<'_, T>,
     ) -> Result<(), Error> {
         let x = self.features(x)?;
-        // The engine gathers products in whatever it is given beyond what it needs.
-        let spare = (x.rows() * size_of::<T>() / size_of::<Chunk>()).min(512);
-        let scratch = &mut vec![Chunk::ZERO; scratch_chunks::<T>(self.shape(), false) + spare];
         self.check_outputs(&out, x.rows())?;
-        for piece in self.pieces(x.rows()) {
-            let out = out.slice(piece.clone(), self.shape().outputs);
-            let predicted =
-                self.model.engine.check_and_predict(x.slice(piece.clone()), out, scratch);
-            predicted.map_err(|error| error.after_rows(piece.start))?;
-        }
+        let withheld = self.predict_rows(x, out.slice(0..x.rows(), self.shape().outputs))?;
+        withheld.iter().for_each(|place| out.determined[place.row] = false);
         Ok(())
+    }
+
+    /// As [`Rls::predict_into`], but a prediction that is null is NaN. Returns how many of those
+    /// were withheld.
+    ///
+    /// ```
+    /// use leastwise::{Rls, Rows, Settings};
+    ///
+    /// let mut model = Rls::<f64>::new(&Settings::new(1))?;
+    /// model.fit(Rows::new(&[0.0, 1.0, 2.0], &[1.0, 3.0, 5.0]))?;
+    /// let mut predictions = [0.0; 2];
+    /// assert_eq!(model.predict_or_null(&[3.0, f64::NAN], &mut predictions)?, 0);
+    /// assert!((predictions[0] - 7.0).abs() < 1e-12 && predictions[1].is_nan());
+    /// # Ok::<(), leastwise::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`Rls::predict_into`].
+    pub fn predict_or_null<'a>(
+        &self,
+        x: impl Into<Values<'a, T>>,
+        predictions: &mut [T],
+    ) -> Result<usize, Error> {
+        let x = self.features(x)?;
+        let out = &mut Outputs { predictions, determined: &mut vec![false; x.rows()] };
+        self.check_outputs(out, x.rows())?;
+        let withheld = self.predict_rows(x, out.slice(0..x.rows(), self.shape().outputs))?;
+        make_null(out, &withheld);
+        Ok(withheld.len())
+    }
+
+    /// Predicts rows, and returns the predictions that are withheld.
+    fn predict_rows(
+        &self,
+        x: Matrix<'_, T>,
+        mut out: Outputs<'_, T>,
+    ) -> Result<Vec<Withheld>, Error> {
+        let space = &mut Workspace::for_reading(self.shape(), x.rows());
+        let mut withheld = Vec::new();
+        for piece in self.pieces(x.rows()) {
+            let rows = Batch::unchecked_features(self.config(), x.slice(piece.clone()))?;
+            let results =
+                Results::predictions(out.slice(piece.clone(), self.shape().outputs), self.config());
+            self.model
+                .predict(&rows, results, space)
+                .map_err(|error| error.after_rows(piece.start))?;
+            withheld.extend(space.withheld.iter().map(|place| place.after_rows(piece.start)));
+        }
+        Ok(withheld)
     }
 
     /// Limits the threads that long calls of `filter` and `fit` use. This is not saved.
@@ -225,7 +257,9 @@ impl<T: Scalar> Rls<T> {
     /// # Errors
     /// If the model has a window and has learned rows, whose fades would no longer be known.
     pub fn set_decay(&mut self, decay: Decay) -> Result<(), Error> {
-        if self.model.queue.is_some() && self.model.clock.steps > 0 && decay != self.config().decay
+        if self.config().window.is_some()
+            && self.model.clock.steps > 0
+            && decay != self.config().decay
         {
             return Err(Error::Incompatible(
                 "forgetting cannot change once a window holds rows; reset the model first",
@@ -244,9 +278,7 @@ impl<T: Scalar> Rls<T> {
         let spec = Spec::of(&old).changed(name, value)?;
         let numeric_times = matches!(old.window, Some(Window::Span(_)));
         let new = spec.model_settings::<T>(old.shape.features, old.shape.outputs, numeric_times)?;
-        let config = new.config()?;
-        self.model.engine.adjust(&config)?;
-        Ok(self.model.opening.adjust(&config)?)
+        Ok(self.model.engine.adjust(&new.config()?)?)
     }
 
     /// As [`Rls::set_decay`], for a new λ.

@@ -5,7 +5,7 @@ use std::path::Path;
 use leastwise_core::{Complex, Scalar, StateVisitor, Window};
 
 use super::Rls;
-use super::model::Model;
+use crate::model::Model;
 use crate::model_file::{self, FileError, Frame, Kind, Part, Reader, Writer};
 use crate::{Names, Scope, Spec};
 
@@ -137,7 +137,7 @@ fn read_shape<T: Scalar>(
     let mut prior = vec![T::zero(); features * outputs];
     prior.iter_mut().for_each(|prior| reader.scalar(prior));
     let settings = spec.model_settings(features, outputs, numeric_times).or(Err("settings"))?;
-    Model::new(&settings.ridges(&ridges).prior(&prior)).or(Err("settings"))
+    Model::new(&settings.ridges(&ridges).prior(&prior), None).or(Err("settings"))
 }
 
 fn read_names(reader: &mut Reader<'_>) -> Option<Names> {
@@ -147,30 +147,4 @@ fn read_names(reader: &mut Reader<'_>) -> Option<Names> {
         weight: reader.texts()?.pop(),
         target_table: reader.word() != 0,
     })
-}
-
-impl<T: Scalar> Model<T> {
-    /// Visits everything learned, which takes at most `words` words. Each time takes two if it is
-    /// `exact`. An error names the part that is afterwards invalid.
-    pub fn visit(
-        &mut self,
-        visitor: &mut impl StateVisitor,
-        words: usize,
-        exact: bool,
-    ) -> Result<(), Part> {
-        let require = |valid, part| if valid == Some(true) { Ok(()) } else { Err(part) };
-        let Self { engine, opening, clock, queue } = self;
-        require(visitor.section(b"clk", |visitor| clock.visit(visitor, exact)), "clock")?;
-        require(visitor.section(b"fit", |visitor| engine.visit_state(visitor)), "fit")?;
-        if clock.is_open() {
-            require(visitor.section(b"opn", |visitor| opening.visit_state(visitor)), "open step")?;
-        }
-        if let Some(queue) = queue {
-            let valid = visitor.section(b"win", |visitor| {
-                queue.visit(visitor, (words, exact), engine.config(), clock)
-            });
-            require(valid, "rows in the window")?;
-        }
-        Ok(())
-    }
 }

@@ -55,9 +55,9 @@ settings! {
         /// delay.
         delay: Option<Length> = None => Form::Length, Table, Fixed,
             "How long after its row a target becomes known. One step is no delay";
-        /// Predictions are withheld until the group has learned this many rows of the target.
+        /// A fit of fewer rows than this gives no results.
         min_rows: u64 = 0 => Form::Count { least: 0 }, Table, Fixed,
-            "Withhold a group's predictions until it has learned this many rows [default: 0]";
+            "Give no results from a fit of fewer rows than this [default: 0]";
         /// The rows of a group in a step, where there is no time column.
         batch_size: usize = 1 => Form::Count { least: 1 }, Table, Fixed,
             "The rows in a step. No row of a step sees another [default: 1]";
@@ -90,6 +90,11 @@ settings! {
         /// Whether the windup guard is on.
         guard: bool = true => Form::Flag, Model, Fixed,
             "Go on forgetting what is known about an input while it lies idle";
+        /// Whether a prediction is withheld if it is far outside anything seen, and the fit is
+        /// unsure of it.
+        withhold: bool = true => Form::Flag, Model, Free,
+            "Give every prediction, even one that is far outside anything seen and that the fit is \
+             unsure of";
     }
 }
 
@@ -141,7 +146,7 @@ impl Spec {
     /// # Ok::<(), leastwise::Error>(())
     /// ```
     pub fn of(config: &Config) -> Self {
-        let Config { shape, decay, lasting_ridge, window, guard, backend: _ } = *config;
+        let Config { shape, decay, lasting_ridge, window, guard, withhold, backend: _ } = *config;
         let is_from_forgetting = Decay::from_forgetting(decay.forgetting()) == Ok(decay);
         Self {
             forgetting: (decay.forgets() && is_from_forgetting).then(|| decay.forgetting()),
@@ -154,6 +159,7 @@ impl Spec {
             intercept: shape.intercept,
             // It is the window that has turned the guard off.
             guard: guard || window.is_some(),
+            withhold,
             ..Self::default()
         }
     }
@@ -181,7 +187,7 @@ impl Spec {
     ) -> Result<Settings<'a, T>, TableError> {
         #[rustfmt::skip]
         let Self {
-            forgetting, half_life, window, lasting_ridge, intercept, guard,
+            forgetting, half_life, window, lasting_ridge, intercept, guard, withhold,
             ridge: _, prior: _,
             y: _, x: _, by: _, time: _, weight: _, lags: _, delay: _, min_rows: _, batch_size: _,
         } = *self;
@@ -189,7 +195,8 @@ impl Spec {
             .outputs(outputs)
             .intercept(intercept)
             .lasting_ridge(lasting_ridge)
-            .guard(guard);
+            .guard(guard)
+            .withhold(withhold);
         if let Some(forgetting) = forgetting {
             settings = settings.forgetting(forgetting);
         }
@@ -210,6 +217,7 @@ impl Spec {
             y: _, x: _, by: _, time: _, weight: _, min_rows: _, ridge: _, prior: _,
             // The `Config` answers for these.
             forgetting: _, half_life: _, window: _, lasting_ridge: _, intercept: _, guard: _,
+            withhold: _,
         } = self;
         let looks_back = lags.iter().flat_map(|(_, lags)| lags).any(|&lag| lag > 0);
         !looks_back && delay.is_none() && *batch_size == 1

@@ -1,6 +1,6 @@
 //! Student's t distribution, as the statistics need it.
 
-use leastwise_core::{Error, Real, Scalar};
+use leastwise_core::{Error, Scalar};
 use statrs::distribution::{Continuous, ContinuousCDF, Normal, StudentsT};
 
 /// Above this many degrees of freedom, the incomplete beta function behind Student's t loses
@@ -10,11 +10,6 @@ const NEARLY_NORMAL: f64 = 3e4;
 /// Above this many, the library's quantile loses digits, so the corrected normal's is refined
 /// instead.
 const FEW: f64 = 50.0;
-
-/// A coefficient's t value. For a complex one, its modulus.
-pub(super) fn t_value<T: Scalar>(coefficient: T, stderr: f64) -> f64 {
-    (if T::COMPLEX { coefficient.modulus() } else { coefficient.re() }).widen() / stderr
-}
 
 /// The chance of a t value at least this far from 0, if the true coefficient is 0.
 pub(super) fn p_value<T: Scalar>(t: f64, freedom: f64) -> f64 {
@@ -35,7 +30,7 @@ pub(super) fn p_value<T: Scalar>(t: f64, freedom: f64) -> f64 {
 /// How many SDs an interval of some level reaches to each side.
 #[derive(Clone, Copy)]
 pub(crate) struct Quantile {
-    probability: f64,
+    level: f64,
     /// The latest degrees of freedom and result. Under forgetting or in a window they soon settle.
     latest: (f64, f64),
 }
@@ -43,25 +38,29 @@ pub(crate) struct Quantile {
 impl Quantile {
     pub fn new(level: f64) -> Result<Self, Error> {
         Error::require(level > 0.0 && level < 1.0, "level", level, "between 0 and 1")?;
-        Ok(Self { probability: 0.5 + level / 2.0, latest: (f64::NAN, f64::NAN) })
+        Ok(Self { level, latest: (f64::NAN, f64::NAN) })
+    }
+
+    pub fn level(&self) -> f64 {
+        self.level
     }
 
     pub fn at(&mut self, freedom: f64) -> f64 {
         if (freedom - self.latest.0).abs() <= 1e-12 * freedom {
             return self.latest.1;
         }
+        let probability = 0.5 + self.level / 2.0;
         let Ok(student) = StudentsT::new(0.0, 1.0, freedom) else { return f64::NAN };
         let quantile = if freedom < 0.999 {
             // The tails are then so heavy that the quantile is beyond the library, and beyond use.
             f64::NAN
         } else if freedom <= FEW {
-            student.inverse_cdf(self.probability)
+            student.inverse_cdf(probability)
         } else {
-            let z = Normal::standard().inverse_cdf(self.probability);
+            let z = Normal::standard().inverse_cdf(probability);
             let start = (freedom * (z * z / (freedom - 0.5)).exp_m1()).sqrt();
-            let newton = |t: f64, _| {
-                t + (student.sf(t) - (1.0 - self.probability)) / student.ln_pdf(t).exp()
-            };
+            let newton =
+                |t: f64, _| t + (student.sf(t) - (1.0 - probability)) / student.ln_pdf(t).exp();
             if freedom > NEARLY_NORMAL { start } else { (0..2).fold(start, newton) }
         };
         self.latest = (freedom, quantile);

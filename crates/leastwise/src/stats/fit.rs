@@ -1,152 +1,233 @@
-//! The uncertainty of one fit.
+//! The statistics of a fit, from its record. Each formula stands here once, and null is NaN.
+//!
+//! With A = XᴴWX plus the ridge, W₁ and W₂ the sums of the rows' fades and squared fades, and k the
+//! number of determined terms:
+//!
+//! ```text
+//! σ² = SSE / (W₁ − k·W₂/W₁)        Cov θ = σ²·A⁻¹·W₂/W₁
+//! ```
+//!
+//! Without forgetting that is weighted least squares. With it, the textbook's σ²·A⁻¹ would be twice
+//! too large, because faded rows are no noisier than new ones.
 
-use leastwise_core::{Batch, Chunk, Real, Scalar, Shape};
+use leastwise_core::{Chunk, Engine, Real, RecordLayout, Scalar, Shape};
 
-use super::{HeapEngine, Sample};
+/// An engine whose memory is on the heap.
+pub(crate) type HeapEngine<T> = Engine<T, Vec<Chunk>>;
 
-/// Reads statistics from an engine. Lists are appended to `values`, and null is NaN.
-pub(crate) struct Fit<'a, T: Scalar> {
-    engine: &'a HeapEngine<T>,
-    scratch: &'a mut [Chunk],
-    shape: Shape,
-    pub sample: Sample,
+/// Records, with the settings of the model that they are of.
+pub(crate) struct Fits<'a, T> {
+    pub shape: Shape,
+    layout: &'a RecordLayout,
+    records: &'a [f64],
+    ridge: &'a [f64],
+    prior: &'a [T],
 }
 
-impl<'a, T: Scalar> Fit<'a, T> {
+impl<'a, T: Scalar> Fits<'a, T> {
     #[inline]
-    pub fn new(engine: &'a HeapEngine<T>, scratch: &'a mut [Chunk]) -> Self {
-        Self { engine, scratch, shape: engine.config().shape, sample: Sample::of(engine) }
+    pub(super) fn new(
+        engine: &'a HeapEngine<T>,
+        layout: &'a RecordLayout,
+        records: &'a [f64],
+    ) -> Self {
+        let shape = engine.config().shape;
+        Self { shape, layout, records, ridge: engine.ridge(), prior: engine.prior() }
+    }
+
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> Fit<'_, T> {
+        Fit { fits: self, record: &self.records[index * self.layout.width..][..self.layout.width] }
+    }
+}
+
+/// One fit. A method panics if the record lacks a figure that it reads.
+#[derive(Clone, Copy)]
+pub(crate) struct Fit<'a, T> {
+    fits: &'a Fits<'a, T>,
+    record: &'a [f64],
+}
+
+/// What an output's t values have in common.
+#[derive(Clone, Copy)]
+pub(crate) struct Noise {
+    /// A standard error over its term's spread.
+    scale: f64,
+    /// If the residuals are only rounding, how far that could have moved a coefficient whose spread
+    /// is 1. Otherwise it is negative.
+    rounding: f64,
+}
+
+impl<T: Scalar> Fit<'_, T> {
+    #[inline(always)]
+    fn number(&self, start: usize, index: usize) -> T {
+        let part = |offset: usize| T::Real::narrow(self.record[start + offset]);
+        if T::COMPLEX {
+            T::from_parts(part(2 * index), part(2 * index + 1))
+        } else {
+            T::from_f64(self.record[start + index])
+        }
+    }
+
+    #[inline(always)]
+    fn sample(&self, index: usize) -> f64 {
+        self.record[self.fits.layout.sample.start + index]
+    }
+
+    /// The number of rows in the fit.
+    #[inline(always)]
+    pub fn rows(&self) -> f64 {
+        self.sample(0)
+    }
+
+    /// W₂/W₁
+    #[inline(always)]
+    fn shrinkage(&self) -> f64 {
+        self.sample(2) / self.sample(1)
+    }
+
+    /// W₁²/W₂
+    #[inline(always)]
+    pub fn effective_rows(&self) -> f64 {
+        if self.rows() == 0.0 { 0.0 } else { self.sample(1) / self.shrinkage() }
+    }
+
+    /// The effective rows less the determined terms, if that is more than rounding.
+    #[inline(always)]
+    pub fn degrees_of_freedom(&self) -> f64 {
+        let freedom = self.effective_rows() - self.sample(3);
+        if freedom > 1e-6 { freedom } else { f64::NAN }
+    }
+
+    #[inline(always)]
+    pub fn coefficient(&self, term: usize, output: usize) -> T {
+        self.number(self.fits.layout.coefficients.start, term * self.fits.shape.outputs + output)
+    }
+
+    /// Copies each term's coefficient for each output.
+    #[inline(always)]
+    pub fn copy_coefficients(&self, to: &mut [T]) {
+        let start = self.fits.layout.coefficients.start;
+        to.iter_mut().enumerate().for_each(|(index, to)| *to = self.number(start, index));
+    }
+
+    /// The same, but 0 if the term is undetermined.
+    #[inline(always)]
+    pub fn coefficient_or_zero(&self, term: usize, output: usize) -> T {
+        let coefficient = self.coefficient(term, output);
+        if coefficient.is_missing() { T::zero() } else { coefficient }
+    }
+
+    #[inline(always)]
+    pub fn held(&self, term: usize) -> f64 {
+        self.record[self.fits.layout.held.start + term]
+    }
+
+    #[inline(always)]
+    pub fn recursive_residual(&self, output: usize) -> T {
+        self.number(self.fits.layout.recursive_residuals.start, output)
+    }
+
+    /// An element of A⁻¹, counted row by row.
+    #[inline(always)]
+    pub fn inverse(&self, index: usize) -> T {
+        self.number(self.fits.layout.inverse.start, index)
     }
 
     /// The weighted sum of squared residuals, without the ridge term.
-    fn residual_squares(&mut self, output: usize) -> f64 {
-        let (objective, ridge) =
-            (self.engine.sums_of_squares(output).objective, self.engine.ridge());
-        if ridge.iter().all(|&ridge| ridge == 0.0) {
+    #[inline(always)]
+    fn residual_squares(&self, output: usize) -> f64 {
+        let objective = self.record[self.fits.layout.squares.start + 2 * output];
+        if self.fits.layout.ridge_fade.is_empty() {
             return objective;
         }
-        let coefficients =
-            self.engine.coefficients(output, self.scratch).skip(self.shape.intercept.into());
-        let prior = self.engine.prior().iter().skip(output).step_by(self.shape.outputs);
-        let distances = coefficients
-            .zip(prior)
-            .map(|(coefficient, &prior)| (coefficient - prior).modulus().widen());
-        let penalty: f64 =
-            distances.zip(ridge).map(|(distance, ridge)| ridge * distance * distance).sum();
-        (objective - self.engine.weight_sums().ridge_fade * penalty).max(0.0)
+        (objective - self.record[self.fits.layout.ridge_fade.start] * self.penalty(output)).max(0.0)
     }
 
-    pub fn sigma(&mut self, output: usize) -> f64 {
-        let squares = self.residual_squares(output);
-        self.sample.sigma(squares)
+    /// Σρ·|θ − θ₀|²
+    fn penalty(&self, output: usize) -> f64 {
+        let Fits { shape, ridge, prior, .. } = self.fits;
+        let penalty = |(feature, ridge): (usize, &f64)| {
+            let coefficient =
+                self.coefficient_or_zero(feature + usize::from(shape.intercept), output);
+            ridge
+                * (coefficient - prior[feature * shape.outputs + output]).modulus().widen().powi(2)
+        };
+        ridge.iter().enumerate().map(penalty).sum()
     }
 
-    pub fn r2(&mut self, output: usize) -> f64 {
-        let total = self.engine.sums_of_squares(output).total;
+    #[inline(always)]
+    fn total_squares(&self, output: usize) -> f64 {
+        self.record[self.fits.layout.squares.start + 2 * output + 1]
+    }
+
+    /// σ²·W₂/W₁, which turns A⁻¹ into the coefficients' covariance.
+    #[inline(always)]
+    pub fn covariance_scale(&self, output: usize) -> f64 {
+        self.residual_squares(output) / self.degrees_of_freedom()
+    }
+
+    #[inline(always)]
+    pub fn sigma(&self, output: usize) -> f64 {
+        (self.covariance_scale(output) / self.shrinkage()).sqrt()
+    }
+
+    /// The SD of the error in predicting a row x of this weight, whose leverage is x·A⁻¹·xᴴ.
+    #[inline(always)]
+    pub fn prediction_std(&self, output: usize, weight: f64, leverage: f64) -> f64 {
+        self.covariance_scale(output).sqrt()
+            * ((weight * self.shrinkage()).recip() + leverage).sqrt()
+    }
+
+    #[inline(always)]
+    pub fn r2(&self, output: usize) -> f64 {
+        let total = self.total_squares(output);
         if total > 0.0 { 1.0 - self.residual_squares(output) / total } else { f64::NAN }
     }
 
-    /// For each term, each output's coefficient, with 0 if it is undetermined.
-    #[inline]
-    pub fn coefficients(&mut self, values: &mut Vec<T>) {
-        let Shape { outputs, .. } = self.shape;
-        if outputs == 1 {
-            return values.extend(self.engine.coefficients(0, self.scratch));
-        }
-        let table = grow(values, self.shape.terms() * outputs, T::zero());
-        for output in 0..outputs {
-            let column = table[output..].iter_mut().step_by(outputs);
-            column
-                .zip(self.engine.coefficients(output, self.scratch))
-                .for_each(|(to, from)| *to = from);
-        }
+    /// R² adjusted for the terms. `is_centred` says whether R² is about the mean.
+    #[inline(always)]
+    pub fn adjusted_r2(&self, output: usize, is_centred: bool) -> f64 {
+        let total_freedom = self.effective_rows() - f64::from(is_centred);
+        1.0 - (1.0 - self.r2(output)) * total_freedom / self.degrees_of_freedom()
     }
 
-    /// For each term, each output's standard error.
-    pub fn standard_errors(&mut self, values: &mut Vec<f64>) {
-        let Shape { outputs, .. } = self.shape;
-        let table = grow(values, self.shape.terms() * outputs, 0.0);
-        for (output, sigma) in table[..outputs].iter_mut().enumerate() {
-            *sigma = self.sigma(output);
-        }
-        // The first term's places hold the σs, so they are overwritten last.
-        for (term, undetermined) in self.engine.undetermined().enumerate().rev() {
-            let spread = if undetermined {
-                f64::NAN
-            } else {
-                self.engine.inverse_diagonal(term, self.scratch)
-            };
-            for output in 0..outputs {
-                table[term * outputs + output] =
-                    table[output] * (spread * self.sample.shrinkage).sqrt();
-            }
-        }
+    /// A standard error over its term's spread.
+    #[inline(always)]
+    pub fn stderr_scale(&self, output: usize) -> f64 {
+        self.covariance_scale(output).sqrt()
     }
 
-    pub fn inverse_gram(&mut self, values: &mut Vec<T>) {
-        let terms = self.shape.terms();
-        for (term, row) in
-            grow(values, terms * terms, T::zero()).chunks_exact_mut(terms).enumerate()
-        {
-            row[term] = T::one();
-            self.engine.apply_inverse(row, self.scratch);
-            // That gave a column, and A⁻¹ is Hermitian.
-            row.iter_mut().for_each(|value| *value = value.conjugate());
-        }
+    /// The root of a term's element on the diagonal of A⁻¹.
+    #[inline(always)]
+    pub fn spread(&self, term: usize) -> f64 {
+        self.record[self.fits.layout.spreads.start + term]
     }
 
-    /// For each output, the terms' covariance matrix.
-    pub fn covariance(&mut self, values: &mut Vec<T>) {
-        let (start, terms) = (values.len(), self.shape.terms());
-        self.inverse_gram(values);
-        for (term, _) in
-            self.engine.undetermined().enumerate().filter(|(_, undetermined)| *undetermined)
-        {
-            for other in 0..terms {
-                values[start + term * terms + other] = T::from_f64(f64::NAN);
-                values[start + other * terms + term] = T::from_f64(f64::NAN);
-            }
-        }
-        (1..self.shape.outputs)
-            .for_each(|_| values.extend_from_within(start..start + terms * terms));
-        for (output, matrix) in values[start..].chunks_exact_mut(terms * terms).enumerate() {
-            let variance = T::Real::narrow(self.sigma(output).powi(2) * self.sample.shrinkage);
-            matrix.iter_mut().for_each(|value| *value = value.times(variance));
-        }
+    #[inline(always)]
+    pub fn noise(&self, output: usize) -> Noise {
+        // Downdating may magnify rounding errors this many times.
+        let relative = T::Real::CANCELLATION * T::Real::EPSILON;
+        let magnitude = self.record[self.fits.layout.magnitudes.start + output];
+        let squares = relative * relative * self.fits.shape.terms() as f64 * magnitude;
+        let rounding = if self.residual_squares(output) > squares {
+            -1.0
+        } else if self.total_squares(output) > 0.0 {
+            squares.sqrt()
+        } else {
+            // A target that has never moved is evidence of nothing.
+            f64::INFINITY
+        };
+        Noise { scale: self.stderr_scale(output), rounding }
     }
 
-    /// For each row and output, the SD of its prediction's error. A row of weight 0 counts as of
-    /// weight 1.
-    pub fn prediction_stds(
-        &mut self,
-        rows: &Batch<'_, T>,
-        determined: &[bool],
-        values: &mut Vec<f64>,
-    ) {
-        let Shape { outputs, .. } = self.shape;
-        let table = grow(values, rows.len() * outputs, 0.0);
-        for (output, sigma) in table.iter_mut().take(outputs).enumerate() {
-            *sigma = self.sigma(output);
-        }
-        for row in (0..rows.len()).rev() {
-            let weight =
-                Some(rows.given_weight(row).widen()).filter(|&weight| weight > 0.0).unwrap_or(1.0);
-            let leverage = if determined[row] {
-                self.engine.leverage(rows, row, self.scratch)
-            } else {
-                f64::NAN
-            };
-            for output in 0..outputs {
-                table[row * outputs + output] =
-                    table[output] * self.sample.widening(weight, leverage);
-            }
-        }
+    /// A coefficient over its standard error, or for a complex one the modulus of that. It is null
+    /// if the coefficient and the residuals are both nothing but rounding.
+    #[inline(always)]
+    pub fn t(&self, term: usize, output: usize, noise: Noise) -> f64 {
+        let coefficient = self.coefficient(term, output);
+        let size = if T::COMPLEX { coefficient.modulus() } else { coefficient.re() }.widen();
+        let spread = self.spread(term);
+        if size.abs() <= noise.rounding * spread { f64::NAN } else { size / (spread * noise.scale) }
     }
-}
-
-/// Appends `count` copies of `value`, and returns them.
-fn grow<V: Copy>(values: &mut Vec<V>, count: usize, value: V) -> &mut [V] {
-    let start = values.len();
-    values.resize(start + count, value);
-    &mut values[start..]
 }

@@ -1,6 +1,8 @@
 //! The statistics that can be asked for row by row.
 
-use leastwise_core::Shape;
+use leastwise_core::{Error, Scalar, Shape};
+
+use super::distribution::Quantile;
 
 /// A statistic that [`Rls::filter_with`](crate::Rls::filter_with) can give for each row.
 ///
@@ -38,11 +40,17 @@ pub enum Stat {
     RecursiveResidual,
     /// For each term and output, 1 while the guard is holding the term, and otherwise 0.
     Held,
+    /// Each output's residual in the row itself, from the fit that includes it.
+    Residual,
+    /// For each output, the number of rows in the fit.
+    Rows,
+    /// Each output's R², adjusted for the number of terms.
+    AdjR2,
 }
 
 impl Stat {
     /// The statistics' names in Python and on the command line.
-    pub const NAMES: [&'static str; 12] = [
+    pub const NAMES: [&'static str; 15] = [
         "coef",
         "coef_before",
         "stderr",
@@ -55,6 +63,9 @@ impl Stat {
         "interval",
         "recursive_residual",
         "held",
+        "residual",
+        "rows",
+        "adj_r2",
     ];
 
     /// The statistic with one of the [`NAMES`](Self::NAMES). `level` is for an interval.
@@ -72,6 +83,9 @@ impl Stat {
             Self::Interval(level),
             Self::RecursiveResidual,
             Self::Held,
+            Self::Residual,
+            Self::Rows,
+            Self::AdjR2,
         ];
         Self::NAMES.into_iter().zip(stats).find(|(known, _)| *known == name).map(|(_, stat)| stat)
     }
@@ -85,8 +99,22 @@ impl Stat {
                 }
                 Self::Covariance => shape.terms() * shape.terms(),
                 Self::Interval(_) => 2,
-                Self::Sigma | Self::R2 | Self::PredStd | Self::RecursiveResidual => 1,
+                Self::Sigma
+                | Self::R2
+                | Self::AdjR2
+                | Self::Rows
+                | Self::PredStd
+                | Self::Residual
+                | Self::RecursiveResidual => 1,
             }
+    }
+
+    /// How many columns one output has in a table.
+    pub(crate) fn columns(self, terms: usize) -> usize {
+        match self {
+            Self::Covariance => terms * (terms + 1) / 2,
+            _ => self.width(Shape { features: terms, outputs: 1, intercept: false }),
+        }
     }
 
     /// The names of one output's columns in a table, such as `coef_intercept`.
@@ -105,6 +133,9 @@ impl Stat {
             }
             Self::Sigma => only(&["sigma"]),
             Self::R2 => only(&["r2"]),
+            Self::AdjR2 => only(&["adj_r2"]),
+            Self::Rows => only(&["rows"]),
+            Self::Residual => only(&["residual"]),
             Self::PredStd => only(&["pred_std"]),
             Self::Interval(_) => only(&["pred_low", "pred_high"]),
             Self::RecursiveResidual => only(&["recursive_residual"]),
@@ -125,7 +156,24 @@ impl Stat {
         }
     }
 
-    pub(super) fn looks_back(self) -> bool {
+    /// Checks that a model of this number type can give the statistic.
+    pub(crate) fn check<T: Scalar>(&self) -> Result<(), Error> {
+        match *self {
+            Self::Interval(_) if T::COMPLEX => {
+                Err(Error::Incompatible("complex predictions have no interval; ask for their SD"))
+            }
+            Self::Interval(level) => Quantile::new(level).map(drop),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether it is a row's error against a fit that the row has just been given to.
+    pub(crate) fn is_residual(&self) -> bool {
+        matches!(self, Self::Residual | Self::RecursiveResidual)
+    }
+
+    /// Whether it describes the fit that made the row's prediction.
+    pub(super) fn looks_back(&self) -> bool {
         matches!(self, Self::CoefBefore | Self::PredStd | Self::Interval(_))
     }
 }

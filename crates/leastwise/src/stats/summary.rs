@@ -4,8 +4,10 @@ use std::fmt;
 
 use leastwise_core::{Chunk, Config, Real, Scalar, Window};
 
-use super::distribution::{p_value, t_value};
-use super::{Fit, HeapEngine};
+use super::distribution::p_value;
+use super::fit::HeapEngine;
+use super::records::Records;
+use super::stat::Stat;
 use crate::Names;
 
 /// A fit's coefficients and statistics. `{}` prints them as a table. What does not exist yet is
@@ -39,6 +41,8 @@ pub struct TargetSummary<T> {
     pub sigma: f64,
     /// R².
     pub r2: f64,
+    /// How many of its predictions have been withheld as absurd.
+    pub withheld: u64,
     /// The intercept, if there is one, and then the features.
     pub terms: Vec<Coefficient<T>>,
 }
@@ -63,41 +67,37 @@ pub struct Coefficient<T> {
 
 impl<T: Scalar> Summary<T> {
     pub(crate) fn new(engine: &HeapEngine<T>, names: &Names, scratch: &mut [Chunk]) -> Self {
-        let (config, fit) = (*engine.config(), &mut Fit::new(engine, scratch));
-        let (mut coefficients, mut stderrs, freedom) =
-            (Vec::new(), Vec::new(), fit.sample.degrees_of_freedom());
-        fit.coefficients(&mut coefficients);
-        fit.standard_errors(&mut stderrs);
-        let mut target = |(output, name)| {
-            let terms =
-                names.terms(config.shape).into_iter().zip(engine.undetermined().zip(engine.held()));
-            let terms = terms.enumerate().map(|(i, (term, (undetermined, held)))| {
-                let (coef, stderr) = (
-                    coefficients[i * config.shape.outputs + output],
-                    stderrs[i * config.shape.outputs + output],
-                );
-                let t = t_value(coef, stderr);
-                Coefficient {
-                    term,
-                    coef: (!undetermined).then_some(coef),
-                    stderr,
-                    t,
-                    p: p_value::<T>(t, freedom),
-                    held,
-                }
-            });
+        let config = *engine.config();
+        let records = Records::of(engine, &[Stat::T, Stat::Held], scratch);
+        let fits = records.fits(engine);
+        let fit = fits.get(0);
+        let freedom = fit.degrees_of_freedom();
+        let coefficient = |index: usize, term: String, output: usize| {
+            let t = fit.t(index, output, fit.noise(output));
+            Coefficient {
+                term,
+                coef: Some(fit.coefficient(index, output)).filter(|coef| !coef.is_missing()),
+                stderr: fit.spread(index) * fit.stderr_scale(output),
+                t,
+                p: p_value::<T>(t, freedom),
+                held: fit.held(index) > 0.0,
+            }
+        };
+        let target = |(output, name)| {
+            let terms = names.terms(config.shape).into_iter().enumerate();
             TargetSummary {
                 name,
-                terms: terms.collect(),
+                terms: terms.map(|(index, term)| coefficient(index, term, output)).collect(),
                 sigma: fit.sigma(output),
                 r2: fit.r2(output),
+                withheld: 0,
             }
         };
         Self {
             config,
-            targets: names.outputs(config.shape).into_iter().enumerate().map(&mut target).collect(),
+            targets: names.outputs(config.shape).into_iter().enumerate().map(target).collect(),
             rows: engine.weight_sums().rows,
-            effective_rows: fit.sample.effective_rows,
+            effective_rows: fit.effective_rows(),
             degrees_of_freedom: freedom,
             guard_actions: engine.guard_actions(),
             durations: [None, None],
@@ -109,11 +109,11 @@ impl<T: Real> Summary<T> {
     /// A summary of each target alone, in double precision.
     pub fn by_target(self) -> impl Iterator<Item = Summary<f64>> {
         let Self { config, rows, effective_rows, degrees_of_freedom, guard_actions, .. } = self;
-        self.targets.into_iter().map(move |TargetSummary { name, sigma, r2, terms }| {
+        self.targets.into_iter().map(move |TargetSummary { name, sigma, r2, withheld, terms }| {
             let terms = terms.into_iter().map(|Coefficient { term, coef, stderr, t, p, held }| {
                 Coefficient { term, coef: coef.map(Real::widen), stderr, t, p, held }
             });
-            let targets = vec![TargetSummary { name, sigma, r2, terms: terms.collect() }];
+            let targets = vec![TargetSummary { name, sigma, r2, withheld, terms: terms.collect() }];
             let durations = self.durations.clone();
             Summary {
                 config,

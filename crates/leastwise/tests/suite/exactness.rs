@@ -116,6 +116,7 @@ impl<T: Scalar> Case<T> {
             .ridges(&s.ridges)
             .prior(&self.prior)
             .lasting_ridge(s.lasting_ridge)
+            .withhold(false)
             .backend(backend);
         Rls::new(&s.window.map_or(settings, |window| settings.window(window))).unwrap()
     }

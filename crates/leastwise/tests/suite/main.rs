@@ -12,6 +12,7 @@ mod oracle;
 mod random;
 mod rank;
 mod reference;
+mod routes;
 mod saved;
 mod small;
 mod statistics;

@@ -135,7 +135,7 @@ fn each_rows_statistics_follow_their_definitions() {
 }
 
 /// `R2` makes a call go a row at a time, which is what the test above checks.
-fn check_noise_in_blocks<T: Scalar>(tolerance: f64) {
+fn check_noise_in_long_calls<T: Scalar>(tolerance: f64) {
     for seed in 0..60 {
         let random = &mut Random::new(seed);
         let (k, m, n) = (random.pick(&[0, 1, 4, 9, 20, 70]), random.pick(&[1, 3]), 700);
@@ -166,24 +166,29 @@ fn check_noise_in_blocks<T: Scalar>(tolerance: f64) {
         stats.extend(random.chance(0.5).then_some(Stat::PredStd));
         stats.extend((random.chance(0.3) && !T::COMPLEX).then_some(Stat::Interval(0.9)));
         let settings = Settings::new(k).outputs(m).forgetting(random.pick(&[1.0, 0.995]));
-        let [blocks, alone] = [&stats[..], &[&stats[..], &[Stat::R2]].concat()].map(|stats| {
-            let trace = Rls::new(&settings).unwrap().filter_with(rows, stats).unwrap();
-            let settled = |&stat: &Stat| {
-                let values = trace.stat(stat).unwrap();
-                values[values.len() / n * (2 * k + 20)..].to_vec()
-            };
-            let values = stats.iter().filter(|&&stat| stat != Stat::R2).flat_map(settled);
-            values.flat_map(|value| [value.re().widen(), value.im().widen()]).collect::<Vec<_>>()
+        // A call of one row can only take the row kernel.
+        let [together, alone] = [n, 1].map(|length| {
+            let mut model = Rls::new(&settings).unwrap();
+            let mut lists = vec![Vec::new(); stats.len()];
+            for first in (0..n).step_by(length) {
+                let rows = rows.slice(model.shape(), first..first + length).unwrap();
+                let trace = model.filter_with(rows, &stats).unwrap();
+                for (list, &stat) in lists.iter_mut().zip(&stats) {
+                    list.extend_from_slice(trace.stat(stat).unwrap());
+                }
+            }
+            let settled = lists.iter().flat_map(|list| &list[list.len() / n * (2 * k + 20)..]);
+            settled.flat_map(|value| [value.re().widen(), value.im().widen()]).collect::<Vec<_>>()
         });
-        assert_close(&blocks, &alone, tolerance);
+        assert_close(&together, &alone, tolerance);
     }
 }
 
 #[test]
-fn blocks_give_the_statistics_of_single_rows() {
-    check_noise_in_blocks::<f64>(1e-11);
-    check_noise_in_blocks::<Complex<f64>>(1e-11);
-    check_noise_in_blocks::<f32>(1e-3);
+fn long_calls_give_the_statistics_of_single_rows() {
+    check_noise_in_long_calls::<f64>(1e-11);
+    check_noise_in_long_calls::<Complex<f64>>(1e-11);
+    check_noise_in_long_calls::<f32>(1e-3);
 }
 
 #[test]

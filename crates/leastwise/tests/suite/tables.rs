@@ -1,7 +1,9 @@
 //! `Regression` in model files, and with very many groups. Python's tests check it against direct
 //! solves.
 
-use leastwise::{Column, FileError, Kind, Regression, Rls, Rows, Settings, Spec, Stat, Table};
+use leastwise::{
+    Column, FileError, Kind, Regression, Rls, Rows, Settings, Spec, Stat, Table, Totals,
+};
 
 use crate::random::Random;
 use crate::saved::{fixture, forge};
@@ -72,7 +74,8 @@ fn version_1_files_still_open_whole() {
         assert!(
             loaded.spec() == fresh.spec()
                 && loaded.keys().eq(fresh.keys())
-                && loaded.totals() == fresh.totals()
+                && loaded.totals()
+                    == Totals { withheld: vec![0; fresh.spec().y.len()], ..fresh.totals() }
         );
         loaded.continue_step();
         assert_close(

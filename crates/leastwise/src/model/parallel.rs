@@ -13,8 +13,11 @@ use std::ops::Range;
 use leastwise_core::{Config, Error, Scalar};
 
 use super::clock::Clock;
-use super::model::{Model, row_nanoseconds};
+use super::route::row_nanoseconds;
+use super::state::Model;
 use super::timeline::Timeline;
+use super::withholding::Screen;
+use super::workspace::Workspace;
 use crate::{Stat, Threads};
 
 /// Rows that are this many half-lives old weigh less than 10⁻²⁴.
@@ -28,6 +31,9 @@ pub(crate) trait Learned: Clone + Send + Sync {
 
     fn models(&self) -> impl Iterator<Item = &Model<Self::Number>>;
     fn models_mut(&mut self) -> impl Iterator<Item = &mut Model<Self::Number>>;
+    /// Each target's screen, in order.
+    fn screens(&self) -> Vec<&Screen>;
+    fn screens_mut(&mut self) -> Vec<&mut Screen>;
     /// Adds the rows of a stretch that follows on.
     fn follow(&mut self, stretch: &Self) -> Result<(), Error>;
 
@@ -41,14 +47,10 @@ pub(crate) trait Learned: Clone + Send + Sync {
         vec![0]
     }
 
-    /// Brings anything beside the models into line with their counts of rows.
-    fn recount(&mut self) {}
-
     /// The same, ready to fit a stretch.
     fn for_stretch(&self) -> Self {
         let mut blank = self.clone();
-        blank.models_mut().for_each(Model::start_stretch);
-        blank.recount();
+        blank.models_mut().for_each(Model::start_without_ridge);
         blank
     }
 }
@@ -64,8 +66,16 @@ impl<T: Scalar> Learned for Model<T> {
         std::iter::once(self)
     }
 
+    fn screens(&self) -> Vec<&Screen> {
+        self.screens.iter().collect()
+    }
+
+    fn screens_mut(&mut self) -> Vec<&mut Screen> {
+        self.screens.iter_mut().collect()
+    }
+
     fn follow(&mut self, stretch: &Self) -> Result<(), Error> {
-        self.merge(stretch, &mut super::scratch::<T>(self.engine.config().shape))
+        self.merge(stretch, &mut Workspace::<T>::for_reading(self.config().shape, 0).scratch)
     }
 }
 
@@ -168,17 +178,17 @@ impl<L: Timeline> Stream<'_, L> {
         {
             match ends.get_mut(index).and_then(Option::take) {
                 Some(end) if index == 0 => *state = end,
-                Some(mut end) if confirms(state, &guesses[index]) => {
+                Some(mut end) if confirms(state, &guesses[index], &end) => {
                     let pairs: Vec<_> = guesses[index].models().zip(state.models()).collect();
                     let origins = end.origins(state);
                     for (end, origin) in end.models_mut().zip(origins) {
                         let (guess, truth) = pairs[origin];
-                        end.engine.recount(&guess.engine, &truth.engine);
-                        if end.clock.is_open() {
-                            end.opening.recount(&guess.engine, &truth.engine);
-                        }
+                        end.correct(guess, truth);
                     }
-                    end.recount();
+                    let known = guesses[index].screens().into_iter().zip(state.screens());
+                    for (screen, (guess, truth)) in end.screens_mut().into_iter().zip(known) {
+                        screen.correct(guess, truth);
+                    }
                     *state = end;
                 }
                 _ => take(state, rows.clone(), Some(out))?,
@@ -227,13 +237,29 @@ impl<L: Timeline> Stream<'_, L> {
     }
 }
 
-/// Whether going on from `guess` gives what going on from `truth` would.
-fn confirms<S: Learned>(truth: &S, guess: &S) -> bool {
+/// Whether going on from `guess`, which has led to `end`, gives what going on from `truth` would.
+fn confirms<S: Learned>(truth: &S, guess: &S, end: &S) -> bool {
+    let withheld = |state: &S| state.screens().iter().map(|screen| screen.withheld).sum::<u64>();
+    // A guess may know too narrow a range of targets, which can only make it withhold more.
+    let withholds_nothing = withheld(end) == withheld(guess);
     truth.is_like(guess)
-        && truth.models().zip(guess.models()).all(
-            |(Model { engine: truth, .. }, Model { engine: guess, .. })| {
-                truth.agrees_with(guess)
-                    && (truth.config().merges_exactly() || (truth.is_calm() && guess.is_calm()))
-            },
-        )
+        && truth.models().zip(guess.models()).all(|(truth, guess)| {
+            let rows = |model: &Model<_>| model.rows_learned().min(model.min_rows);
+            let mut screens = truth.screens.iter().zip(&guess.screens);
+            truth.engine.agrees_with(&guess.engine)
+                && (truth.config().merges_exactly()
+                    || (truth.engine.is_calm() && guess.engine.is_calm()))
+                && rows(truth) == rows(guess)
+                && (withholds_nothing || screens.all(|(truth, guess)| truth.range == guess.range))
+        })
+}
+
+impl<T: Scalar> Model<T> {
+    /// Corrects the counts of a model that went on from `guess`, to what they would be from `truth`.
+    fn correct(&mut self, guess: &Self, truth: &Self) {
+        self.engine.recount(&guess.engine, &truth.engine);
+        if let Some(opening) = self.opening.as_mut().filter(|_| self.clock.is_open()) {
+            opening.recount(&guess.engine, &truth.engine);
+        }
+    }
 }

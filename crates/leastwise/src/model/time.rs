@@ -84,15 +84,9 @@ impl Stamp {
     #[inline]
     pub fn is_past(self, earlier: Self, length: Window) -> bool {
         match length {
-            Window::Steps(steps) => self.step - earlier.step >= steps,
+            Window::Steps(steps) => self.step.saturating_sub(earlier.step) >= steps,
             Window::Span(span) => self.time.is_past(earlier.time, span),
         }
-    }
-
-    /// As [`Time::visit`].
-    pub fn visit(&mut self, visitor: &mut impl StateVisitor, exact: bool) -> bool {
-        visitor.count(&mut self.step);
-        self.time.visit(visitor, exact)
     }
 
     /// Whether `later` could follow this.

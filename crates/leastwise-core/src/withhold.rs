@@ -1,0 +1,166 @@
+//! The rule for withholding a prediction that is absurd, although the fit that made it is exact.
+//!
+//! That happens just after start-up or a gap, in a thin window, or when an input wakes that has only
+//! jittered. A prediction is withheld if it is all of these:
+//!
+//! - **Unheard of:** outside the range of all the targets ever learned, widened by a tenth each way.
+//!   This spares holidays and other rare events.
+//! - **Far:** more than 4 of the target's SDs from its mean, over the rows in the fit.
+//! - **Unsure:** its own 95% confidence interval reaches over 3 of those SDs to each side.
+//! - **No plain extrapolation,** which is one whose interval excludes the mean and whose leverage is
+//!   under 25, such as a short trend or a step test.
+//!
+//! The first two tests take O(1) time, so only a rare row pays for its leverage.
+
+use bytemuck::{Pod, Zeroable};
+use num_traits::Float;
+
+use crate::{Real, Scalar};
+
+/// The share of the targets' range by which it is widened each way.
+const MARGIN: f64 = 0.1;
+/// In SDs of the target.
+const FAR: f64 = 4.0;
+const UNSURE: f64 = 3.0;
+const PLAIN_LEVERAGE: f64 = 25.0;
+/// Until it has faded to this, a ridge on every feature means that there is always a prediction.
+const LAST_OF_THE_RIDGE: f64 = 1e-3;
+
+/// The least and the greatest of an output's targets. A complex target counts as its modulus, with
+/// both signs.
+///
+/// ```
+/// use leastwise_core::TargetRange;
+///
+/// let mut range = TargetRange::default();
+/// [10.0, 20.0].into_iter().for_each(|target| range.include(target));
+/// assert!(range.lacks(20.5) && !range.widened::<f64>().lacks(20.5));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct TargetRange {
+    /// It is above `high` while there have been no targets.
+    pub low: f64,
+    /// The greatest target.
+    pub high: f64,
+}
+
+impl Default for TargetRange {
+    fn default() -> Self {
+        Self { low: f64::INFINITY, high: f64::NEG_INFINITY }
+    }
+}
+
+impl TargetRange {
+    /// Whether a value is outside the range. One that is missing is not.
+    #[inline(always)]
+    pub fn lacks<T: Scalar>(&self, value: T) -> bool {
+        let place = place(value);
+        (place < self.low) | (place > self.high)
+    }
+
+    /// Widens the range as far as a target.
+    #[inline]
+    pub fn include<T: Scalar>(&mut self, target: T) {
+        let high = place(target);
+        *self = self.joined(Self { low: if T::COMPLEX { -high } else { high }, high });
+    }
+
+    /// The range of the targets of both.
+    #[inline]
+    #[must_use]
+    pub fn joined(self, other: Self) -> Self {
+        Self { low: self.low.min(other.low), high: self.high.max(other.high) }
+    }
+
+    /// The range outside which a prediction of this number type is unheard of.
+    #[inline]
+    #[must_use]
+    pub fn widened<T: Scalar>(self) -> Self {
+        if self.low > self.high {
+            return self;
+        }
+        // The predictions of a target that has never moved differ from it by rounding.
+        let rounding = 100.0 * T::Real::CANCELLATION * T::Real::EPSILON * self.high.max(-self.low);
+        let margin = MARGIN * (self.high - self.low) + rounding;
+        Self { low: self.low - margin, high: self.high + margin }
+    }
+}
+
+#[inline(always)]
+fn place<T: Scalar>(value: T) -> f64 {
+    if T::COMPLEX { value.modulus() } else { value.re() }.widen()
+}
+
+/// What a fit knows of one output, as far as it takes to judge a prediction. The sums are in the
+/// engine's stored scale, so that taking a baseline is only copying.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Baseline {
+    /// The parts of the targets' mean, or 0 without an intercept.
+    pub(crate) mean: [f64; 2],
+    /// Their sum of squares about that.
+    pub(crate) total: f64,
+    pub(crate) objective: f64,
+    /// The sums of the rows' faded weights, of their fades and of their squared fades.
+    pub(crate) weights: f64,
+    pub(crate) fades: f64,
+    pub(crate) squared_fades: f64,
+    /// The ridge's weight, or 0 unless every feature has one.
+    pub(crate) ridge: f64,
+    /// The stored weight of a row that has not faded.
+    pub(crate) unit: f64,
+    pub(crate) rank: u32,
+    /// 1 if `mean` has been estimated, and otherwise 0.
+    pub(crate) means: u32,
+}
+
+impl Baseline {
+    /// The target's mean, which stands in for a withheld prediction where a number is promised.
+    pub fn mean<T: Scalar>(&self) -> T {
+        T::from_parts(T::Real::narrow(self.mean[0]), T::Real::narrow(self.mean[1]))
+    }
+
+    /// Whether a prediction that is outside the [widened](TargetRange::widened) range of its targets
+    /// is absurd. `leverage` gives its row's x·A⁻¹·xᴴ.
+    pub fn is_absurd<T: Scalar>(&self, prediction: T, leverage: impl FnOnce() -> f64) -> bool {
+        let effective_rows = self.fades * self.fades / self.squared_fades;
+        let correction = 1.0 - f64::from(self.means) / effective_rows;
+        let sd = Float::sqrt(self.total.max(0.0) / (self.weights * correction));
+        let distance = (prediction - self.mean()).modulus().widen();
+        let is_far = correction > 1e-9 && distance > FAR * sd;
+        if !is_far || self.ridge >= LAST_OF_THE_RIDGE * self.unit {
+            return false;
+        }
+        let freedom = effective_rows - f64::from(self.rank);
+        if freedom < 0.999 {
+            return true;
+        }
+        let leverage = leverage();
+        let variance = self.objective.max(0.0) / self.unit / freedom * leverage;
+        let half_width = student_quantile(freedom) * Float::sqrt(variance);
+        // The estimate's variance over the noise's, for a row of the usual weight.
+        let relative_leverage = leverage * self.weights / self.unit / effective_rows;
+        let is_plain = half_width < distance && relative_leverage < PLAIN_LEVERAGE;
+        !(half_width <= UNSURE * sd || is_plain)
+    }
+}
+
+/// The 97.5% point of Student's t, to about three digits from one degree of freedom on. The series
+/// in 1/ν is Cornish and Fisher's, with a last term that makes it exact at ν = 1.
+fn student_quantile(freedom: f64) -> f64 {
+    const SERIES: [f64; 7] =
+        [1.959_964, 2.372_271, 2.822_499, 2.555_85, 1.589_534, 0.732_898, 0.673_189];
+    SERIES.iter().rev().fold(0.0, |sum, term| sum / freedom + term)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn quantiles_are_those_of_the_tables() {
+        let table = [(1.0, 12.7062), (2.0, 4.3027), (3.0, 3.1824), (10.0, 2.2281), (120.0, 1.9799)];
+        for (freedom, quantile) in table {
+            assert!((super::student_quantile(freedom) / quantile - 1.0).abs() < 5e-4, "{freedom}");
+        }
+    }
+}

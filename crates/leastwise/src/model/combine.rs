@@ -1,0 +1,106 @@
+//! Reshaping what a model has learned: removing rows, merging two models, choosing outputs.
+
+use leastwise_core::{Batch, Chunk, Error, Real, Scalar};
+
+use super::state::Model;
+use super::time::Stamp;
+use crate::stats::HeapEngine;
+
+/// By how much `remove` and `merge` may magnify rounding errors: 10⁶ in f64, which leaves about
+/// nine digits, and 900 in f32. They cannot rebuild from the rows as a window can, so they allow
+/// more.
+fn limit<T: Scalar>() -> f64 {
+    T::Real::CANCELLATION * T::Real::CANCELLATION
+}
+
+/// Each leaves the model as it was if it fails.
+impl<T: Scalar> Model<T> {
+    pub fn select_outputs(&self, picks: &[usize]) -> Result<Self, Error> {
+        let select = |engine: &HeapEngine<T>| {
+            engine.select_outputs(picks, |chunks| vec![Chunk::ZERO; chunks])
+        };
+        let engine = select(&self.engine)?;
+        let features = engine.config().shape.features;
+        Ok(Self {
+            engine,
+            opening: self.open_step().map(select).transpose()?.map(Box::new),
+            queue: self.queue.as_ref().map(|queue| Box::new(queue.select_outputs(features, picks))),
+            screens: picks.iter().map(|&pick| self.screens[pick]).collect(),
+            ..*self
+        })
+    }
+
+    pub fn remove(&mut self, batch: &Batch<'_, T>, scratch: &mut [Chunk]) -> Result<(), Error> {
+        let (totals, decay) = (self.engine.weight_sums(), self.engine.config().decay);
+        if decay.forgets() || totals.fades != totals.rows as f64 || self.queue.is_some() {
+            return Err(Error::Incompatible(
+                "remove needs a model that has never forgotten and has no window",
+            ));
+        }
+        let mut engine = self.engine.clone();
+        if !(0..batch.len()).all(|row| engine.downdate(batch, row, 1.0, limit::<T>(), scratch)) {
+            return Err(Error::Inaccurate(
+                "these rows cannot be removed accurately: they dominate the fit, are all that \
+                 determines a column, or were never learned. Fit the remaining rows afresh",
+            ));
+        }
+        // An open step must not go on predicting from the rows that have gone.
+        if let Some(opening) = &mut self.opening {
+            (**opening).clone_from(&engine);
+        }
+        self.engine = engine;
+        Ok(())
+    }
+
+    pub fn merge(&mut self, later: &Self, scratch: &mut [Chunk]) -> Result<(), Error> {
+        let (ours, theirs, decay) = (self.clock, later.clock, self.engine.config().decay);
+        let refuse = |why| Err(Error::Incompatible(why));
+        if self.queue.is_some() || later.queue.is_some() {
+            return refuse("models with windows cannot be merged");
+        } else if ours.steps > 0 && theirs.steps > 0 && ours.timed != theirs.timed {
+            return refuse("a model with times cannot be merged with one without");
+        } else if ours.timed && theirs.timed && decay.forgets() && theirs.start < ours.now {
+            return refuse(
+                "under forgetting, the model to merge in must begin no earlier than this one ends",
+            );
+        } else if ours.lacking > 0 && theirs.steps > 0 && decay.forgets() {
+            return refuse(
+                "this model ends part-way through a batch, so the later one's batches do not \
+                 follow on",
+            );
+        }
+
+        let clock = ours.followed_by(&theirs);
+        // A stretch has no ridge, so a model that it begins must keep its own and fade it.
+        let begins =
+            ours.steps == 0 && theirs.steps > 0 && later.engine.weight_sums().ridge_fade == 0.0;
+        let from = if begins { theirs.first() } else { ours.stamp() };
+        let mut merged = |earlier: &HeapEngine<T>, later: &HeapEngine<T>, until: Stamp| {
+            let mut engine = earlier.clone();
+            if begins {
+                engine.fade(1.0, scratch);
+            }
+            let growth = decay.growth(clock.age(from, until));
+            engine.merge(later, growth, limit::<T>(), scratch).map(|()| engine)
+        };
+        let engine = merged(&self.engine, &later.engine, clock.stamp())?;
+        // Each part gives what it knew before the step that is now open.
+        let ours_open = self.open_step().filter(|_| ours.now == clock.now);
+        let theirs_open = later.open_step().filter(|_| !theirs.timed || theirs.now == clock.now);
+        let is_open = (ours_open.is_some(), theirs_open.is_some());
+        if clock.is_open() {
+            let earlier = ours_open.unwrap_or(&self.engine);
+            let known = theirs_open.unwrap_or(&later.engine);
+            let previous = || Stamp { step: clock.steps - 1, time: clock.previous };
+            let opening = merged(earlier, known, if theirs.steps > 1 { previous() } else { from })?;
+            self.opening = Some(Box::new(opening));
+        }
+        for (screen, other) in self.screens.iter_mut().zip(&later.screens) {
+            screen.opening = screen.known(is_open.0).joined(other.known(is_open.1));
+            screen.range = screen.range.joined(other.range);
+            screen.withheld += other.withheld;
+        }
+        (self.engine, self.clock) = (engine, clock);
+        Ok(())
+    }
+}

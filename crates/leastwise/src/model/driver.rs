@@ -1,0 +1,172 @@
+//! The one loop that takes rows through the kernels.
+//!
+//! Whichever route a row takes, it leaves the same things behind: its prediction and, as far as they
+//! are needed, its leverage and the record of the fit after it.
+
+use std::ops::Range;
+
+use leastwise_core::{Chunk, Error, Outputs, Scalar};
+
+use super::cursor::Cursor;
+use super::lanes::Lanes;
+use super::queue::Position;
+use super::route::{Route, Router};
+use super::schedule::{Predictors, Schedule};
+use crate::stats::{HeapEngine, Records};
+
+/// One run on its way through the kernels.
+pub(super) struct Driver<'a, T: Scalar> {
+    pub schedule: &'a Schedule<'a, T>,
+    /// `None` if the rows are only to be learned.
+    pub out: Option<Outputs<'a, T>>,
+    pub records: &'a mut Records<T>,
+    pub scratch: &'a mut [Chunk],
+}
+
+impl<T: Scalar> Driver<'_, T> {
+    /// Takes the engine through the run. Returns where that leaves its window, if it has one.
+    #[inline]
+    pub fn drive(
+        &mut self,
+        engine: &mut HeapEngine<T>,
+        lanes: &mut Lanes<T>,
+    ) -> Result<Position, Error> {
+        let schedule = self.schedule;
+        let end = schedule.learned.len();
+        let needs = self.out.as_ref().map(|_| &self.records.needs);
+        let router = Router::new(engine.config(), schedule, needs);
+        let mut cursor = Cursor::new(schedule, engine, 0);
+        let mut next = 0;
+        while next < end {
+            next = match router.choose(schedule, cursor.engine, next, lanes.free()) {
+                Route::Blocks(until) => self.take_blocks(&mut cursor, until)?,
+                Route::Lanes(until) => self.take_segment(&mut cursor, next..until, lanes)?,
+                Route::Step => self.take_step(&mut cursor, next..end)?,
+            };
+            if lanes.free() == 0 || (next == end && !lanes.segments.is_empty()) {
+                self.replay(cursor.engine, lanes)?;
+            }
+        }
+        cursor.advance(schedule, end, None, self.scratch)?;
+        if let Predictors::Matured(_) = schedule.predictors {
+            self.predict(cursor.engine, schedule.predicted_by(end..end + 1));
+        }
+        Ok(cursor.position)
+    }
+
+    /// Records fit 0, if it is needed.
+    #[inline]
+    pub fn describe_start(&mut self, engine: &HeapEngine<T>) {
+        if self.records.needs.before {
+            self.records.describe(0, engine, self.scratch);
+        }
+    }
+
+    /// Predicts some of the rows given from an engine as it stands.
+    #[inline]
+    pub fn predict(&mut self, engine: &HeapEngine<T>, rows: Range<usize>) {
+        let Some(out) = self.out.as_mut().filter(|_| !rows.is_empty()) else { return };
+        let given = &self.schedule.given;
+        let outputs = engine.config().shape.outputs;
+        engine.predict(&given.slice(rows.clone()), out.slice(rows.clone(), outputs), self.scratch);
+        self.records.note_leverages(engine, given, rows, self.scratch);
+    }
+
+    #[inline]
+    fn take_blocks(&mut self, cursor: &mut Cursor<'_, T>, until: usize) -> Result<usize, Error> {
+        let rows = self.schedule.predicted_by(cursor.fit..until);
+        let outputs = cursor.engine.config().shape.outputs;
+        let out =
+            self.out.as_mut().filter(|_| !rows.is_empty()).map(|out| out.slice(rows, outputs));
+        cursor.advance(self.schedule, until, out, self.scratch).map(|()| until)
+    }
+
+    /// Takes the first step among some fits. Returns the fit that it ends in.
+    #[inline]
+    fn take_step(
+        &mut self,
+        cursor: &mut Cursor<'_, T>,
+        fits: Range<usize>,
+    ) -> Result<usize, Error> {
+        let schedule = self.schedule;
+        cursor.advance(schedule, fits.start, None, self.scratch)?;
+        let due = schedule.predicted_by(fits.start..fits.start + 1);
+        let until = schedule.next_predictor(fits.start + 1).min(fits.end);
+        // The only row of a step gets its prediction free on its way through the factor.
+        let is_alone = due.len() == 1
+            && !matches!(schedule.predictors, Predictors::Matured(_))
+            && !self.records.needs.leverages;
+        if !is_alone {
+            self.predict(cursor.engine, due.clone());
+        }
+        if !is_alone && !self.records.needs.after {
+            cursor.advance(schedule, until, None, self.scratch)?;
+            self.records.describe(until, cursor.engine, self.scratch);
+            return Ok(until);
+        }
+        let outputs = cursor.engine.config().shape.outputs;
+        let mut out = self.out.as_mut().filter(|_| is_alone).map(|out| out.slice(due, outputs));
+        while cursor.fit < until {
+            let learned =
+                cursor.learn_one(schedule, out.take(), self.records.residuals(), self.scratch);
+            self.records.note_row(cursor.fit, learned);
+            self.records.describe(cursor.fit, cursor.engine, self.scratch);
+        }
+        Ok(until)
+    }
+
+    fn take_steps(
+        &mut self,
+        cursor: &mut Cursor<'_, T>,
+        mut fits: Range<usize>,
+    ) -> Result<(), Error> {
+        while !fits.is_empty() {
+            fits.start = self.take_step(cursor, fits.clone())?;
+        }
+        Ok(())
+    }
+
+    /// Gives a segment to the next free lane. Without a window the engine learns it first, and if
+    /// the rank rule or the guard then acts, which a lane cannot do, it goes a step at a time.
+    fn take_segment(
+        &mut self,
+        cursor: &mut Cursor<'_, T>,
+        fits: Range<usize>,
+        lanes: &mut Lanes<T>,
+    ) -> Result<usize, Error> {
+        if self.schedule.window.is_none() {
+            let start = lanes.keep_start(lanes.segments.len(), cursor.engine);
+            cursor.advance(self.schedule, fits.end, None, self.scratch)?;
+            if cursor.engine.has_decided_since(start) {
+                cursor.engine.clone_from(start);
+                cursor.fit = fits.start;
+                return self.take_steps(cursor, fits.clone()).map(|()| fits.end);
+            }
+        }
+        lanes.segments.push(fits.clone());
+        Ok(fits.end)
+    }
+
+    /// Replays the waiting segments, and takes a step at a time whatever the lanes have left undone.
+    fn replay(&mut self, engine: &HeapEngine<T>, lanes: &mut Lanes<T>) -> Result<(), Error> {
+        let schedule = self.schedule;
+        let Some(out) = &mut self.out else { return Ok(()) };
+        let mut segments: [_; leastwise_core::LANES] = Default::default();
+        segments[..lanes.segments.len()].clone_from_slice(&lanes.segments);
+        lanes.replay(schedule, engine, out, self.records, self.scratch);
+        for (lane, segment) in segments.into_iter().enumerate().take(lanes.segments.len()) {
+            let undone = lanes.segments[lane].clone();
+            if undone.is_empty() {
+                continue;
+            }
+            if schedule.window.is_some() {
+                lanes.keep_start(lane, engine);
+            }
+            let mut cursor = Cursor::new(schedule, &mut lanes.starts[lane], segment.start);
+            cursor.jump(schedule, undone.start, self.scratch);
+            self.take_steps(&mut cursor, undone)?;
+        }
+        lanes.segments.clear();
+        Ok(())
+    }
+}

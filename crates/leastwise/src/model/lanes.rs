@@ -1,0 +1,194 @@
+//! Gathering segments of a run until every lane has one, and replaying them together.
+
+use std::ops::Range;
+
+use leastwise_core::{
+    Chunk, Departures, Growth, LANES, Outputs, Predicted, Replay, Replayed, Scalar, Starts,
+    replay_chunks,
+};
+
+use super::queue::Queue;
+use super::schedule::{Predictors, Schedule};
+use crate::stats::{HeapEngine, Records};
+
+/// The segments that are waiting to be replayed, and the memory for that.
+pub(super) struct Lanes<T: Scalar> {
+    /// Each is a range of the run's fits.
+    pub segments: Vec<Range<usize>>,
+    /// The engine at the start of each. A window needs none, since its rows make the start.
+    pub starts: Vec<HeapEngine<T>>,
+    window: WindowLists,
+    /// For [`Predictors::Latest`] where leverages are wanted: 0, 1, 2, …
+    counting: Vec<u32>,
+    predictions: Vec<f64>,
+    memory: Vec<Chunk>,
+}
+
+impl<T: Scalar> Default for Lanes<T> {
+    fn default() -> Self {
+        Self {
+            segments: Vec::new(),
+            starts: Vec::new(),
+            window: WindowLists::default(),
+            counting: Vec::new(),
+            predictions: Vec::new(),
+            memory: Vec::new(),
+        }
+    }
+}
+
+impl<T: Scalar> Lanes<T> {
+    pub fn free(&self) -> usize {
+        LANES - self.segments.len()
+    }
+
+    /// Keeps a copy of the engine as the start of a lane's segment, and returns it.
+    pub fn keep_start(&mut self, lane: usize, engine: &HeapEngine<T>) -> &mut HeapEngine<T> {
+        match self.starts.get_mut(lane) {
+            Some(start) => start.clone_from(engine),
+            None => self.starts.resize(lane + 1, engine.clone()),
+        }
+        &mut self.starts[lane]
+    }
+
+    /// Replays the segments. Each is left holding the fits that its lane could not go on from.
+    pub fn replay(
+        &mut self,
+        schedule: &Schedule<'_, T>,
+        engine: &HeapEngine<T>,
+        out: &mut Outputs<'_, T>,
+        records: &mut Records<T>,
+        scratch: &mut [Chunk],
+    ) {
+        let config = engine.config();
+        let outputs = config.shape.outputs;
+        let given = schedule.given.len();
+        let x = schedule.given.x();
+        let predicted = match schedule.predictors {
+            Predictors::Opening => Predicted::Nothing,
+            Predictors::Latest if !records.needs.leverages => Predicted::Learned,
+            Predictors::Latest => {
+                self.counting.extend(self.counting.len() as u32..given as u32);
+                Predicted::Others { x, fits: &self.counting[..given] }
+            }
+            Predictors::Steps(fits) | Predictors::Matured(fits) => Predicted::Others { x, fits },
+        };
+        let mut replay = Replay {
+            learned: schedule.learned,
+            growth: schedule.growth,
+            first_fit: 0,
+            window: None,
+            predicted,
+            layout: &records.needs.layout,
+        };
+        let mut starts = Starts::Fits(&self.starts);
+        if let Some(queue) = schedule.window {
+            self.window.fill(schedule, queue, engine, &self.segments);
+            let WindowLists { oldest, growths, departures, ridge_fades } = &self.window;
+            let each = |growths| match config.decay.forgets() {
+                true => Growth::Each(growths),
+                false => Growth::Steady(1.0),
+            };
+            let inside = queue.inside();
+            replay.learned = queue.batch(config, inside.start..inside.end + schedule.learned.len());
+            replay.growth = each(growths);
+            replay.first_fit = inside.len();
+            replay.window = Some(Departures { oldest, growth: each(departures) });
+            starts = Starts::Windows { ridge_fades };
+        }
+
+        let firsts: [usize; LANES] =
+            std::array::from_fn(|lane| self.segments.get(lane).map_or(0, |segment| segment.start));
+        grow(&mut self.memory, replay_chunks(config.shape, replay.layout), Chunk::ZERO);
+        grow(&mut self.predictions, given * outputs, 0.0);
+        grow(&mut records.leverages, given, 0.0);
+        let replayed = Replayed {
+            predictions: &mut self.predictions,
+            leverages: &mut records.leverages,
+            records: &mut records.values,
+        };
+        engine.replay(&replay, starts, &mut self.segments, replayed, &mut self.memory, scratch);
+        for (first, rest) in firsts.into_iter().zip(&self.segments) {
+            let rows = schedule.predicted_by(first..rest.start);
+            let predictions = &self.predictions[rows.start * outputs..rows.end * outputs];
+            deliver(predictions, out.slice(rows, outputs), outputs);
+        }
+    }
+}
+
+fn grow<V: Copy>(list: &mut Vec<V>, length: usize, value: V) {
+    list.resize(length.max(list.len()), value);
+}
+
+/// Converts predictions in which NaN stands for null.
+fn deliver<T: Scalar>(predictions: &[f64], out: Outputs<'_, T>, outputs: usize) {
+    let mut are_numbers = true;
+    for (to, &from) in out.predictions.iter_mut().zip(predictions) {
+        *to = T::from_f64(from);
+        are_numbers &= to.is_number();
+    }
+    out.determined.fill(true);
+    if !are_numbers {
+        for (row, determined) in out.predictions.chunks_exact_mut(outputs).zip(out.determined) {
+            if !row.iter().all(|value| value.is_number()) {
+                row.fill(T::zero());
+                *determined = false;
+            }
+        }
+    }
+}
+
+/// What the lanes need to know of a window. Rows count from the oldest that it held before the run.
+#[derive(Default)]
+struct WindowLists {
+    /// For each fit, its oldest row.
+    oldest: Vec<u32>,
+    /// Under forgetting: how much each row outweighs the one before, and how much it is outweighed
+    /// when it leaves.
+    growths: Vec<f64>,
+    departures: Vec<f64>,
+    /// For each segment, what was left of the ridge when the oldest row of its window came.
+    ridge_fades: Vec<f64>,
+}
+
+impl WindowLists {
+    fn fill<T: Scalar>(
+        &mut self,
+        schedule: &Schedule<'_, T>,
+        queue: &Queue<T>,
+        engine: &HeapEngine<T>,
+        segments: &[Range<usize>],
+    ) {
+        let config = engine.config();
+        let clock = &schedule.clock;
+        let inside = queue.inside();
+        let learned = inside.end..inside.end + schedule.learned.len();
+        let mut oldest = inside.start;
+        self.oldest.clear();
+        self.oldest.push(0);
+        self.oldest.extend(learned.clone().map(|row| {
+            oldest = queue.oldest_at(oldest, queue.stamp(row));
+            (oldest - inside.start) as u32
+        }));
+        self.ridge_fades.clear();
+        self.ridge_fades.extend(segments.iter().map(|segment| {
+            let first = queue.stamp(inside.start + self.oldest[segment.start] as usize);
+            config.decay.growth(clock.age(clock.first(), first)).recip()
+        }));
+        if !config.decay.forgets() {
+            return;
+        }
+        let age =
+            |earlier: usize, later: usize| clock.age(queue.stamp(earlier), queue.stamp(later));
+        self.growths.clear();
+        self.growths.push(0.0);
+        self.growths.extend((inside.start + 1..learned.end).map(|row| age(row - 1, row)));
+        self.departures.clear();
+        for (row, &oldest) in learned.zip(&self.oldest[1..]) {
+            let leavers = self.departures.len()..oldest as usize;
+            self.departures.extend(leavers.map(|leaver| age(inside.start + leaver, row)));
+        }
+        config.decay.growths(config.backend, &mut self.growths);
+        config.decay.growths(config.backend, &mut self.departures);
+    }
+}

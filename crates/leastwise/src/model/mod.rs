@@ -1,0 +1,43 @@
+//! What [`Rls`](crate::Rls) and [`Regression`](crate::Regression) share: one model of one stream of
+//! rows, and the one loop that teaches it.
+//!
+//! A call's rows go through these modules from top to bottom.
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | `learn` | Takes the call a run of rows at a time, and hands the records to the observers |
+//! | `schedule` | Says where each step of a run ends, how much it fades, and which fit predicts it |
+//! | `driver` | Takes a run through the kernels, and leaves a record for each row |
+//! | `route` | Chooses the kernel |
+//! | `cursor`, `lanes` | Move an engine along the run; replay parts of it side by side |
+//! | `queue` | Keeps the rows of a window, and those that a delay holds back |
+
+mod clock;
+mod combine;
+mod cursor;
+mod driver;
+mod lanes;
+mod learn;
+mod parallel;
+mod queue;
+mod route;
+mod saved;
+mod schedule;
+mod state;
+mod time;
+mod timeline;
+mod withholding;
+mod workspace;
+
+pub(crate) use self::clock::{Clock, Stepping};
+pub(crate) use self::learn::Results;
+pub(crate) use self::parallel::{Learned, Output, Stream};
+pub use self::queue::MAX_WINDOW_VALUES;
+pub(crate) use self::queue::Queue;
+pub(crate) use self::route::row_nanoseconds;
+pub(crate) use self::state::Model;
+pub(crate) use self::time::{Stamp, Time};
+pub(crate) use self::timeline::Timeline;
+pub use self::withholding::Withheld;
+pub(crate) use self::withholding::{Screen, make_null};
+pub(crate) use self::workspace::Workspace;

@@ -1,0 +1,365 @@
+//! The rows that a model must keep: those in its window, and those that a delay holds back.
+//!
+//! ```text
+//! 0            rebuilt_at           oldest                   learned            len
+//! | to be dropped | have left the window | in the window and the fit | waiting |
+//! ```
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use leastwise_core::{Batch, Config, Error, Matrix, Real, Scalar, Shape, StateVisitor, Window};
+
+use super::clock::{Clock, Stepping};
+use super::time::{Stamp, Time};
+
+/// The most values that a window can hold. Each row counts its features, its targets and 3 more.
+pub const MAX_WINDOW_VALUES: u64 = 1 << 28;
+
+/// The most memory that is set aside before a window's rows have come.
+const RESERVED_BYTES: usize = 16 << 20;
+
+/// A rebuild costs O(k³) however short the window, so at least this many rows a column leave
+/// between two that are only routine.
+const ROWS_A_COLUMN: usize = 48;
+
+/// Which of a queue's rows are in a fit.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Position {
+    /// What `oldest` was when the fit was last rebuilt from the rows.
+    pub rebuilt_at: usize,
+    pub oldest: usize,
+    pub learned: usize,
+}
+
+/// Rows in the order in which they came.
+#[derive(Clone)]
+pub(crate) struct Queue<T: Scalar> {
+    pub(super) window: Option<Window>,
+    pub(super) delay: Option<Delay>,
+    pub(super) position: Position,
+    /// Each row's features and then its targets.
+    values: Vec<T>,
+    width: usize,
+    /// These are 0 for rows in which anything is missing.
+    weights: Vec<T::Real>,
+    steps: Vec<u64>,
+    times: Vec<Time>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Delay {
+    length: Window,
+    /// The clock of the latest row given, which is ahead of the fit's.
+    pub arrivals: Clock,
+}
+
+impl<T: Scalar> Queue<T> {
+    /// `None` if the model keeps no rows.
+    pub fn new(config: &Config, delay: Option<Window>) -> Result<Option<Self>, Error> {
+        let queue = Self {
+            window: config.window,
+            delay: delay.map(|length| Delay { length, arrivals: Clock::default() }),
+            position: Position::default(),
+            values: Vec::new(),
+            width: config.shape.features + config.shape.outputs,
+            weights: Vec::new(),
+            steps: Vec::new(),
+            times: Vec::new(),
+        };
+        if let Some(Window::Steps(steps)) = config.window {
+            queue.check_room(steps)?;
+        }
+        Ok((config.window.is_some() || delay.is_some()).then_some(queue))
+    }
+
+    /// Makes room for a window of one-row steps, so that `update` need not allocate.
+    pub(super) fn reserve(&mut self) {
+        if let Some(Window::Steps(steps)) = self.window {
+            let most = steps as usize + self.rows_between_rebuilds(steps as usize) + 2;
+            let more = most.min(RESERVED_BYTES / self.row_bytes()).saturating_sub(self.steps.len());
+            self.values.reserve_exact(more * self.width);
+            self.weights.reserve_exact(more);
+            self.steps.reserve_exact(more);
+            self.times.reserve_exact(more);
+        }
+    }
+
+    /// How many rows may leave a window of so many before its fit is rebuilt in any case.
+    pub(super) fn rows_between_rebuilds(&self, inside: usize) -> usize {
+        inside.max(ROWS_A_COLUMN * self.width)
+    }
+
+    /// The rows in the window.
+    pub(super) fn inside(&self) -> Range<usize> {
+        self.position.oldest..self.position.learned
+    }
+
+    pub(super) fn waiting(&self) -> Range<usize> {
+        self.position.learned..self.steps.len()
+    }
+
+    /// The rows that the window is likely to hold.
+    pub(super) fn usual_rows(&self) -> usize {
+        match self.window {
+            Some(Window::Steps(steps)) => self.inside().len().max(steps as usize),
+            _ => self.inside().len(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn stamp(&self, row: usize) -> Stamp {
+        Stamp { step: self.steps[row], time: self.times[row] }
+    }
+
+    /// The oldest row from `first` on that is still in the window at `now`.
+    #[inline]
+    pub(super) fn oldest_at(&self, first: usize, now: Stamp) -> usize {
+        self.window.map_or(first, |window| self.first_within(window, first, now))
+    }
+
+    #[inline]
+    fn first_within(&self, length: Window, mut row: usize, now: Stamp) -> usize {
+        while row < self.steps.len() && now.is_past(self.stamp(row), length) {
+            row += 1;
+        }
+        row
+    }
+
+    /// Some of the rows. They were checked when they came.
+    #[inline]
+    pub(super) fn batch(&self, config: &Config, rows: Range<usize>) -> Batch<'_, T> {
+        let Shape { features, outputs, .. } = config.shape;
+        let values = &self.values[rows.start * self.width..rows.end * self.width];
+        let part = |first: usize, columns| {
+            let values = values.get(first..).unwrap_or_default();
+            Matrix::strided(values, rows.len(), columns, (self.width, 1))
+        };
+        let batch = part(0, features).and_then(|x| {
+            Batch::unchecked(config, x, part(features, outputs)?, Some(&self.weights[rows.clone()]))
+        });
+        batch.expect("the queue has the model's shape")
+    }
+
+    /// How many of some rows have anything to teach.
+    pub(super) fn count_learnable(&self, rows: Range<usize>) -> u64 {
+        self.weights[rows].iter().filter(|weight| weight.widen() > 0.0).count() as u64
+    }
+
+    /// How the waiting rows form steps.
+    pub(super) fn stepping_of_waiting(&self) -> Option<Stepping<'_>> {
+        let arrivals = &self.delay.as_ref()?.arrivals;
+        Some(match arrivals.timed {
+            true => Stepping::ByExactTime(&self.times[self.waiting()]),
+            false => Stepping::Batches(arrivals.batch_size.max(1) as usize),
+        })
+    }
+
+    /// Appends checked rows, and moves `clock` on past them.
+    #[inline]
+    pub(super) fn push(&mut self, rows: &Batch<'_, T>, stepping: Stepping<'_>, clock: &mut Clock) {
+        let start = self.values.len();
+        self.values.resize(start + rows.len() * self.width, T::zero());
+        let added = &mut self.values[start..];
+        rows.x().copy_rows_to(added, self.width);
+        rows.y().copy_rows_to(
+            &mut added[rows.x().columns().min(rows.len() * self.width)..],
+            self.width,
+        );
+        self.weights.resize(self.steps.len() + rows.len(), T::Real::narrow(0.0));
+        rows.fill_weights(&mut self.weights[self.steps.len()..]);
+        if let (Stepping::Batches(1), 1..) = (stepping, rows.len()) {
+            let steps = clock.steps + 1..clock.steps + 1 + rows.len() as u64;
+            self.steps.extend(steps.clone());
+            self.times.extend(steps.map(|step| Time::of(step as i64 as f64)));
+            return clock.pass(&stepping, 0..rows.len());
+        }
+        let mut first = 0;
+        while first < rows.len() {
+            let step = clock.next(stepping, first, rows.len());
+            for _ in step.rows.clone() {
+                self.steps.push(clock.steps);
+                self.times.push(clock.now);
+            }
+            first = step.rows.end;
+        }
+    }
+
+    /// Makes checked rows wait, and sets `matured` to how many waiting rows are known to each.
+    pub(super) fn hold(
+        &mut self,
+        rows: &Batch<'_, T>,
+        stepping: Stepping<'_>,
+        matured: &mut Vec<u32>,
+    ) {
+        let Some(mut delay) = self.delay else { return };
+        let first = self.steps.len();
+        self.push(rows, stepping, &mut delay.arrivals);
+        self.delay = Some(delay);
+        self.count_matured(
+            delay.length,
+            (first..self.steps.len()).map(|row| self.stamp(row)),
+            matured,
+        );
+    }
+
+    /// As [`Queue::hold`], for rows that are only predicted. Without times, they are all taken to be
+    /// in the next step.
+    pub(super) fn pass(&mut self, rows: usize, stepping: Stepping<'_>, matured: &mut Vec<u32>) {
+        let Some(mut delay) = self.delay else { return };
+        let (length, clock) = (delay.length, &mut delay.arrivals);
+        let stamps = (0..rows).map(|row| match stepping {
+            Stepping::ByExactTime(_) => {
+                clock.next(stepping.slice(row..row + 1), 0, 1);
+                clock.stamp()
+            }
+            _ => Stamp { step: clock.steps + u64::from(clock.lacking == 0), time: clock.now },
+        });
+        self.count_matured(length, stamps, matured);
+        self.delay = Some(delay);
+    }
+
+    fn count_matured(
+        &self,
+        delay: Window,
+        stamps: impl Iterator<Item = Stamp>,
+        matured: &mut Vec<u32>,
+    ) {
+        let mut row = self.position.learned;
+        matured.clear();
+        matured.extend(stamps.map(|now| {
+            row = self.first_within(delay, row, now);
+            (row - self.position.learned) as u32
+        }));
+    }
+
+    /// Notes where the fit has got to, and drops the rows that it is done with.
+    #[inline]
+    pub(super) fn settle(&mut self, position: Position) {
+        self.position = position;
+        if self.window.is_none() {
+            self.position.oldest = position.learned;
+            self.position.rebuilt_at = position.learned;
+        }
+        // Moving the other rows up costs less than the rebuild did, or than learning these.
+        let fewest = if self.window.is_some() { 1 } else { self.steps.len().div_ceil(2) };
+        if self.position.rebuilt_at >= fewest {
+            self.drop_finished();
+        }
+    }
+
+    fn drop_finished(&mut self) {
+        let count = std::mem::take(&mut self.position.rebuilt_at);
+        self.values.drain(..count * self.width);
+        self.weights.drain(..count);
+        self.steps.drain(..count);
+        self.times.drain(..count);
+        self.position.oldest -= count;
+        self.position.learned -= count;
+    }
+
+    pub(super) fn clear(&mut self) {
+        let end = self.steps.len();
+        self.settle(Position { rebuilt_at: end, oldest: end, learned: end });
+        if let Some(delay) = &mut self.delay {
+            delay.arrivals = delay.arrivals.restarted();
+        }
+    }
+
+    /// The same rows with only the targets in `picks`.
+    pub(super) fn select_outputs(&self, features: usize, picks: &[usize]) -> Self {
+        let rows = self.values.chunks_exact(self.width).flat_map(|row| {
+            row[..features].iter().chain(picks.iter().map(move |pick| &row[features + pick]))
+        });
+        Self {
+            values: rows.copied().collect(),
+            width: features + picks.len(),
+            weights: self.weights.clone(),
+            steps: self.steps.clone(),
+            times: self.times.clone(),
+            ..*self
+        }
+    }
+
+    fn row_bytes(&self) -> usize {
+        self.width * size_of::<T>() + size_of::<T::Real>() + size_of::<Stamp>()
+    }
+
+    fn check_room(&self, rows: u64) -> Result<(), Error> {
+        let limit = MAX_WINDOW_VALUES / (self.width as u64 + 3);
+        // Rows that have left are dropped only once they are as many as those that remain.
+        let bytes = 2.0 * rows as f64 * self.row_bytes() as f64;
+        if rows <= limit {
+            Ok(())
+        } else {
+            Err(Error::Limit { what: "rows in a window", asked: rows, limit, bytes })
+        }
+    }
+
+    /// Checks that the window stays within its limit while `rows` more follow those in `kept`.
+    /// `clock` stands just before them.
+    #[inline]
+    pub(super) fn check_steps(
+        &self,
+        kept: Range<usize>,
+        mut clock: Clock,
+        stepping: Stepping<'_>,
+        rows: usize,
+    ) -> Result<(), Error> {
+        let may_overflow = self.check_room((kept.len() + rows) as u64).is_err();
+        let Some(window) = self.window.filter(|_| may_overflow) else { return Ok(()) };
+        let mut total = kept.len();
+        let mut inside: VecDeque<_> = kept.map(|row| (self.stamp(row), 1)).collect();
+        let mut first = 0;
+        while first < rows {
+            let step = clock.next(stepping, first, rows).rows;
+            let left = inside.iter().take_while(|(old, _)| clock.stamp().is_past(*old, window));
+            total -= inside.drain(..left.count()).map(|(_, rows)| rows).sum::<usize>();
+            inside.push_back((clock.stamp(), step.len()));
+            total += step.len();
+            self.check_room(total as u64)?;
+            first = step.end;
+        }
+        Ok(())
+    }
+
+    /// Visits the rows of the window, which take at most `words` words. Returns whether they are
+    /// afterwards rows that it could hold.
+    pub(super) fn visit_window(
+        &mut self,
+        visitor: &mut impl StateVisitor,
+        words: usize,
+        exact: bool,
+        config: &Config,
+        clock: &Clock,
+    ) -> bool {
+        self.drop_finished();
+        let mut count = self.position.learned as u64;
+        let mut left = self.position.oldest as u64;
+        visitor.count(&mut count);
+        visitor.count(&mut left);
+        if left > count || count > (words / (self.width + 3)) as u64 {
+            return false;
+        }
+        let rows = 0..count as usize;
+        let length = rows.end.max(self.steps.len());
+        self.position = Position { rebuilt_at: 0, oldest: left as usize, learned: rows.end };
+        self.values.resize(length * self.width, T::zero());
+        self.weights.resize(length, T::Real::narrow(0.0));
+        self.steps.resize(length, 0);
+        self.times.resize(length, Time::default());
+        let mut is_finite = true;
+        for row in rows.clone() {
+            self.values[row * self.width..][..self.width]
+                .iter_mut()
+                .for_each(|value| visitor.scalar(value));
+            visitor.scalar(&mut self.weights[row]);
+            visitor.count(&mut self.steps[row]);
+            is_finite &= self.times[row].visit(visitor, exact);
+        }
+        let stamps = rows.clone().map(|row| self.stamp(row)).chain([clock.stamp()]);
+        is_finite
+            && stamps.is_sorted_by(|a, b| a.leads_to(b) && a.time >= clock.start)
+            && self.batch(config, rows).check(config.backend).is_ok()
+    }
+}

@@ -1,0 +1,120 @@
+//! Choosing the kernel that takes the next rows. Every route gives the same results, to rounding.
+
+use leastwise_core::{Config, LANES, Scalar};
+
+use super::schedule::{Predictors, Schedule};
+use crate::Stat;
+use crate::stats::{HeapEngine, Needs};
+
+/// A larger step is predicted faster from a fit that stands still than in the lanes.
+const LARGEST_STEP_IN_LANES: usize = 20;
+/// Among steps of several rows, so many single rows together are worth the block kernel.
+const FEWEST_IN_BLOCKS: usize = 32;
+/// Starting a lane costs about as much as taking a few rows one at a time.
+const SHORTEST_SEGMENT: usize = 8;
+/// Past this many terms, the fits of all the lanes no longer stay in the cache.
+const MOST_TERMS_IN_LANES: usize = 130;
+
+pub(super) enum Route {
+    /// The engine learns the rows up to this one in blocks, and gives at most their predictions.
+    Blocks(usize),
+    /// The rows up to this one are a segment, which a lane replays to give their records.
+    Lanes(usize),
+    /// One step is predicted from the engine as it stands, and then learned.
+    Step,
+}
+
+/// Chooses routes within one run.
+pub(super) struct Router {
+    /// Whether rows are predicted from fits within the run.
+    predicts: bool,
+    /// Whether any of those fits is to be recorded.
+    records: bool,
+    lanes_pay: bool,
+}
+
+impl Router {
+    #[inline]
+    pub fn new<T: Scalar>(
+        config: &Config,
+        schedule: &Schedule<'_, T>,
+        needs: Option<&Needs>,
+    ) -> Self {
+        let predicts = needs.is_some() && !matches!(schedule.predictors, Predictors::Opening);
+        let records = needs.is_some_and(|needs| needs.after || (predicts && needs.before));
+        let rows = schedule.learned.len();
+        let terms = config.shape.terms();
+        // The wider the model, the less there is to gain while some lanes stand idle.
+        let is_long = rows >= 2 * SHORTEST_SEGMENT * (terms / 4).clamp(1, LANES);
+        // Each lane first learns a whole window.
+        let outweighs_window =
+            || schedule.window.is_none_or(|queue| queue.inside().len() * (4 + terms) <= 32 * rows);
+        let is_possible = !T::COMPLEX && terms <= MOST_TERMS_IN_LANES && !config.tops_up_ridge();
+        Self { predicts, records, lanes_pay: is_long && is_possible && outweighs_window() }
+    }
+
+    /// The route from fit `next` on. The engine holds that fit or, in a window, an earlier one.
+    #[inline]
+    pub fn choose<T: Scalar>(
+        &self,
+        schedule: &Schedule<'_, T>,
+        engine: &HeapEngine<T>,
+        next: usize,
+        free_lanes: usize,
+    ) -> Route {
+        let end = schedule.learned.len();
+        if !self.predicts && !self.records {
+            return Route::Blocks(end);
+        }
+        if !self.records && schedule.window.is_none() && end > 1 {
+            let singles = schedule.end_of_single_steps(next);
+            let fewest = if self.lanes_pay && singles < end { FEWEST_IN_BLOCKS } else { 2 };
+            if singles - next >= fewest {
+                return Route::Blocks(singles);
+            }
+        }
+        if self.lanes_pay && has_settled_rank(engine) {
+            let wanted = (end - next).div_ceil(free_lanes).max(2 * SHORTEST_SEGMENT);
+            // Lanes that are a power of two apart would compete for the same few cache sets.
+            let wanted = if wanted.is_multiple_of(64) { wanted + 8 } else { wanted };
+            // Segments that start where steps do keep in step with each other.
+            let wanted = match schedule.predictors {
+                Predictors::Opening => end.min(next + wanted),
+                _ => schedule.next_predictor(end.min(next + wanted)),
+            };
+            let rows = engine.rows_before_guard_acts(schedule.growth.after(next), wanted - next);
+            if rows >= SHORTEST_SEGMENT.min(end - next) {
+                return Route::Lanes(next + rows);
+            }
+        }
+        Route::Step
+    }
+}
+
+/// Whether the columns that are undetermined are likely to stay so.
+fn has_settled_rank<T: Scalar>(engine: &HeapEngine<T>) -> bool {
+    let terms = engine.config().shape.terms() as u64;
+    let rows = engine.weight_sums().rows;
+    rows >= 2 * terms + 8 || (rows > 0 && !engine.undetermined().any(|is| is))
+}
+
+/// The most rows in a step that shares a run with others.
+pub(super) fn largest_step(needs: Option<&Needs>) -> usize {
+    if needs.is_some_and(|needs| !needs.after) { LARGEST_STEP_IN_LANES } else { 1024 }
+}
+
+/// Roughly how long a row takes to learn, or with `stats` to filter.
+pub(crate) fn row_nanoseconds(config: &Config, stats: Option<&[Stat]>) -> f64 {
+    let terms = config.shape.terms() as f64;
+    let outputs = config.shape.outputs as f64;
+    let inverts = |stat: &Stat| matches!(stat, Stat::Stderr | Stat::T | Stat::P | Stat::Covariance);
+    let tops_up = config.tops_up_ridge();
+    let repeats = match stats {
+        Some(_) if tops_up => 4.0 * terms,
+        Some(stats) if stats.iter().any(inverts) => 6.0 + terms,
+        Some(stats) if !stats.is_empty() || config.window.is_some() => 6.0,
+        _ if tops_up || config.decay.forgetting() < 0.8 => 6.0,
+        _ => 1.0,
+    };
+    (terms + outputs) * (1.2 + terms / 40.0) * repeats
+}

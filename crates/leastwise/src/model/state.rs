@@ -1,0 +1,147 @@
+//! Everything that a model has learned.
+
+use leastwise_core::{Batch, Chunk, Config, Engine, Error, Scalar, Settings, Window};
+
+use super::clock::{Clock, Stepping};
+use super::queue::Queue;
+use super::time::Stamp;
+use super::withholding::Screen;
+use crate::stats::HeapEngine;
+use crate::{Names, Summary};
+
+/// One fit of one stream of rows, with whatever it must remember between calls.
+#[derive(Clone)]
+pub(crate) struct Model<T: Scalar> {
+    pub engine: HeapEngine<T>,
+    /// While a step is open, the fit from before it, which predicts the rest of its rows. It is
+    /// made when it is first needed.
+    pub(super) opening: Option<Box<HeapEngine<T>>>,
+    /// At the latest row learned.
+    pub clock: Clock,
+    pub(super) queue: Option<Box<Queue<T>>>,
+    /// One for each output.
+    pub screens: Vec<Screen>,
+    /// With a window, how many rows have ever been in it.
+    pub entered: u64,
+    /// A fit of fewer rows gives no results.
+    pub min_rows: u64,
+}
+
+impl<T: Scalar> Model<T> {
+    /// With a `delay`, each row is learned only when it is that old.
+    pub fn new(settings: &Settings<'_, T>, delay: Option<Window>) -> Result<Self, Error> {
+        let config = settings.config()?;
+        Ok(Self {
+            queue: Queue::new(&config, delay)?.map(Box::new),
+            engine: Engine::new(settings, |chunks| vec![Chunk::ZERO; chunks])?,
+            opening: None,
+            clock: Clock::default(),
+            screens: vec![Screen::default(); config.shape.outputs],
+            entered: 0,
+            min_rows: 0,
+        })
+    }
+
+    #[inline]
+    pub fn config(&self) -> &Config {
+        self.engine.config()
+    }
+
+    /// Sets aside the memory that single steps may need, so that taking one allocates nothing.
+    pub fn reserve(&mut self) {
+        self.opening.get_or_insert_with(|| Box::new(self.engine.clone()));
+        self.queue.iter_mut().for_each(|queue| queue.reserve());
+    }
+
+    /// Forgets every row.
+    pub fn reset(&mut self) {
+        self.engine.reset();
+        self.clock = self.clock.restarted();
+        self.queue.iter_mut().for_each(|queue| queue.clear());
+        self.screens.fill(Screen::default());
+        self.entered = 0;
+    }
+
+    /// Forgets every row and the ridge, to fit rows that will be merged into an earlier fit.
+    pub fn start_without_ridge(&mut self) {
+        self.reset();
+        self.engine.restart_without_ridge();
+    }
+
+    /// The rows that have been learned, those that have left a window included.
+    pub fn rows_learned(&self) -> u64 {
+        if self.config().window.is_some() { self.entered } else { self.engine.weight_sums().rows }
+    }
+
+    pub fn summary(&self, names: &Names, scratch: &mut [Chunk]) -> Summary<T> {
+        let mut summary = Summary::new(&self.engine, names, scratch);
+        for (target, screen) in summary.targets.iter_mut().zip(&self.screens) {
+            target.withheld = screen.withheld;
+        }
+        summary
+    }
+
+    pub fn window_rows(&self) -> usize {
+        self.queue.as_ref().map_or(0, |queue| queue.inside().len())
+    }
+
+    /// The steps of the rows that a delay holds back.
+    pub fn waiting(&self) -> impl Iterator<Item = Stamp> {
+        self.queue.iter().flat_map(|queue| queue.waiting().map(|row| queue.stamp(row)))
+    }
+
+    /// The rows that a delay holds back.
+    pub fn waiting_rows(&self) -> Option<Batch<'_, T>> {
+        self.queue.as_ref().map(|queue| queue.batch(self.config(), queue.waiting()))
+    }
+
+    /// Makes checked rows wait for a delay, after any that are waiting, and learns nothing.
+    pub fn hold(&mut self, rows: &Batch<'_, T>, stepping: Stepping<'_>) {
+        let Some(queue) = &mut self.queue else { return };
+        let is_first = queue.waiting().is_empty();
+        if let Some(delay) = queue.delay.as_mut().filter(|_| is_first) {
+            delay.arrivals = self.clock;
+        }
+        queue.hold(rows, stepping, &mut Vec::new());
+    }
+
+    /// The clock of the latest row given, which under a delay has not been learned yet.
+    pub fn arrivals(&self) -> &Clock {
+        let delay = self.queue.as_ref().and_then(|queue| queue.delay.as_ref());
+        delay.map_or(&self.clock, |delay| &delay.arrivals)
+    }
+
+    #[inline]
+    pub(super) fn is_delayed(&self) -> bool {
+        self.queue.as_ref().is_some_and(|queue| queue.delay.is_some())
+    }
+
+    /// The fit from before the latest step, if the next call may bring more of that step's rows.
+    pub(super) fn open_step(&self) -> Option<&HeapEngine<T>> {
+        self.opening.as_deref().filter(|_| self.clock.is_open() && !self.is_delayed())
+    }
+
+    /// Keeps the fit as it stands, to predict the rest of a step that is opening.
+    pub(super) fn keep_opening(&mut self) {
+        self.screens.iter_mut().for_each(|screen| screen.opening = screen.range);
+        match &mut self.opening {
+            Some(opening) => (**opening).clone_from(&self.engine),
+            None => self.opening = Some(Box::new(self.engine.clone())),
+        }
+    }
+
+    /// Checks the rows' times, and that a window has room for them. `afresh` is for a model that
+    /// is about to be reset.
+    #[inline]
+    pub fn check_steps(
+        &self,
+        stepping: Stepping<'_>,
+        rows: usize,
+        afresh: bool,
+    ) -> Result<(), Error> {
+        let clock = if afresh { self.clock.restarted() } else { self.clock };
+        clock.check(stepping)?;
+        let Some(queue) = &self.queue else { return Ok(()) };
+        queue.check_steps(if afresh { 0..0 } else { queue.inside() }, clock, stepping, rows)
+    }
+}

@@ -1,0 +1,96 @@
+//! The rows that a delay holds back, as a model file has them: once for all of a group's targets.
+
+use leastwise_core::{Error, Matrix, StateVisitor};
+
+use super::fits::Fits;
+use super::plan::Plan;
+use super::stage::Gathered;
+use crate::model::{Clock, Time};
+
+/// Oldest first.
+#[derive(Default)]
+pub(super) struct WaitingRows {
+    /// At the latest of them.
+    clock: Clock,
+    /// Each row's features and then its targets.
+    values: Vec<f64>,
+    weights: Vec<f64>,
+    steps: Vec<u64>,
+    times: Vec<Time>,
+}
+
+impl WaitingRows {
+    /// Visits the waiting rows of `fits`, which take at most `words` words. Returns whether they are
+    /// valid.
+    pub fn visit(
+        plan: &Plan,
+        fits: &mut Fits,
+        visitor: &mut impl StateVisitor,
+        words: usize,
+    ) -> bool {
+        let width = plan.shape().features + plan.shape().outputs;
+        let mut rows = Self::of(plan, fits);
+        let is_loading = rows.steps.is_empty();
+        let mut is_valid = rows.clock.visit(visitor, true);
+        let mut count = rows.steps.len() as u64;
+        visitor.count(&mut count);
+        if count > (words / (width + 4)) as u64 {
+            return false;
+        }
+        rows.resize(count as usize, width);
+        rows.values.iter_mut().chain(&mut rows.weights).for_each(|value| visitor.real(value));
+        rows.steps.iter_mut().for_each(|step| visitor.count(step));
+        rows.times.iter_mut().for_each(|time| is_valid &= time.visit(visitor, true));
+        is_valid && (!is_loading || rows.restore(plan, fits).unwrap_or(false))
+    }
+
+    fn of(plan: &Plan, fits: &Fits) -> Self {
+        let features = plan.shape().features;
+        let width = features + plan.shape().outputs;
+        let first = &fits.parts[0].model;
+        let mut rows = Self { clock: *first.arrivals(), ..Self::default() };
+        (rows.steps, rows.times) = first.waiting().map(|stamp| (stamp.step, stamp.time)).unzip();
+        rows.resize(rows.steps.len(), width);
+        for part in &fits.parts {
+            let Some(batch) = part.model.waiting_rows() else { continue };
+            batch.x().copy_rows_to(&mut rows.values, width);
+            for (row, values) in rows.values.chunks_exact_mut(width).enumerate() {
+                for (&target, value) in part.targets.iter().zip(batch.y().row(row)) {
+                    values[features + target] = value;
+                }
+                // A part keeps no weight for a row that lacks its targets.
+                rows.weights[row] = rows.weights[row].max(batch.given_weight(row));
+            }
+        }
+        rows
+    }
+
+    fn resize(&mut self, count: usize, width: usize) {
+        self.values.resize(count * width, 0.0);
+        self.weights.resize(count, 0.0);
+        self.steps.resize(count, 0);
+        self.times.resize(count, Time::default());
+    }
+
+    /// Makes the rows wait again. Returns whether they follow on from the fits.
+    fn restore(&self, plan: &Plan, fits: &mut Fits) -> Result<bool, Error> {
+        let shape = plan.shape();
+        let count = self.weights.len();
+        let columns = |first: usize, columns| {
+            let values = self.values.get(first..).unwrap_or_default();
+            Matrix::strided(values, count, columns, (shape.features + shape.outputs, 1))
+        };
+        let rows = Gathered {
+            x: columns(0, shape.features)?,
+            y: columns(shape.features, shape.outputs)?,
+            weights: Some(&self.weights),
+            stepping: plan.stepping(&self.times),
+        };
+        fits.hold(&rows)?;
+        Ok(fits.parts.iter().all(|part| {
+            let stamps = part.model.waiting().map(|stamp| (stamp.step, stamp.time));
+            part.model.arrivals().stamp() == self.clock.stamp()
+                && stamps.eq(self.steps.iter().copied().zip(self.times.iter().copied()))
+        }))
+    }
+}

@@ -1,0 +1,148 @@
+//! A long call, which goes through blocks and lanes, gives what a row at a time gives.
+//!
+//! A call of one row can only take the row kernel, so these never compare a route with itself.
+
+use leastwise::{Backend, Rls, Rows, Settings, Stat, Window};
+
+use crate::random::Random;
+
+const STATS: [Stat; 15] = [
+    Stat::Coef,
+    Stat::CoefBefore,
+    Stat::Stderr,
+    Stat::T,
+    Stat::P,
+    Stat::Covariance,
+    Stat::Sigma,
+    Stat::R2,
+    Stat::AdjR2,
+    Stat::PredStd,
+    Stat::Interval(0.9),
+    Stat::RecursiveResidual,
+    Stat::Residual,
+    Stat::Rows,
+    Stat::Held,
+];
+
+/// What makes a stream leave the fast routes now and then.
+#[derive(Clone, Copy, Debug)]
+enum Trouble {
+    None,
+    Missing,
+    /// The last column is a copy of the first.
+    Duplicate,
+    /// The last column is 0 but for a few rows.
+    Rare,
+    /// The last column stops moving for a third of the stream.
+    Idle,
+    /// Now and then a row is far out.
+    Outliers,
+    /// Now and then a long time passes.
+    Gaps,
+}
+
+struct Stream {
+    x: Vec<f64>,
+    y: Vec<f64>,
+    weights: Vec<f64>,
+    times: Vec<f64>,
+}
+
+fn stream(random: &mut Random, features: usize, outputs: usize, trouble: Trouble) -> Stream {
+    let rows = random.pick(&[150, 400, 1300]);
+    let mut x: Vec<f64> = (0..rows * features).map(|_| random.normal() + 0.5).collect();
+    for (row, values) in x.chunks_mut(features).enumerate() {
+        values[features - 1] = match trouble {
+            Trouble::Duplicate => values[0],
+            Trouble::Rare if row % 97 != 50 => 0.0,
+            Trouble::Idle if 3 * row / rows == 1 => 0.0,
+            Trouble::Outliers if random.chance(0.01) => 300.0 * random.normal(),
+            Trouble::Missing if random.chance(0.05) => f64::NAN,
+            _ => values[features - 1],
+        };
+    }
+    let mut y: Vec<f64> =
+        (0..rows * outputs).map(|at| x[at / outputs * features] + random.normal()).collect();
+    let mut time = 0.0;
+    let mut times = Vec::new();
+    for targets in y.chunks_mut(outputs) {
+        if matches!(trouble, Trouble::Missing) && random.chance(0.05) {
+            targets.fill(f64::NAN);
+        }
+        let is_gap = matches!(trouble, Trouble::Gaps) && random.chance(0.01);
+        time += if is_gap { 150.0 } else { random.pick(&[0.0, 0.5, 1.0, 1.0, 1.0, 2.0]) };
+        times.push(time);
+    }
+    Stream { x, y, weights: (0..rows).map(|_| random.uniform(0.5, 2.0)).collect(), times }
+}
+
+#[test]
+fn every_route_gives_the_same_statistics_and_withholds_the_same_rows() {
+    let troubles = [
+        Trouble::None,
+        Trouble::Missing,
+        Trouble::Duplicate,
+        Trouble::Rare,
+        Trouble::Idle,
+        Trouble::Outliers,
+        Trouble::Gaps,
+    ];
+    let mut withheld = 0;
+    for seed in 0..210 {
+        let random = &mut Random::new(seed);
+        let trouble = troubles[seed as usize % troubles.len()];
+        let features = random.pick(&[1, 2, 2, 3, 5, 11]);
+        let outputs = random.pick(&[1, 1, 2]);
+        let data = stream(random, features, outputs, trouble);
+        let length = random.pick(&[4, 12]) * (features + 1);
+        let settings = Settings::new(features).outputs(outputs).intercept(random.chance(0.8));
+        let settings = random.pick(&[settings, settings, settings.ridge(0.5)]);
+        let settings = random.pick(&[settings, settings.half_life(length as f64)]);
+        let windows = [Window::Steps(length as u64), Window::Span(length as f64)];
+        let settings =
+            random.pick(&[settings, settings.window(windows[0]), settings.window(windows[1])]);
+        let is_timed = matches!(trouble, Trouble::Gaps) || random.chance(0.3);
+        let batch_size = if is_timed { 1 } else { random.pick(&[1, 1, 1, 3, 30]) };
+        let is_weighted = random.chance(0.3);
+        let share = random.pick(&[0.0, 0.2, 1.0]);
+        let stats: Vec<Stat> = STATS.into_iter().filter(|_| random.chance(share)).collect();
+
+        let rows = Rows::new(&data.x, &data.y).batch_size(batch_size);
+        let rows = if is_timed { rows.times(&data.times) } else { rows };
+        let rows = if is_weighted { rows.weights(&data.weights) } else { rows };
+        let mut slow = Rls::<f64>::new(&settings).unwrap();
+        let shape = slow.shape();
+        let one_row =
+            |row| slow.filter_with(rows.slice(shape, row..row + 1).unwrap(), &stats).unwrap();
+        let steps: Vec<_> = (0..data.times.len()).map(one_row).collect();
+        for backend in Backend::available() {
+            let mut fast = Rls::new(&settings.backend(backend)).unwrap();
+            let trace = fast.filter_with(rows, &stats).unwrap();
+            assert_eq!(fast.withheld(), slow.withheld(), "seed {seed}");
+            withheld += trace.withheld().len();
+            for (row, step) in steps.iter().enumerate() {
+                let check = |what: &dyn std::fmt::Debug, actual: &[f64], expected: &[f64]| {
+                    let scale = expected.iter().fold(1.0, |most, value| value.abs().max(most));
+                    let is_close = |(a, e): (&f64, &f64)| {
+                        a == e || (a.is_nan() && e.is_nan()) || (a - e).abs() <= 1e-7 * scale
+                    };
+                    assert!(
+                        actual.len() == expected.len() && actual.iter().zip(expected).all(is_close),
+                        "seed {seed}, {trouble:?}, row {row}, {what:?}: {actual:?}, not {expected:?}"
+                    );
+                };
+                check(
+                    &"prediction",
+                    trace.get(row).unwrap_or_default(),
+                    step.get(0).unwrap_or_default(),
+                );
+                for &stat in &stats {
+                    let width = stat.width(shape);
+                    let actual = &trace.stat(stat).unwrap()[row * width..][..width];
+                    check(&stat, actual, step.stat(stat).unwrap());
+                }
+            }
+        }
+    }
+    assert!(withheld > 20, "only {withheld} predictions were withheld");
+}
