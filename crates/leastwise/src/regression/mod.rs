@@ -1,47 +1,31 @@
 //! Regression on tables: named columns, a model for each group, times, lags and late targets.
+//!
+//! Each of `table`, `plan`, `rows`, `groups` and `calls` uses only those before it.
 
-mod check;
-mod combine;
-mod decimal;
-mod fits;
-mod group;
-mod inspect;
-mod keys;
-mod lags;
-mod learn;
-mod pass;
+mod calls;
+mod groups;
 mod plan;
-mod predict;
-mod results;
-mod saved;
-mod source;
-mod spelling;
-mod stage;
-mod store;
-mod stretch;
+mod rows;
 mod table;
-mod times;
-mod tune;
-mod waiting;
 
 use std::borrow::Cow;
 use std::fmt;
 
 use leastwise_core::Error;
 
-pub use self::inspect::{GroupSummary, Totals};
-pub use self::keys::Key;
-use self::keys::Members;
-pub use self::pass::Proceed;
+pub use self::calls::inspect::{GroupSummary, Totals};
+pub use self::calls::pass::Proceed;
+pub use self::calls::predict::Predictor;
+pub use self::calls::stretch::Stretch;
+pub use self::calls::tune::{Score, Tuner};
+use self::groups::store::Slots;
 use self::plan::Plan;
-pub use self::predict::Predictor;
-pub use self::results::Results;
-pub use self::spelling::plain_key;
-use self::store::Slots;
-pub use self::stretch::Stretch;
-pub use self::table::{Column, Table};
-pub use self::times::parse_instant;
-pub use self::tune::{Score, Tuner};
+pub use self::rows::results::Results;
+pub use self::table::columns::{Column, Table};
+pub use self::table::keys::Key;
+use self::table::keys::Members;
+pub use self::table::spelling::plain_key;
+pub use self::table::times::parse_instant;
 use crate::{Length, SettingValue, Spec, Stat, TableError, Threads};
 
 /// A recursive least squares model for each group of a table. Each is what an [`Rls`](crate::Rls)
@@ -218,8 +202,12 @@ impl Regression {
     }
 
     /// For each group of `later`, the key that it takes when it is added to this model.
-    fn counterparts<'a>(&'a self, later: &'a Self) -> Vec<&'a keys::StoredKey> {
-        keys::counterparts(&self.slots, &later.slots, &self.numeric_keys_with(later.numeric_keys()))
+    fn counterparts<'a>(&'a self, later: &'a Self) -> Vec<&'a table::keys::StoredKey> {
+        table::keys::counterparts(
+            &self.slots,
+            &later.slots,
+            &self.numeric_keys_with(later.numeric_keys()),
+        )
     }
 
     /// For each `by` column, whether it holds numbers in this model's groups or in `others`.

@@ -2,13 +2,13 @@
 
 use leastwise_core::{Config, Settings, Shape, Window};
 
-use super::times::TimeKind;
+use super::table::times::TimeKind;
 use super::{Length, Spec, Table, TableError};
 use crate::Names;
 use crate::model::{Model, Queue, Stepping, Time};
 
 #[derive(Clone, Debug)]
-pub(super) struct Plan {
+pub(crate) struct Plan {
     /// Its `x` is filled in.
     pub spec: Spec,
     pub time: Option<TimeKind>,

@@ -1,11 +1,11 @@
 //! Choosing a half-life by one-step error.
 
-use super::keys::Members;
-use super::plan::Plan;
-use super::source::{Purpose, Source};
-use super::times::TimeKind;
-use super::{Length, Proceed, Regression, Spec, Table, TableError};
 use crate::Threads;
+use crate::regression::plan::Plan;
+use crate::regression::rows::source::{Purpose, Source};
+use crate::regression::table::keys::Members;
+use crate::regression::table::times::TimeKind;
+use crate::regression::{Length, Proceed, Regression, Spec, Table, TableError};
 
 /// The half-lives that are tried by default, in steps.
 const USUAL: [f64; 12] = [5.0, 10.0, 20.0, 50.0, 1e2, 2e2, 5e2, 1e3, 2e3, 5e3, 1e4, f64::INFINITY];

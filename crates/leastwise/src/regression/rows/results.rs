@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use leastwise_core::{Error, Outputs, Shape};
 
-use super::TableError;
 use crate::model::{self, Withheld, make_null};
+use crate::regression::TableError;
 use crate::table_error::repeated;
 use crate::{Names, Stat};
 
@@ -63,17 +63,17 @@ impl Results {
         self.names.iter().position(|other| other == name).map(|index| &self.columns[index][..])
     }
 
-    pub(super) fn blank(names: Vec<String>, rows: usize) -> Self {
+    pub(crate) fn blank(names: Vec<String>, rows: usize) -> Self {
         Self { columns: names.iter().map(|_| vec![0.0; rows]).collect(), names }
     }
 
-    pub(super) fn slices(&mut self) -> Vec<&mut [f64]> {
+    pub(crate) fn slices(&mut self) -> Vec<&mut [f64]> {
         self.columns.iter_mut().map(Vec::as_mut_slice).collect()
     }
 }
 
 /// Where a model puts what it says about some rows, a row after another.
-pub(super) struct Readings<'a> {
+pub(crate) struct Readings<'a> {
     stats: &'a [Stat],
     /// Whether absurd predictions are withheld.
     pub withholds: bool,
@@ -128,7 +128,7 @@ impl<'a> Readings<'a> {
 }
 
 /// The result columns, apart from the errors, from some row on. There are none in a fit.
-pub(super) struct Sink<'a, 'b> {
+pub(crate) struct Sink<'a, 'b> {
     pub columns: &'a mut [&'b mut [f64]],
     pub first: usize,
 }

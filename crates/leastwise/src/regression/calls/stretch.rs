@@ -1,9 +1,9 @@
 //! Learning the parts of a table apart, as on different machines, and joining them in order.
 
-use super::plan::Plan;
-use super::store::Packer;
-use super::{Regression, Table, TableError};
 use crate::FileError;
+use crate::regression::groups::store::Packer;
+use crate::regression::plan::Plan;
+use crate::regression::{Regression, Table, TableError};
 
 /// What some consecutive rows of a table add to a [`Regression`]. It has no ridge.
 ///
@@ -62,7 +62,7 @@ impl Regression {
             let start = slot.read(theirs, &mut packer).clock().start;
             if start < ours.last || (start == ours.last && ours.sealed) {
                 let (place, last, start) =
-                    (super::Key(key).place(), kind.show(ours.last), kind.show(start));
+                    (crate::regression::Key(key).place(), kind.show(ours.last), kind.show(start));
                 return Err(TableError::Usage(format!(
                     "the parts are not in time order{place}: there are rows up to {last}, and a \
                      later part starts at {start}"

@@ -15,8 +15,8 @@ use jiff::SignedDuration;
 
 use super::spelling::{plain_key, plain_number};
 use super::times::TimeKind;
-use super::{Column, TableError};
 use crate::model::Time;
+use crate::regression::{Column, TableError};
 
 /// Ends each part of an encoded key. UTF-8 has neither this byte nor the next.
 const END: u8 = 0xff;
@@ -24,7 +24,7 @@ const NULL: u8 = 0xfe;
 
 /// A group's value in each `by` column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Key<'a>(pub(super) &'a [u8]);
+pub struct Key<'a>(pub(crate) &'a [u8]);
 
 impl<'a> Key<'a> {
     /// The values as text, with `None` for null.
@@ -50,11 +50,11 @@ impl<'a> Key<'a> {
     }
 
     /// Words to add to a message, if there are groups.
-    pub(super) fn place(self) -> String {
+    pub(crate) fn place(self) -> String {
         if self.0.is_empty() { String::new() } else { format!(" in group {self}") }
     }
 
-    pub(super) fn is_valid(self, columns: usize) -> bool {
+    pub(crate) fn is_valid(self, columns: usize) -> bool {
         let parts = self.0.split_inclusive(|&byte| byte == END);
         self.parts().count() == columns
             && parts.zip(self.parts()).all(|(bytes, text)| {
@@ -80,7 +80,7 @@ impl Hash for Key<'_> {
 
 /// An encoded key that a model holds.
 #[derive(Clone, PartialEq, Eq)]
-pub(super) struct StoredKey(Box<[u8]>);
+pub(crate) struct StoredKey(Box<[u8]>);
 
 type Groups<V, S> = IndexMap<StoredKey, V, S>;
 
@@ -129,7 +129,7 @@ impl Equivalent<StoredKey> for Alike<'_> {
 }
 
 /// For each group of `theirs`, the key that it takes among `ours`. No two take the same one.
-pub(super) fn counterparts<'a, V, S: BuildHasher>(
+pub(crate) fn counterparts<'a, V, S: BuildHasher>(
     ours: &'a Groups<V, S>,
     theirs: &'a Groups<V, S>,
     numeric: &[bool],
@@ -146,7 +146,7 @@ pub(super) fn counterparts<'a, V, S: BuildHasher>(
 }
 
 /// The groups of one call, numbered in the order in which they first appear.
-pub(super) struct Members {
+pub(crate) struct Members {
     /// Each row's group. It is empty if there are no `by` columns.
     pub ids: Vec<u32>,
     /// Each group's first row.

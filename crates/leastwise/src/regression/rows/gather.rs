@@ -5,13 +5,13 @@ use std::ops::Range;
 use leastwise_core::{Error, Matrix, gather};
 
 use super::lags::LagHistory;
-use super::plan::Plan;
 use super::source::Source;
 use crate::model::{Stepping, Time};
+use crate::regression::plan::Plan;
 
 /// Rows of a table.
 #[derive(Clone)]
-pub(super) enum Picks<'a> {
+pub(crate) enum Picks<'a> {
     Range(Range<usize>),
     List(&'a [u32]),
 }
@@ -55,7 +55,7 @@ impl Picks<'_> {
 
 /// Consecutive rows of one group, with their lags.
 #[derive(Clone, Copy)]
-pub(super) struct Gathered<'a> {
+pub(crate) struct Gathered<'a> {
     pub x: Matrix<'a, f64>,
     pub y: Matrix<'a, f64>,
     pub weights: Option<&'a [f64]>,
@@ -81,7 +81,7 @@ impl Gathered<'_> {
 /// Memory for gathered rows, a column after another: the features, the targets, the weights, and the
 /// columns that lags are taken from.
 #[derive(Default)]
-pub(super) struct Gatherer {
+pub(crate) struct Gatherer {
     values: Vec<f64>,
     times: Vec<Time>,
 }

@@ -5,11 +5,11 @@ use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
 
 use super::decimal::Decimal;
-use super::{Column, Table, TableError};
 use crate::model::Time;
+use crate::regression::{Column, Table, TableError};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum TimeKind {
+pub(crate) enum TimeKind {
     Number,
     /// Dates, or datetimes without a zone.
     Naive,
@@ -62,7 +62,7 @@ impl TimeKind {
     }
 }
 
-pub(super) enum Times<'a> {
+pub(crate) enum Times<'a> {
     Reals(&'a [f64]),
     /// Counts of a unit.
     Wholes(&'a [i64], i64),

@@ -4,11 +4,11 @@ use leastwise_core::Error;
 
 use super::check::Call;
 use super::pass::Pass;
-use super::plan::Plan;
-use super::source::{Purpose, Source};
-use super::store::{Packer, Slot};
-use super::{Regression, Spec, Table, TableError};
 use crate::model::Workspace;
+use crate::regression::groups::store::{Packer, Slot};
+use crate::regression::plan::Plan;
+use crate::regression::rows::source::{Purpose, Source};
+use crate::regression::{Regression, Spec, Table, TableError};
 
 impl Regression {
     /// Adds the rows of `later`, as if this model had gone on to learn them. Each group is merged
@@ -33,13 +33,13 @@ impl Regression {
     }
 
     /// This model's plan or, before it has rows, the one that it would make of `other`'s table.
-    pub(super) fn plan_like(&self, other: &Plan) -> Result<Plan, TableError> {
+    pub(crate) fn plan_like(&self, other: &Plan) -> Result<Plan, TableError> {
         let settled = self.plan.as_ref().filter(|_| !self.slots.is_empty());
         settled.cloned().map_or_else(|| other.with_spec(&self.spec), Ok)
     }
 
     /// Adds the groups of `later`, whose plan is `theirs`, and goes on with `plan`.
-    pub(super) fn join(
+    pub(crate) fn join(
         &mut self,
         plan: Plan,
         theirs: &Plan,

@@ -4,12 +4,13 @@ use std::fmt;
 
 use leastwise_core::Matrix;
 
-use super::fits::{GroupWorkspace, Part};
-use super::results::Sink;
-use super::stage::Gathered;
-use super::store::Packer;
-use super::{Key, Length, Regression, Results, Table, TableError, source};
 use crate::model::{Stepping, Workspace};
+use crate::regression::groups::fits::{GroupWorkspace, Part};
+use crate::regression::groups::store::Packer;
+use crate::regression::rows::gather::Gathered;
+use crate::regression::rows::results::Sink;
+use crate::regression::rows::source;
+use crate::regression::{Key, Length, Regression, Results, Table, TableError};
 use crate::{Names, Summary};
 
 /// The most values in a forecast: groups times steps times targets.
@@ -120,7 +121,7 @@ impl Regression {
     /// # Ok::<(), leastwise::TableError>(())
     /// ```
     pub fn has_dates(&self) -> Option<bool> {
-        Some(self.plan.as_ref()?.time? != super::times::TimeKind::Number)
+        Some(self.plan.as_ref()?.time? != crate::regression::table::times::TimeKind::Number)
     }
 
     /// Each group's coefficients and statistics. Rows that a delay keeps waiting are not in them.

@@ -2,12 +2,12 @@
 
 use leastwise_core::StateVisitor;
 
-use super::keys::Key;
-use super::plan::Plan;
-use super::store::{Packer, Slot};
-use super::times::TimeKind;
-use super::{Regression, Spec};
 use crate::model_file::{Part, Reader, Writer, saved};
+use crate::regression::groups::store::{Packer, Slot};
+use crate::regression::plan::Plan;
+use crate::regression::table::keys::Key;
+use crate::regression::table::times::TimeKind;
+use crate::regression::{Regression, Spec};
 
 const TIME_KINDS: [Option<TimeKind>; 4] =
     [None, Some(TimeKind::Number), Some(TimeKind::Naive), Some(TimeKind::Zoned)];

@@ -5,13 +5,13 @@ use std::collections::VecDeque;
 use foldhash::HashMap;
 use leastwise_core::{Batch, Error, Fault, Matrix, Place, Settings, Window};
 
-use super::TableError;
-use super::keys::{Key, Members};
-use super::plan::Plan;
-use super::source::{Numbers, Source};
-use super::store::Slot;
-use super::times::{TimeKind, Times};
 use crate::model::{Stamp, Time};
+use crate::regression::TableError;
+use crate::regression::groups::store::Slot;
+use crate::regression::plan::Plan;
+use crate::regression::rows::source::{Numbers, Source};
+use crate::regression::table::keys::{Key, Members};
+use crate::regression::table::times::{TimeKind, Times};
 use crate::{MAX_WINDOW_VALUES, Threads};
 
 /// A lagged value meets the weights of later rows, so each has a limit of its own. Together they
@@ -20,7 +20,7 @@ const LARGEST_LAGGED: f64 = 1e100;
 const HEAVIEST_WITH_LAGS: f64 = 1e90;
 
 /// One call's rows, and what the model knows of their groups.
-pub(super) struct Call<'a> {
+pub(crate) struct Call<'a> {
     pub plan: &'a Plan,
     pub source: &'a Source<'a>,
     pub members: &'a Members,

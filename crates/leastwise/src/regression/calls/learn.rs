@@ -3,17 +3,17 @@
 use leastwise_core::Error;
 
 use super::check::Call;
-use super::group::Group;
 use super::pass::{PIECE_NANOSECONDS, Pass, Proceed, Task};
-use super::plan::Plan;
-use super::source::{Purpose, Source};
-use super::store::{self, Packer, Slot};
-use super::{Regression, Table, TableError};
 use crate::model::{Output, Stream, Time, Timeline};
+use crate::regression::groups::group::Group;
+use crate::regression::groups::store::{self, Packer, Slot};
+use crate::regression::plan::Plan;
+use crate::regression::rows::source::{Purpose, Source};
+use crate::regression::{Regression, Table, TableError};
 use crate::{Stat, Threads};
 
 impl Regression {
-    pub(super) fn learn(
+    pub(crate) fn learn(
         &mut self,
         plan: &Plan,
         table: &Table<'_>,

@@ -35,7 +35,7 @@ pub fn plain_key(text: &str) -> Cow<'_, str> {
 
 /// As [`plain_key`], for a column that is known to hold numbers. `007`, `7.00` and `7` are then one
 /// key, and booleans are 0 and 1.
-pub(super) fn plain_number(text: &str) -> Cow<'_, str> {
+pub(crate) fn plain_number(text: &str) -> Cow<'_, str> {
     if text.bytes().all(|byte| byte.is_ascii_digit()) && !text.starts_with('0') {
         return text.into();
     }

@@ -2,19 +2,19 @@
 
 use std::borrow::Cow;
 
-use super::plan::Plan;
-use super::times::Times;
-use super::{Column, Spec, Table, TableError};
+use crate::regression::plan::Plan;
+use crate::regression::table::times::Times;
+use crate::regression::{Column, Spec, Table, TableError};
 use crate::table_error::quoted;
 
 /// A column of numbers.
-pub(super) struct Numbers<'a> {
+pub(crate) struct Numbers<'a> {
     pub name: &'a str,
     pub values: Cow<'a, [f64]>,
 }
 
 /// The columns that one call reads.
-pub(super) struct Source<'a> {
+pub(crate) struct Source<'a> {
     pub rows: usize,
     pub x: Vec<Numbers<'a>>,
     pub lagged: Vec<Numbers<'a>>,
@@ -27,7 +27,7 @@ pub(super) struct Source<'a> {
 
 /// What a call does with its rows.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Purpose {
+pub(crate) enum Purpose {
     Learn,
     /// Targets, weights and times may be absent.
     Predict,
@@ -67,7 +67,7 @@ impl<'a> Source<'a> {
     }
 }
 
-pub(super) fn keys<'a>(spec: &Spec, table: &Table<'a>) -> Result<Vec<Column<'a>>, TableError> {
+pub(crate) fn keys<'a>(spec: &Spec, table: &Table<'a>) -> Result<Vec<Column<'a>>, TableError> {
     let key = |name: &String| match table.get(name)? {
         Column::Unread(holds) => Err(TableError::Usage(format!(
             "the column {name:?} holds {holds}, which cannot be group keys"

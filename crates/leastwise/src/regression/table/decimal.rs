@@ -3,7 +3,7 @@
 use crate::model::Time;
 
 /// A number that is written out in digits.
-pub(super) struct Decimal<'a> {
+pub(crate) struct Decimal<'a> {
     is_negative: bool,
     /// Without leading zeros.
     pub whole: &'a str,

@@ -1,13 +1,13 @@
 //! Predicting rows of a table without learning them.
 
 use super::check::Call;
-use super::lags::LagHistory;
 use super::pass::{Pass, Proceed, Task};
-use super::source::{Purpose, Source};
-use super::store::Slot;
-use super::{Regression, Results, Table, TableError, check_size};
 use crate::Stat;
 use crate::model::Time;
+use crate::regression::groups::store::Slot;
+use crate::regression::rows::lags::LagHistory;
+use crate::regression::rows::source::{Purpose, Source};
+use crate::regression::{Regression, Results, Table, TableError, check_size};
 
 impl Regression {
     /// Predicts rows from their groups' fits as they stand, with any statistics of those fits. A

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::TableError;
+use crate::regression::TableError;
 
 /// The values of one column, borrowed.
 #[derive(Clone, Copy, Debug)]
@@ -57,7 +57,7 @@ impl<'a> Column<'a> {
         }
     }
 
-    pub(super) fn slice(self, rows: Range<usize>) -> Self {
+    pub(crate) fn slice(self, rows: Range<usize>) -> Self {
         match self {
             Self::Numbers(values) => Self::Numbers(&values[rows]),
             Self::Integers(values) => Self::Integers(&values[rows]),
@@ -74,7 +74,7 @@ impl<'a> Column<'a> {
 
     /// A row's text, unless it is missing or the column is not text.
     #[inline]
-    pub(super) fn text(&self, row: usize) -> Option<&'a str> {
+    pub(crate) fn text(&self, row: usize) -> Option<&'a str> {
         match *self {
             Self::Texts(texts) | Self::Decimals(texts) => texts[row],
             Self::Categories { codes, labels } => labels.get(codes[row] as usize).copied(),
@@ -83,7 +83,7 @@ impl<'a> Column<'a> {
     }
 
     /// The values as floats, if the column is numeric. An error is the first row that is no number.
-    pub(super) fn numbers(&self) -> Option<Result<Cow<'a, [f64]>, usize>> {
+    pub(crate) fn numbers(&self) -> Option<Result<Cow<'a, [f64]>, usize>> {
         match *self {
             Self::Numbers(values) => Some(Ok(values.into())),
             Self::Integers(values) => {
@@ -98,20 +98,20 @@ impl<'a> Column<'a> {
         }
     }
 
-    pub(super) fn is_numeric(&self) -> bool {
+    pub(crate) fn is_numeric(&self) -> bool {
         matches!(self, Self::Numbers(_) | Self::Integers(_) | Self::Decimals(_))
     }
 
     /// Whether the column shows that its keys are numbers. One of nothing but nulls shows nothing,
     /// since that is also how a frame holds text that is all missing.
-    pub(super) fn has_numeric_keys(&self) -> bool {
+    pub(crate) fn has_numeric_keys(&self) -> bool {
         match *self {
             Self::Numbers(values) => values.iter().any(|value| !value.is_nan()),
             _ => self.is_numeric(),
         }
     }
 
-    pub(super) fn holds(&self) -> &'a str {
+    pub(crate) fn holds(&self) -> &'a str {
         match *self {
             Self::Numbers(_) | Self::Integers(_) | Self::Decimals(_) => "numbers",
             Self::Durations { .. } => "durations",
@@ -136,7 +136,7 @@ impl<'a> Column<'a> {
 #[must_use]
 pub struct Table<'a> {
     rows: usize,
-    pub(super) columns: Vec<(&'a str, Column<'a>)>,
+    pub(crate) columns: Vec<(&'a str, Column<'a>)>,
 }
 
 impl<'a> Table<'a> {
@@ -186,11 +186,11 @@ impl<'a> Table<'a> {
         }
     }
 
-    pub(super) fn names(&self) -> impl Iterator<Item = &'a str> {
+    pub(crate) fn names(&self) -> impl Iterator<Item = &'a str> {
         self.columns.iter().map(|column| column.0)
     }
 
-    pub(super) fn numeric_names(&self) -> impl Iterator<Item = &'a str> {
+    pub(crate) fn numeric_names(&self) -> impl Iterator<Item = &'a str> {
         self.columns.iter().filter(|column| column.1.is_numeric()).map(|column| column.0)
     }
 }

@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use leastwise_core::{Batch, Chunk, Error, Matrix, StateVisitor};
 
-use super::plan::Plan;
-use super::results::{Readings, Sink};
-use super::stage::Gathered;
 use crate::Stat;
 use crate::model::{Model, Workspace};
+use crate::regression::plan::Plan;
+use crate::regression::rows::gather::Gathered;
+use crate::regression::rows::results::{Readings, Sink};
 
 /// Working memory, which every group of one thread shares.
-pub(super) struct GroupWorkspace<'a> {
+pub(crate) struct GroupWorkspace<'a> {
     model: Workspace<f64>,
     pub readings: Readings<'a>,
     /// The targets of one part.
@@ -30,7 +30,7 @@ impl<'a> GroupWorkspace<'a> {
 
 /// A model of the targets that have so far been missing in the same rows.
 #[derive(Clone)]
-pub(super) struct Part {
+pub(crate) struct Part {
     /// In ascending order.
     pub targets: Vec<usize>,
     pub model: Model<f64>,
@@ -74,7 +74,7 @@ impl Part {
 }
 
 #[derive(Clone)]
-pub(super) struct Fits {
+pub(crate) struct Fits {
     /// In the order of their first targets.
     pub parts: Vec<Part>,
 }
@@ -288,7 +288,7 @@ impl Fits {
 }
 
 /// Values that come with their targets, in the order of those.
-pub(super) fn by_target<'a, V>(values: impl Iterator<Item = (&'a usize, V)>) -> Vec<V> {
+pub(crate) fn by_target<'a, V>(values: impl Iterator<Item = (&'a usize, V)>) -> Vec<V> {
     let mut values: Vec<_> = values.collect();
     values.sort_by_key(|(target, _)| **target);
     values.into_iter().map(|(_, value)| value).collect()

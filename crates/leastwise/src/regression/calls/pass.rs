@@ -5,14 +5,14 @@ use std::ops::Range;
 
 use leastwise_core::Error;
 
-use super::TableError;
-use super::group::Worker;
-use super::keys::Members;
-use super::plan::Plan;
-use super::results::Sink;
-use super::source::Source;
-use super::stage::Picks;
-use super::store::Packer;
+use crate::regression::TableError;
+use crate::regression::groups::group::Worker;
+use crate::regression::groups::store::Packer;
+use crate::regression::plan::Plan;
+use crate::regression::rows::gather::Picks;
+use crate::regression::rows::results::Sink;
+use crate::regression::rows::source::Source;
+use crate::regression::table::keys::Members;
 use crate::{Stat, Threads};
 
 /// A piece has about this many rows for each group, or the second if they are to fill the lanes. A
@@ -21,13 +21,13 @@ const ROWS_A_GROUP: [usize; 2] = [248, 1016];
 /// The most values of a piece's results that are kept in the order of the groups.
 const SORTED_VALUES: usize = 1 << 22;
 /// The time between chances to stop, unless that would leave a piece under a row for each group.
-pub(super) const PIECE_NANOSECONDS: f64 = 2e8;
+pub(crate) const PIECE_NANOSECONDS: f64 = 2e8;
 
 /// Asked between pieces whether to go on.
 pub type Proceed<'a> = &'a mut (dyn FnMut() -> bool + Send);
 
 #[derive(Clone, Copy)]
-pub(super) struct Pass<'a> {
+pub(crate) struct Pass<'a> {
     pub plan: &'a Plan,
     pub source: &'a Source<'a>,
     pub members: &'a Members,
@@ -36,7 +36,7 @@ pub(super) struct Pass<'a> {
 }
 
 /// One group's rows in one piece, and the means to take them.
-pub(super) struct Task<'a, 'b, 'c> {
+pub(crate) struct Task<'a, 'b, 'c> {
     pub worker: &'a mut Worker<'b>,
     pub packer: &'a mut Packer,
     pub picks: Picks<'a>,

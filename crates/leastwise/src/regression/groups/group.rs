@@ -3,18 +3,18 @@
 use leastwise_core::{Error, Shape, StateVisitor};
 
 use super::fits::{Fits, GroupWorkspace, by_target};
-use super::lags::LagHistory;
-use super::plan::Plan;
-use super::results::Sink;
-use super::source::Source;
-use super::stage::{Gatherer, Picks};
 use super::waiting::WaitingRows;
 use crate::Stat;
 use crate::model::{Clock, Learned, Model, Screen, Stamp, Workspace};
 use crate::model_file::Part;
+use crate::regression::plan::Plan;
+use crate::regression::rows::gather::{Gatherer, Picks};
+use crate::regression::rows::lags::LagHistory;
+use crate::regression::rows::results::Sink;
+use crate::regression::rows::source::Source;
 
 #[derive(Clone)]
-pub(super) struct Group {
+pub(crate) struct Group {
     pub fits: Fits,
     pub history: LagHistory,
 }
@@ -105,7 +105,7 @@ impl Learned for Group {
 }
 
 /// One thread's means of taking a call's rows.
-pub(super) struct Worker<'a> {
+pub(crate) struct Worker<'a> {
     plan: &'a Plan,
     source: &'a Source<'a>,
     gatherer: Gatherer,

@@ -2,11 +2,11 @@
 
 use leastwise_core::StateVisitor;
 
-use super::plan::Plan;
+use crate::regression::plan::Plan;
 
 /// One row after another, oldest first. It has at least the longest lag's rows, or all so far.
 #[derive(Clone, Default)]
-pub(super) struct LagHistory(Vec<f64>);
+pub(crate) struct LagHistory(Vec<f64>);
 
 impl LagHistory {
     /// Fills `features` with the lags of `rows` more rows, and keeps those. The columns of both

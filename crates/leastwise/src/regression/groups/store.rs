@@ -8,9 +8,9 @@ use indexmap::IndexMap;
 use leastwise_core::{Chunk, StateVisitor};
 
 use super::group::Group;
-use super::keys::StoredKey;
-use super::plan::Plan;
 use crate::model::Time;
+use crate::regression::plan::Plan;
+use crate::regression::table::keys::StoredKey;
 
 /// The memory for groups that stay ready for use.
 const OPEN_BYTES: usize = 64 << 20;
@@ -18,10 +18,10 @@ const OPEN_BYTES: usize = 64 << 20;
 const DEEPEST_PACKED: usize = 64;
 
 /// The groups by their encoded keys, in the order in which they first appeared.
-pub(super) type Slots = IndexMap<StoredKey, Slot, foldhash::fast::RandomState>;
+pub(crate) type Slots = IndexMap<StoredKey, Slot, foldhash::fast::RandomState>;
 
 #[derive(Clone)]
-pub(super) struct Slot {
+pub(crate) struct Slot {
     /// The time of the latest row.
     pub last: Time,
     /// Whether the group has taken no rows since it was loaded.
@@ -99,7 +99,7 @@ impl Slot {
 }
 
 /// The slots with these numbers, which are all different, in their order.
-pub(super) fn lend<'a>(slots: &'a mut Slots, places: &[usize]) -> Vec<&'a mut Slot> {
+pub(crate) fn lend<'a>(slots: &'a mut Slots, places: &[usize]) -> Vec<&'a mut Slot> {
     let mut order: Vec<usize> = (0..places.len()).collect();
     order.sort_unstable_by_key(|&index| places[index]);
     let (mut rest, mut passed) = (slots.as_mut_slice(), 0);
@@ -114,7 +114,7 @@ pub(super) fn lend<'a>(slots: &'a mut Slots, places: &[usize]) -> Vec<&'a mut Sl
 
 /// A group to unpack into, made when it is first needed.
 #[derive(Default)]
-pub(super) struct Packer {
+pub(crate) struct Packer {
     group: Option<Group>,
     /// The words of a group that has seen no rows. They are the guess for any group's first words.
     fresh: Vec<u64>,

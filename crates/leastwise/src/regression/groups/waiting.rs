@@ -3,13 +3,13 @@
 use leastwise_core::{Error, Matrix, StateVisitor};
 
 use super::fits::Fits;
-use super::plan::Plan;
-use super::stage::Gathered;
 use crate::model::{Clock, Time};
+use crate::regression::plan::Plan;
+use crate::regression::rows::gather::Gathered;
 
 /// Oldest first.
 #[derive(Default)]
-pub(super) struct WaitingRows {
+pub(crate) struct WaitingRows {
     /// At the latest of them.
     clock: Clock,
     /// Each row's features and then its targets.

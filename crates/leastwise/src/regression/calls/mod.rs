@@ -1,0 +1,11 @@
+//! The methods of a regression, a file for each job, and the pass over a table that they share.
+
+pub(super) mod check;
+pub(super) mod combine;
+pub(super) mod inspect;
+pub(super) mod learn;
+pub(super) mod pass;
+pub(super) mod predict;
+pub(super) mod saved;
+pub(super) mod stretch;
+pub(super) mod tune;

@@ -1,0 +1,6 @@
+//! What is known about each group, and where it is kept.
+
+pub(super) mod fits;
+pub(super) mod group;
+pub(super) mod store;
+pub(super) mod waiting;

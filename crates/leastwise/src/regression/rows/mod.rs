@@ -1,0 +1,6 @@
+//! One call's values on their way to a model, and its results on their way back.
+
+pub(super) mod gather;
+pub(super) mod lags;
+pub(super) mod results;
+pub(super) mod source;
