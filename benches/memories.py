@@ -13,7 +13,16 @@ import leastwise as lw
 from baselines import Array
 from timing import SECONDS, Contender, ns, race, timed
 
-SIZES = ((50, 32), (1000, 128), (10_000, 384), (200, 20), (300, 1000), (3000, 50), (100_000, 100))
+SIZES = (
+    (50, 32),
+    (1000, 128),
+    (10_000, 384),
+    (200, 768),
+    (300, 1000),
+    (200, 20),
+    (3000, 50),
+    (100_000, 100),
+)
 QUERIES = 1000
 State = TypeVar("State")
 
@@ -54,7 +63,8 @@ class Job:
         rng = np.random.default_rng(0)
         self.stored = common + rng.normal(size=(n, d))
         # Enough for the work that adds put off to fall due, and few enough to leave n as it is.
-        self.new = list(common + rng.normal(size=(min(max(n // 4, 16), 400), d)))
+        self.new_rows = common + rng.normal(size=(min(max(n // 4, 16), 400), d))
+        self.new = list(self.new_rows)
         self.queries = common + rng.normal(size=(QUERIES, d))
         revisits = self.stored[rng.integers(n, size=QUERIES // 2)]
         self.queries[::2] = revisits + 0.3 * rng.normal(size=revisits.shape)
@@ -62,8 +72,7 @@ class Job:
 
     def ours(self, forgetting: float = 1.0) -> lw.Memory:
         memory = lw.Memory(forgetting=forgetting, threads=1)
-        for pattern in self.stored:
-            memory.add(pattern)
+        memory.add_many(self.stored)
         return self.ready(memory)
 
     def ready(self, memory: lw.Memory) -> lw.Memory:
@@ -74,6 +83,10 @@ class Job:
         """It ends with a query, so that whatever was put off is counted."""
         for pattern in self.new:
             memory.add(pattern)
+        memory.query(self.few[0])
+
+    def add_many(self, memory: lw.Memory) -> None:
+        memory.add_many(self.new_rows)
         memory.query(self.few[0])
 
     def query(self, memory: Either | lw.Tracker) -> None:
@@ -134,6 +147,7 @@ def features(size: tuple[int, int], rounds: int) -> dict[str, str]:
     job, alike = Job(*size), Job(*size, common=5.0)
     plain, fading, crowded, calls = job.ours(), job.ours(0.999), alike.ours(), len(job.few)
     contenders = {
+        "`add_many`": job.afresh(job.copies(plain), job.add_many),
         "`nearest` 10": timed(lambda: [plain.nearest(query, 10) for query in job.few], calls),
         "`follow`": timed(partial(job.query, plain.follow()), calls),
         "add, remove, query": job.afresh(job.copies(plain), job.slide),

@@ -79,7 +79,7 @@ def main() -> None:
         ),
         "memory-features": (
             "The memory's other uses, in nanoseconds a call",
-            each(memories.features, memories.SIZES[:3]),
+            each(memories.features, memories.SIZES[:4]),
         ),
     }
     for name in args.tables:

@@ -1,7 +1,7 @@
 """The associative memory, and what it shares with the gaze memory."""
 
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, overload
 
@@ -22,7 +22,8 @@ class Match(NamedTuple):
     label: Label | None
     """The place, or None for unknown."""
     confidence: float
-    """From 0 to 1, which is a stored pattern's. For unknown, the best that any pattern reached."""
+    """From 0 to 1, which is a stored pattern's. For unknown, the best that any pattern reached.
+    A tracker's is the probability that its likeliest place is right."""
 
 
 class Matches(Sequence[Match]):
@@ -198,7 +199,8 @@ class Memory(_native.Memory, Places):
     With P the patterns and ``S = inv(P.T @ P + ridge * I)``, a query q is compared with each
     pattern p by ``p @ S @ q / sqrt(p @ S @ p * q @ S @ q)``: the cosine, with what the patterns
     have in common played down. That is the confidence, lowered if the best pattern hardly stands
-    out from the median one. The search is exact, and ``len`` gives the number of patterns.
+    out from the median one, and raised if it is far nearer than places are to each other. The
+    search is exact, and ``len`` gives the number of patterns.
 
     A zero, non-finite or wrong-length pattern raises `ValueError`, and leaves the memory as it was.
 
@@ -240,6 +242,22 @@ class Memory(_native.Memory, Places):
         self._start((ridge, bool(normalize), forgetting, threshold))
         self.threads = threads
 
+    def add_many(self, patterns: ArrayLike, labels: Iterable[Label] | None = None) -> list[Label]:
+        """What `add` does for each row of `patterns`, in one call. It returns their labels.
+
+        If a row or a label is bad, none is stored.
+
+        Examples
+        --------
+        >>> import leastwise as lw
+        >>> lw.Memory().add_many([[1, 0, 2], [0, 3, 0]])
+        [0, 1]
+        """
+        if isinstance(labels, str | bytes):
+            raise TypeError("labels must have a label for each row, and not be one text")
+        given = None if labels is None else list(labels)
+        return self._add_many(_as_rows(patterns, "patterns"), given)
+
     def query_many(
         self, patterns: ArrayLike, threshold: float | None = None, skip_recent: int = 0
     ) -> Matches:
@@ -265,7 +283,8 @@ class Memory(_native.Memory, Places):
     def follow(self) -> _native.Tracker:
         """A tracker, whose ``query`` also weighs the route so far.
 
-        It expects places in the order that they were stored, or the reverse, and recovers from
-        jumps. Patterns may be added and removed while it follows.
+        It expects places in the order that they were stored, or the reverse. It adapts to the
+        agent's pace and to a change of lighting, and recovers from jumps. Patterns may be added and
+        removed while it follows.
         """
         return self._follow()

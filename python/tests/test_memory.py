@@ -14,8 +14,7 @@ import leastwise as lw
 
 def filled(patterns, **settings):
     memory = lw.Memory(**settings)
-    for pattern in patterns:
-        memory.add(pattern)
+    memory.add_many(patterns)
     return memory
 
 
@@ -55,7 +54,9 @@ def test_a_tiny_ridge_gives_the_pseudo_inverse(rng, shape):
     assert_allclose(memory.scores(query), query @ np.linalg.pinv(P), rtol=0, atol=1e-9)
 
 
-@pytest.mark.parametrize(("n", "d", "common"), [(30, 24, 0), (30, 24, 5), (700, 130, 5)])
+@pytest.mark.parametrize(
+    ("n", "d", "common"), [(30, 24, 0), (30, 24, 5), (700, 130, 5), (40, 200, 5)]
+)
 def test_answers_follow_the_formula(rng, n, d, common):
     P = common + rng.normal(size=(n, d))
     queries = np.r_[P[:30] + 0.3 * rng.normal(size=(30, d)), common + rng.normal(size=(100, d))]
@@ -92,6 +93,15 @@ def test_matches_is_a_sequence_of_named_tuples():
     assert repr(memory) == "<Memory: 3 patterns of 2 values, threshold 0.8>"
 
 
+def test_many_patterns_are_added_under_any_labels():
+    memory = lw.Memory()
+    assert memory.add_many([]) == [] and memory.dimension is None
+    assert memory.add_many(np.eye(4)[:2], np.array([7, 3])) == [7, 3]
+    assert memory.add_many(np.eye(4)[2:3], pd.Series(["hall"])) == ["hall"]
+    assert memory.add_many(np.eye(4, dtype="f4")[3:]) == [8]
+    assert memory.query_many(np.eye(4)).labels == [7, 3, "hall", 8]
+
+
 def test_any_row_of_numbers_is_a_pattern(rng):
     P = rng.integers(1, 99, size=(20, 9))
     memory, row = filled(P), P[7]
@@ -113,6 +123,10 @@ def test_any_row_of_numbers_is_a_pattern(rng):
         (lambda m: m.add(["a", 0, 0]), TypeError, "'a' is not a number"),
         (lambda m: m.add([1, 0, 0], 1.5), TypeError, "a label must be text or an integer"),
         (lambda m: m.add([1, 0, 0], 2**70), TypeError, "up to 64 bits"),
+        (lambda m: m.add_many([[1, 0, 0], [0, 0, 0]]), ValueError, "row 1: .* all zeros"),
+        (lambda m: m.add_many(np.eye(3), [1, 2]), ValueError, "expected 3.*got 2"),
+        (lambda m: m.add_many(np.eye(3), [1, 2, None]), TypeError, "a label must be"),
+        (lambda m: m.add_many(np.eye(3), "abc"), TypeError, "a label for each row"),
         (lambda m: m.remove("attic"), KeyError, "no label"),
         (lambda m: m.query([1, 0, 0], skip_recent=-1), ValueError, "skip_recent must be 0 or more"),
         (lambda m: m.query([1, 0, 0], threshold=np.nan), ValueError, "threshold must be a number"),

@@ -75,6 +75,16 @@ def test_following_gardens_point(pairs):
             assert follow(memory, asked, route)[60:70].any()
 
 
+def test_closing_loops_while_mapping(pairs):
+    memory, closures = lw.Memory(), []
+    tracker = memory.follow()
+    for view in np.concatenate(pairs[0]):
+        closures.append(tracker.query(view).label)
+        memory.add(view)
+    first, second = np.array(closures, dtype=float).reshape(2, 200)
+    assert np.isfinite(first).mean() < 0.02 and hits(second).mean() >= 0.9
+
+
 def test_stretches_that_were_never_stored(pairs):
     (right, left), kept = pairs[0], FRAMES[FRAMES // 25 % 2 == 0]
     known, gaps = accepted(filled(right[kept]).query_many(left)), abs(FRAMES - kept[:, None]).min(0)

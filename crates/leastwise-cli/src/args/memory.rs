@@ -28,9 +28,20 @@ pub enum Command {
         /// Leave out this many of the latest patterns stored
         #[arg(long, default_value_t = 0, value_name = "COUNT")]
         skip_recent: usize,
-        /// The rows are a walk, so also weigh the route so far
+        /// The rows are a walk, so also weigh the route so far. The confidence is then the
+        /// probability that the match is right
         #[arg(long)]
         follow: bool,
+        #[command(flatten)]
+        output: OutputFlags,
+    },
+    /// Close loops: look for each row of a walk among the places so far, and then store it. Adds
+    /// the columns stored_as, match and confidence
+    Map {
+        #[command(flatten)]
+        patterns: Patterns,
+        #[command(flatten)]
+        settings: Settings,
         #[command(flatten)]
         output: OutputFlags,
     },

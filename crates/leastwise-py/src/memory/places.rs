@@ -110,23 +110,43 @@ impl Memory {
         convert::python_labels(py, &labels)
     }
 
+    fn _add_many<'py>(
+        &self,
+        patterns: PyReadonlyArray2<'py, f64>,
+        labels: Option<Vec<Bound<'py, PyAny>>>,
+    ) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let py = patterns.py();
+        let patterns = matrix(&patterns)?;
+        let labels: Option<Vec<Label>> =
+            labels.map(|labels| labels.iter().map(convert::label).collect()).transpose()?;
+        let labels = self.0.detached(py, |memory| match labels {
+            Some(labels) => memory.add_many_as(patterns, &labels).map(|()| labels),
+            None => memory.add_many(patterns),
+        });
+        convert::python_labels(py, &labels.map_err(memory_error)?)
+    }
+
     fn _query_many<'py>(
         &self,
         patterns: PyReadonlyArray2<'py, f64>,
         threshold: Option<f64>,
         skip_recent: i64,
     ) -> PyResult<(Bound<'py, PyList>, Bound<'py, PyArray1<f64>>)> {
-        let (py, patterns) = (patterns.py(), matrix(&patterns)?);
-        let (rows, options) = (patterns.rows(), convert::options(threshold, skip_recent)?);
+        let py = patterns.py();
+        let patterns = matrix(&patterns)?;
+        let rows = patterns.rows();
+        let options = convert::options(threshold, skip_recent)?;
         let work = (self.__len__(py) + patterns.columns() + 64) * (patterns.columns() + 1);
-        let (length, mut answers) = ((PIECE_WORK / work + 1).next_multiple_of(256), Vec::new());
+        let length = (PIECE_WORK / work + 1).next_multiple_of(256);
+        let mut answers = Vec::new();
         for first in (0..rows).step_by(length) {
             py.check_signals()?;
             let piece = patterns.slice(first..rows.min(first + length));
             let found = self.0.detached(py, |memory| memory.query_many(piece, options));
             answers.push(found.map_err(|error| memory_error(error.after_rows(first)))?);
         }
-        let (mut labels, mut confidences) = (Vec::with_capacity(rows), Vec::with_capacity(rows));
+        let mut labels = Vec::with_capacity(rows);
+        let mut confidences = Vec::with_capacity(rows);
         for found in answers.iter().flatten() {
             labels.push(python_label(py, found.label.as_ref())?);
             confidences.push(found.confidence);
@@ -140,8 +160,8 @@ impl Memory {
         count: i64,
         skip_recent: i64,
     ) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        let (count, options) =
-            (convert::count(count, "count")?, convert::options(None, skip_recent)?);
+        let count = convert::count(count, "count")?;
+        let options = convert::options(None, skip_recent)?;
         let found =
             self.0.with_pattern(pattern, |memory, query| memory.nearest(query, count, options))?;
         found.iter().map(|found| python_match(pattern.py(), found)).collect()
@@ -156,12 +176,14 @@ impl Memory {
     }
 
     fn _remove(&self, label: &Bound<'_, PyAny>) -> PyResult<()> {
-        let (py, label) = (label.py(), convert::label(label)?);
+        let py = label.py();
+        let label = convert::label(label)?;
         self.0.lock(py).remove(&label).map_err(memory_error)
     }
 
     fn _calibrate(&self, strangers: PyReadonlyArray2<'_, f64>, false_accept: f64) -> PyResult<f64> {
-        let (py, strangers) = (strangers.py(), matrix(&strangers)?);
+        let py = strangers.py();
+        let strangers = matrix(&strangers)?;
         self.0.detached(py, |memory| memory.calibrate(strangers, false_accept)).map_err(value_error)
     }
 
@@ -196,13 +218,14 @@ pub struct Tracker {
 impl Tracker {
     /// Take the next view, and recognise it in the light of those before it.
     ///
-    /// The parameters are those of `Memory.query`.
+    /// The parameters are those of `Memory.query`. To close loops while mapping, query each view
+    /// and then add it. The tracker leaves out its own last views until it has left them behind.
     ///
     /// Returns
     /// -------
     /// Match
-    ///     The likeliest place and that pattern's own confidence. The label is None if that is
-    ///     below the threshold.
+    ///     The likeliest place, and the probability that it is right to within two stored
+    ///     patterns. The label is None if that is below the threshold.
     #[pyo3(signature = (pattern, threshold=None, skip_recent=0))]
     fn query<'py>(
         &self,
@@ -210,8 +233,10 @@ impl Tracker {
         threshold: Option<f64>,
         skip_recent: i64,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (py, pattern) = (pattern.py(), vector(pattern, "the pattern")?);
-        let (options, memory) = (convert::options(threshold, skip_recent)?, &self.memory.get().0);
+        let py = pattern.py();
+        let pattern = vector(pattern, "the pattern")?;
+        let options = convert::options(threshold, skip_recent)?;
+        let memory = &self.memory.get().0;
         let found = self.route.lock(py).query(&mut memory.lock(py), &pattern, options);
         python_match(py, &found.map_err(memory_error)?)
     }

@@ -4,7 +4,7 @@ use std::{error, fmt};
 
 use leastwise_core::Error;
 
-use super::Label;
+use super::label::Label;
 
 /// Why a memory refused a call. It is as it was before the call.
 #[derive(Clone, Debug, PartialEq)]

@@ -5,7 +5,10 @@ use std::collections::HashMap;
 use leastwise_core::{Error, Matrix, Settings};
 use statrs::distribution::{ContinuousCDF, Normal};
 
-use super::{Flaw, Label, Memory, MemoryError, MemorySettings};
+use super::error::{Flaw, MemoryError};
+use super::label::Label;
+use super::places::Memory;
+use super::settings::MemorySettings;
 use crate::{Rls, Rows, Threads};
 
 /// The most axes that a position can have.
@@ -39,8 +42,12 @@ pub struct GazeSettings {
 
 impl Default for GazeSettings {
     fn default() -> Self {
-        let (memory, rule) = Default::default();
-        Self { memory, rule, exploration: 0.1, seed: 0 }
+        Self {
+            memory: MemorySettings::default(),
+            rule: GazeRule::default(),
+            exploration: 0.1,
+            seed: 0,
+        }
     }
 }
 
@@ -62,7 +69,8 @@ pub struct Prediction {
 /// ```
 /// use leastwise::{GazeMemory, GazeSettings};
 ///
-/// let (mut gaze, view) = (GazeMemory::new(&GazeSettings::default())?, [1.0, -2.0, 0.5]);
+/// let mut gaze = GazeMemory::new(&GazeSettings::default())?;
+/// let view = [1.0, -2.0, 0.5];
 /// gaze.observe(&view, &[10.0, 10.0], false)?;
 /// assert!(gaze.predict(&view)?.exploratory);
 /// gaze.observe(&view, &[13.0, 11.0], false)?;
@@ -146,12 +154,21 @@ impl GazeMemory {
         let GazeSettings { rule, exploration, seed, .. } = *settings;
         let is_valid = (0.0..=FARTHEST).contains(&exploration);
         Error::require(is_valid, "exploration", exploration, "from 0 to 1e100")?;
-        let (memory, random) = (Memory::new(&settings.memory)?, fastrand::Rng::with_seed(seed));
+        let memory = Memory::new(&settings.memory)?;
+        let random = fastrand::Rng::with_seed(seed);
         Ok(Self { memory, rule, exploration, random, histories: HashMap::new(), correction: None })
     }
 
     /// Recognises the place or makes a new one, appends the position to its history, and returns
     /// it. With `new_visit`, the jump from the place's last position is not a saccade.
+    ///
+    /// ```
+    /// # let mut gaze = leastwise::GazeMemory::new(&Default::default())?;
+    /// assert_eq!(gaze.observe(&[1.0, 0.0], &[10.0, 10.0], false)?, 0.into());
+    /// assert_eq!(gaze.observe(&[0.0, 1.0], &[50.0, 20.0], false)?, 1.into());
+    /// assert_eq!(gaze.observe(&[2.0, 0.1], &[13.0, 11.0], true)?, 0.into());
+    /// # Ok::<(), leastwise::MemoryError>(())
+    /// ```
     ///
     /// # Errors
     /// As [`Memory::add`], or if the position is not finite or has the wrong length.
@@ -190,6 +207,16 @@ impl GazeMemory {
 
     /// The next saccade at the place that a pattern shows. It stores nothing.
     ///
+    /// ```
+    /// # let mut gaze = leastwise::GazeMemory::new(&Default::default())?;
+    /// let place = gaze.observe(&[1.0, 0.0], &[10.0, 10.0], false)?;
+    /// gaze.observe(&[1.0, 0.0], &[13.0, 11.0], false)?;
+    /// let next = gaze.predict(&[1.0, 0.0])?;
+    /// assert_eq!(next.place, Some(place));
+    /// assert_eq!(next.saccade, [3.0, 1.0]);
+    /// # Ok::<(), leastwise::MemoryError>(())
+    /// ```
+    ///
     /// # Errors
     /// As [`Memory::query`].
     pub fn predict(&mut self, pattern: &[f64]) -> Result<Prediction, MemoryError> {
@@ -214,7 +241,8 @@ impl GazeMemory {
     /// through its few rows exactly, and is wild elsewhere.
     fn correct(&self, context: &[f64]) -> Option<Vec<f64>> {
         let model = self.correction.as_ref()?;
-        let (spreads, noises) = (model.predict_std(context).ok()?, model.sigma());
+        let spreads = model.predict_std(context).ok()?;
+        let noises = model.sigma();
         let is_sure = spreads.iter().zip(noises).all(|(std, sigma)| *std <= 2f64.sqrt() * sigma);
         is_sure.then(|| model.predict(context).ok()?.get(0).map(<[f64]>::to_vec))?
     }
@@ -230,6 +258,14 @@ impl GazeMemory {
     }
 
     /// Takes out a place and its history. What the correction learned there stays.
+    ///
+    /// ```
+    /// # let mut gaze = leastwise::GazeMemory::new(&Default::default())?;
+    /// let place = gaze.observe(&[1.0, 0.0], &[10.0, 10.0], false)?;
+    /// gaze.remove(&place)?;
+    /// assert_eq!(gaze.history(&place), None);
+    /// # Ok::<(), leastwise::MemoryError>(())
+    /// ```
     ///
     /// # Errors
     /// As [`Memory::remove`].
@@ -275,6 +311,14 @@ impl GazeMemory {
     }
 
     /// A place's positions, one after another, oldest first.
+    ///
+    /// ```
+    /// # let mut gaze = leastwise::GazeMemory::new(&Default::default())?;
+    /// let place = gaze.observe(&[1.0, 0.0], &[10.0, 10.0], false)?;
+    /// gaze.observe(&[1.0, 0.0], &[13.0, 11.0], false)?;
+    /// assert_eq!(gaze.history(&place).unwrap(), [10.0, 10.0, 13.0, 11.0]);
+    /// # Ok::<(), leastwise::MemoryError>(())
+    /// ```
     pub fn history(&self, place: &Label) -> Option<&[f64]> {
         self.histories.get(place).map(|history| &history.positions[..])
     }

@@ -6,23 +6,33 @@ use leastwise_core::{
     Batch, Chunk, Engine, Error, Growth, Matrix, Metric, Settings, StateVisitor, scratch_chunks,
 };
 
-use super::MemorySettings;
+use super::dual::DualFactor;
+use super::faded::Shortfall;
+use super::settings::MemorySettings;
 use super::store::Store;
 
 /// Patterns wait until there are this many, or until a query, to go through the block kernel.
 const BLOCK: usize = 128;
 /// The most that removals may magnify rounding errors before the factor is built anew.
 const CANCELLATION: f64 = 100.0;
+/// With fewer components than this, restoring the ridge is quicker than making up for it.
+const FEWEST_TO_FADE: usize = 64;
+/// The least share of the ridge that is ever left.
+const LEAST_RIDGE: f64 = 0.5;
 
 #[derive(Clone)]
 pub(super) struct Gram {
     engine: Engine<f64, Vec<Chunk>>,
     inverses: Vec<Chunk>,
+    /// The share of the ridge that has not faded.
+    ridge_left: f64,
     scratch: Vec<Chunk>,
-    /// How many of the store's last slots the engine has yet to learn. None is vacant.
+    /// How many of the store's last slots the engine has yet to learn.
     waiting: usize,
     /// The patterns removed since the factor was built.
     removals: usize,
+    /// The triangular solves that have made up for the ridge since it was whole.
+    pub corrections: usize,
 }
 
 impl Gram {
@@ -33,22 +43,44 @@ impl Gram {
         let scratch = vec![Chunk::ZERO; scratch_chunks::<f64>(engine.config().shape, true)];
         let mut inverses = vec![Chunk::ZERO; Metric::vector_chunks(dimension)];
         engine.invert_pivots(&mut inverses);
-        Ok(Self { engine, inverses, scratch, waiting: 0, removals: 0 })
+        Ok(Self {
+            engine,
+            inverses,
+            ridge_left: 1.0,
+            scratch,
+            waiting: 0,
+            removals: 0,
+            corrections: 0,
+        })
     }
 
-    /// The inner product of S = A⁻¹, once the factor has [caught up](Gram::catch_up).
+    /// The inner product of S = A⁻¹, once the factor has [caught up](Gram::catch_up), but for any
+    /// [shortfall](Gram::shortfall).
     #[inline(always)]
     pub fn metric(&self) -> Metric<'_> {
         debug_assert_eq!(self.waiting, 0);
         self.engine.metric(&self.inverses)
     }
 
-    /// Notes that the store has a new pattern.
+    /// Renews what is read from the engine for every query.
+    fn changed(&mut self) {
+        self.engine.invert_pivots(&mut self.inverses);
+        self.ridge_left = self.engine.weight_sums().ridge_fade;
+    }
+
+    /// What the factor lacks of the ridge, if anything.
     #[inline]
-    pub fn added(&mut self, store: &Store) {
-        self.waiting += 1;
-        if self.waiting >= Self::patience(store) {
-            self.catch_up(store);
+    pub fn shortfall(&self, ridge: f64) -> Option<Shortfall> {
+        let left = self.ridge_left;
+        (left < 1.0).then_some(Shortfall { missing: ridge * (1.0 - left), left })
+    }
+
+    /// Notes that the store has `count` new patterns. While the dual factor serves, they all wait.
+    #[inline]
+    pub fn added(&mut self, store: &Store, count: usize) {
+        self.waiting += count;
+        if self.waiting >= Self::patience(store) && !DualFactor::suits(store) {
+            self.catch_up(store, 1.0);
         }
     }
 
@@ -57,17 +89,39 @@ impl Gram {
         if store.decay.forgets() { store.dimension.next_multiple_of(BLOCK) } else { BLOCK }
     }
 
+    /// Learns the patterns that wait, and leaves at least `least_ridge` of the ridge.
     #[inline]
-    pub fn catch_up(&mut self, store: &Store) {
-        if self.waiting > 0 {
-            let slots = store.end() - self.waiting..store.end();
-            self.learn(store, slots, Growth::Steady(store.decay.growth(1.0)));
-            self.engine.invert_pivots(&mut self.inverses);
+    pub fn catch_up(&mut self, store: &Store, least_ridge: f64) {
+        if self.waiting > 0 || self.ridge_left < 1.0 {
+            self.update(store, least_ridge);
         }
     }
 
-    fn learn(&mut self, store: &Store, slots: Range<usize>, fades: Growth<'_>) {
-        self.engine.learn(&self.batch(store, slots), fades, None, &mut self.scratch);
+    fn update(&mut self, store: &Store, least_ridge: f64) {
+        let left = self.ridge_left / store.decay.growth(self.waiting as f64);
+        // Restoring the ridge takes about as long as 2d/3 solves. Doing it once the corrections
+        // have cost as much at most doubles their O(d²).
+        let may_fade = store.dimension >= FEWEST_TO_FADE
+            && left >= least_ridge.max(LEAST_RIDGE)
+            && 3 * self.corrections < 2 * store.dimension;
+        if self.waiting > 0 {
+            let slots = store.end() - self.waiting..store.end();
+            self.engine.set_lasting_ridge(!may_fade);
+            self.learn(store, slots, Growth::Steady(store.decay.growth(1.0)));
+            self.engine.set_lasting_ridge(true);
+        } else if may_fade {
+            return;
+        } else {
+            self.engine.fade(1.0, &mut self.scratch);
+        }
+        if !may_fade {
+            self.corrections = 0;
+        }
+        self.changed();
+    }
+
+    fn learn(&mut self, store: &Store, slots: Range<usize>, growth: Growth<'_>) {
+        self.engine.learn(&self.batch(store, slots), growth, None, &mut self.scratch);
         self.waiting = 0;
     }
 
@@ -83,53 +137,71 @@ impl Gram {
 
     /// Takes these patterns out, and returns a number that the new A is at least that many times
     /// the old. `None` means that the factor must be [rebuilt](Gram::rebuild).
-    pub fn remove(&mut self, store: &Store, slots: &[usize], room: &mut [Chunk]) -> Option<f64> {
+    pub fn remove(&mut self, store: &Store, slots: &[usize], scratch: &mut [Chunk]) -> Option<f64> {
         // Rebuilding this seldom costs O(d²) a removal, and rounding errors cannot pile up.
         self.removals += slots.len();
         if self.removals > store.len() - slots.len() {
             return None;
         }
-        self.catch_up(store);
-        let mut share = 1.0;
+        if self.waiting == store.end() && DualFactor::suits(store) {
+            // It will learn zeros in their place.
+            return Some(1.0);
+        }
+        self.catch_up(store, 1.0);
+        let mut ratio = 1.0;
         for &slot in slots {
-            let energy = self.metric().probe(store.pattern(slot), false, room).energy();
-            let (row, weight) = (self.batch(store, slot..slot + 1), store.weight(slot));
+            let energy = self.metric().probe(store.pattern(slot), false, scratch).energy();
+            let row = self.batch(store, slot..slot + 1);
+            let weight = store.weight(slot);
             // One that has faded below rounding is gone already.
             if weight * energy > f64::EPSILON * f64::EPSILON {
                 let is_accurate =
                     self.engine.downdate(&row, 0, weight, CANCELLATION, &mut self.scratch);
                 is_accurate.then_some(())?;
-                self.engine.invert_pivots(&mut self.inverses);
-                share *= 1.0 - weight * energy;
+                self.changed();
+                ratio *= 1.0 - weight * energy;
             }
         }
-        Some(share)
+        Some(ratio)
     }
 
     /// Starts again from a store with no vacancies.
     pub fn rebuild(&mut self, store: &Store) {
+        self.engine.reset();
+        self.waiting = store.end();
+        self.removals = 0;
+        self.corrections = 0;
+        if !DualFactor::suits(store) {
+            self.learn_all(store);
+        }
+        self.changed();
+    }
+
+    fn learn_all(&mut self, store: &Store) {
         let growth = |steps: u64| store.decay.growth(steps as f64).min(f64::MAX);
         let mut previous = 0;
         let gap = |slot| store.stamp(slot) - std::mem::replace(&mut previous, store.stamp(slot));
         let growths: Vec<f64> = (0..store.end()).map(gap).map(growth).collect();
-        self.engine.reset();
         self.learn(store, 0..store.end(), Growth::Each(&growths));
         if store.len() > 0 {
             self.engine.fade(growth(store.clock - previous), &mut self.scratch);
         }
-        self.engine.invert_pivots(&mut self.inverses);
-        self.removals = 0;
     }
 
     /// Saves or loads the factor. Returns whether it could then belong to `store`.
     #[must_use]
     pub fn visit(&mut self, visitor: &mut impl StateVisitor, store: &Store) -> bool {
-        let mut counts = [self.waiting, self.removals].map(|count| count as u64);
-        counts.iter_mut().for_each(|count| visitor.count(count));
-        [self.waiting, self.removals] = counts.map(|count| count as usize);
+        // A file has no vacant slots.
+        let slots = store.end() - self.waiting..store.end();
+        let mut waiting = slots.filter(|&slot| store.is_occupied(slot)).count() as u64;
+        let mut removals = self.removals as u64;
+        visitor.count(&mut waiting);
+        visitor.count(&mut removals);
+        self.waiting = waiting as usize;
+        self.removals = removals as usize;
         let is_valid = self.engine.visit_state(visitor);
         self.engine.set_decay(store.decay);
-        self.engine.invert_pivots(&mut self.inverses);
-        is_valid && counts.iter().all(|&count| count <= store.len() as u64)
+        self.changed();
+        is_valid && waiting.max(removals) <= store.len() as u64
     }
 }

@@ -45,6 +45,7 @@ pub struct Match {
     /// The place, or `None` for unknown.
     pub label: Option<Label>,
     /// From 0 to 1, which is a stored pattern's. For unknown, the best that any pattern reached.
+    /// A [`Tracker`](crate::Tracker)'s is the probability that its likeliest place is right.
     pub confidence: f64,
 }
 

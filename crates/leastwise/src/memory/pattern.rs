@@ -3,20 +3,39 @@
 use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
-use super::Flaw;
+use super::error::Flaw;
 
 /// The sums of squares that keep every later product clear of overflow and underflow.
 pub(super) const SQUARES: RangeInclusive<f64> = 1e-60..=1e60;
 
 #[inline]
-pub(super) fn sum_of_squares(values: &[f64]) -> f64 {
+pub(super) fn dot(a: &[f64], b: &[f64]) -> f64 {
+    let (whole_a, rest_a) = a.as_chunks::<8>();
+    let (whole_b, rest_b) = b.as_chunks::<8>();
     // Separate sums do not wait for each other.
-    let ((whole, rest), mut sums) = (values.as_chunks::<8>(), [0.0; 8]);
-    for values in whole {
-        sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value * value);
+    let mut sums = [0.0; 8];
+    for (a, b) in whole_a.iter().zip(whole_b) {
+        (0..8).for_each(|lane| sums[lane] += a[lane] * b[lane]);
     }
+    let rest: f64 = rest_a.iter().zip(rest_b).map(|(a, b)| a * b).sum();
     let [a, b, c, d, e, f, g, h] = sums;
-    ((a + e) + (c + g)) + ((b + f) + (d + h)) + rest.iter().map(|value| value * value).sum::<f64>()
+    ((a + e) + (c + g)) + ((b + f) + (d + h)) + rest
+}
+
+#[inline]
+pub(super) fn sum_of_squares(values: &[f64]) -> f64 {
+    dot(values, values)
+}
+
+/// 1 less the plain cosine.
+pub(super) fn distance(a: &[f64], b: &[f64]) -> f64 {
+    (1.0 - dot(a, b) / (sum_of_squares(a) * sum_of_squares(b)).sqrt()).max(0.0)
+}
+
+/// The values, scaled to length 1.
+pub(super) fn unit(values: &[f64]) -> impl Iterator<Item = f64> {
+    let scale = sum_of_squares(values).sqrt().recip();
+    values.iter().map(move |value| value * scale)
 }
 
 /// A pattern that has passed the checks, brought to a safe length if it was not of one.

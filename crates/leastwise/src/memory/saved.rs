@@ -4,11 +4,17 @@
 
 use leastwise_core::StateVisitor;
 
-use super::gaze::{FARTHEST, History, MAX_AXES, correction_settings};
+use super::cosines::Workspace;
+use super::error::Flaw;
+use super::gaze::{
+    FARTHEST, GazeMemory, GazeRule, GazeSettings, History, MAX_AXES, correction_settings,
+};
 use super::gram::Gram;
+use super::label::Label;
 use super::pattern::{SQUARES, sum_of_squares};
-use super::search::Room;
-use super::{Flaw, GazeMemory, GazeRule, GazeSettings, Label, Memory, MemorySettings};
+use super::places::Memory;
+use super::settings::MemorySettings;
+use super::store::MAX_PATTERNS;
 use crate::Rls;
 use crate::model_file::{Part, Reader, Writer, saved};
 
@@ -40,7 +46,7 @@ impl Memory {
     }
 
     fn write_words(&self, writer: &mut Writer) {
-        let (settings, store) = (&self.settings, &self.store);
+        let Self { settings, store, .. } = self;
         write_reals(writer, &[settings.ridge, settings.forgetting, settings.threshold]);
         let counts = [settings.normalize.into(), store.clock, store.next_number];
         counts.into_iter().for_each(|count| writer.word(count));
@@ -75,17 +81,20 @@ impl Memory {
     fn read_words(reader: &mut Reader<'_>) -> Result<Self, Part> {
         let [ridge, forgetting, threshold] = [(); 3].map(|()| read_real(reader));
         let [normalize, clock, next_number] = [(); 3].map(|()| reader.word());
-        let (normalize, defaults) = (normalize != 0, MemorySettings::default());
+        let normalize = normalize != 0;
+        let defaults = MemorySettings::default();
         let settings = MemorySettings { ridge, normalize, forgetting, threshold, ..defaults };
         let mut memory = Self::new(&settings).or(Err("settings"))?;
         memory.names = reader.texts().ok_or("names")?;
-        let (store, labels) = (&mut memory.store, read_labels(reader).ok_or("labels")?);
+        let labels = read_labels(reader).ok_or("labels")?;
+        let store = &mut memory.store;
 
         // The sizes must be backed by as much file before they decide any allocation.
-        let (dimension, count) = reader.length().zip(reader.length()).ok_or("size")?;
+        let dimension = reader.length().ok_or("size")?;
+        let count = reader.length().ok_or("size")?;
         let words =
             count.saturating_mul(dimension + 2).max(dimension.saturating_mul(dimension / 2));
-        require(words <= reader.words_left() && count <= super::MAX_PATTERNS, "size")?;
+        require(words <= reader.words_left() && count <= MAX_PATTERNS, "size")?;
         require(clock < LATEST_CLOCK, "clock")?;
         let mut pattern = vec![0.0; dimension];
         for _ in 0..count {
@@ -98,12 +107,15 @@ impl Memory {
             store.push(pattern.iter().copied(), label.ok_or("labels")?);
         }
         require(store.labels().eq(&labels) && store.next_number <= next_number, "labels")?;
-        (store.dimension, store.clock, store.next_number) = (dimension, clock, next_number);
+        store.dimension = dimension;
+        store.clock = clock;
+        store.next_number = next_number;
 
         if dimension > 0 {
             let mut gram = Gram::new(&settings, dimension).or(Err("size"))?;
             require(gram.visit(reader, store), "fit")?;
-            (memory.gram, memory.room) = (Some(gram), Room::new(dimension));
+            memory.gram = Some(gram);
+            memory.workspace = Workspace::new(dimension);
         }
         Ok(memory)
     }
@@ -147,7 +159,8 @@ impl GazeMemory {
     fn read_words(reader: &mut Reader<'_>) -> Result<Self, Part> {
         let memory = Memory::read_words(reader)?;
         let rule = if reader.word() == 0 { GazeRule::Learned } else { GazeRule::Repeat };
-        let (exploration, seed) = (read_real(reader), reader.word());
+        let exploration = read_real(reader);
+        let seed = reader.word();
         let settings = GazeSettings { memory: memory.settings, rule, exploration, seed };
         let mut gaze = Self { memory, ..Self::new(&settings).or(Err("settings"))? };
         let axes = reader.length().filter(|&axes| axes <= MAX_AXES).ok_or("size")?;
@@ -165,7 +178,8 @@ impl GazeMemory {
 fn read_history(reader: &mut Reader<'_>, axes: usize) -> Option<History> {
     let count = reader.length().filter(|count| count * axes <= reader.words_left())?;
     let visit = reader.length().filter(|visit| (1..=count).contains(visit))?;
-    let (mut history, mut position) = (History::new(axes), vec![0.0; axes]);
+    let mut history = History::new(axes);
+    let mut position = vec![0.0; axes];
     for _ in 0..count {
         position.fill_with(|| read_real(reader));
         Flaw::check_values(&position, FARTHEST).ok()?;
@@ -176,7 +190,8 @@ fn read_history(reader: &mut Reader<'_>, axes: usize) -> Option<History> {
 }
 
 fn read_correction(reader: &mut Reader<'_>, axes: usize) -> Option<Rls<f64>> {
-    let (model, expected) = (Rls::from_bytes(reader.bytes()?).ok()?, correction_settings(axes));
+    let model = Rls::from_bytes(reader.bytes()?).ok()?;
+    let expected = correction_settings(axes);
     let fits = model.shape() == expected.config().ok()?.shape && model.config().window.is_none();
     fits.then_some(model)
 }

@@ -2,8 +2,9 @@
 
 use leastwise_core::{Matrix, Settings};
 
+use super::error::MemoryError;
 use super::pattern::{Pattern, sum_of_squares};
-use super::{Memory, MemoryError};
+use super::places::Memory;
 use crate::{Rls, Rows};
 
 /// Below this share of the patterns' summed squares, a ridge is too small for S to be used.
@@ -13,6 +14,15 @@ impl Memory {
     /// q·S·PᵀWY, with W the patterns' weights and Y their one-hot labels: for each of
     /// [`Memory::labels`], what the ridge regression from patterns to labels predicts.
     ///
+    /// ```
+    /// # let mut memory = leastwise::Memory::default();
+    /// memory.add_as(&[1.0, 0.0], "hall")?;
+    /// memory.add_as(&[0.0, 1.0], "stairs")?;
+    /// // The ridge is 30.
+    /// assert!((memory.scores(&[1.0, 0.0])?[0] - 1.0 / 31.0).abs() < 1e-15);
+    /// # Ok::<(), leastwise::MemoryError>(())
+    /// ```
+    ///
     /// # Errors
     /// As [`Memory::add`].
     pub fn scores(&mut self, pattern: &[f64]) -> Result<Vec<f64>, MemoryError> {
@@ -21,11 +31,12 @@ impl Memory {
         if let Some(scores) = self.by_patterns(&query) {
             return Ok(scores);
         }
-        let (store, mut scores) = (&self.store, vec![0.0; self.store.label_count()]);
+        let store = &self.store;
+        let mut scores = vec![0.0; store.label_count()];
         if let Some(gram) = &mut self.gram {
-            gram.catch_up(store);
+            gram.catch_up(store, 1.0);
             let metric = gram.metric();
-            let probe = metric.probe(&query, false, &mut self.room.chunks);
+            let probe = metric.probe(&query, false, &mut self.workspace.chunks);
             for (slot, label) in store.ranked() {
                 scores[label] += store.weight(slot) * probe.product(store.pattern(slot)).0;
             }
@@ -34,8 +45,17 @@ impl Memory {
     }
 
     /// S·PᵀWY: for each component of a pattern, a coefficient for each of [`Memory::labels`].
+    ///
+    /// ```
+    /// # let mut memory = leastwise::Memory::default();
+    /// memory.add_as(&[1.0, 0.0], "hall")?;
+    /// memory.add_as(&[0.0, 1.0], "stairs")?;
+    /// assert!((memory.weights()[3] - 1.0 / 31.0).abs() < 1e-15);
+    /// # Ok::<(), leastwise::MemoryError>(())
+    /// ```
     pub fn weights(&mut self) -> Vec<f64> {
-        let (dimension, labels) = (self.store.dimension, self.store.label_count());
+        let dimension = self.store.dimension;
+        let labels = self.store.label_count();
         if self.has_faint_ridge() {
             let mut identity = vec![0.0; dimension * dimension];
             identity.iter_mut().step_by(dimension + 1).for_each(|one| *one = 1.0);
@@ -43,16 +63,19 @@ impl Memory {
                 return weights;
             }
         }
-        let (store, Some(gram)) = (&self.store, &mut self.gram) else { return Vec::new() };
-        gram.catch_up(store);
+        let Some(gram) = &mut self.gram else { return Vec::new() };
+        let store = &self.store;
+        gram.catch_up(store, 1.0);
         let mut sums = vec![0.0; labels * dimension];
         for (slot, label) in store.ranked() {
-            let (sum, weight) = (&mut sums[label * dimension..], store.weight(slot));
+            let sum = &mut sums[label * dimension..];
+            let weight = store.weight(slot);
             sum.iter_mut().zip(store.pattern(slot)).for_each(|(sum, value)| *sum += weight * value);
         }
-        let (metric, mut weights) = (gram.metric(), vec![0.0; sums.len()]);
+        let metric = gram.metric();
+        let mut weights = vec![0.0; sums.len()];
         for (label, sum) in sums.chunks_exact(dimension).enumerate() {
-            let probe = metric.probe(sum, false, &mut self.room.chunks);
+            let probe = metric.probe(sum, false, &mut self.workspace.chunks);
             let column = weights[label..].iter_mut().step_by(labels);
             column.zip(probe.solved()).for_each(|(weight, value)| *weight = *value);
         }
@@ -70,8 +93,10 @@ impl Memory {
     /// the coefficients of the ridge regression of a query on the patterns, which needs no S.
     fn by_patterns(&self, queries: &[f64]) -> Option<Vec<f64>> {
         self.has_faint_ridge().then_some(())?;
-        let (store, dimension) = (&self.store, self.store.dimension);
-        let (count, labels) = (queries.len() / dimension, store.label_count());
+        let store = &self.store;
+        let dimension = store.dimension;
+        let count = queries.len() / dimension;
+        let labels = store.label_count();
         let root = |slot| store.weight(slot).sqrt();
         let weighted = |slot| store.pattern(slot).iter().map(move |value| root(slot) * value);
         let x: Vec<f64> = store.occupied(store.end()).flat_map(weighted).collect();

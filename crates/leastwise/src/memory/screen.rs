@@ -44,16 +44,23 @@ pub(super) struct Screen {
     pub waste: usize,
     /// The queries since the factor changed, each single one counting as [`SINGLE`].
     asked: usize,
-    /// The whitened patterns, and their panels.
-    whitened: Option<(Vec<f64>, Vec<Chunk>)>,
+    whitened: Option<Whitened>,
+}
+
+#[derive(Clone)]
+struct Whitened {
+    patterns: Vec<f64>,
+    panels: Vec<Chunk>,
 }
 
 /// What measuring needs.
-pub(super) struct Bench<'a> {
+pub(super) struct Gauge<'a> {
     pub store: &'a Store,
     pub metric: Metric<'a>,
+    /// The share of the ridge that the metric has.
+    pub ridge_left: f64,
     pub threads: Threads,
-    pub room: &'a mut [Chunk],
+    pub scratch: &'a mut [Chunk],
 }
 
 impl Screen {
@@ -70,16 +77,30 @@ impl Screen {
         self.measured == 0
     }
 
-    /// The patterns to search, and the drift of their scales.
+    /// The patterns to search.
     #[inline(always)]
-    pub fn stored<'a>(&'a self, store: &'a Store, scope: Scope) -> (Stored<'a>, Drift) {
-        let (patterns, panels, drift) = match &self.whitened {
-            Some((patterns, panels)) => (&patterns[..], panels, Drift::NONE),
-            None => (store.patterns(0..scope.end), &self.panels, self.drift),
-        };
-        let (panels, whitened) =
-            (Panels::new(panels, store.dimension, scope.end), self.whitened.is_some());
-        (Stored { panels, patterns, whitened, stretch: drift.up }, drift)
+    pub fn stored<'a>(&'a self, store: &'a Store, scope: Scope) -> Stored<'a> {
+        let whitened = self.whitened.as_ref();
+        let panels = whitened.map_or(&self.panels, |whitened| &whitened.panels);
+        Stored {
+            panels: Panels::new(panels, store.dimension, scope.end),
+            patterns: whitened.map_or(store.patterns(0..scope.end), |whitened| &whitened.patterns),
+            whitened: whitened.is_some(),
+            stretch: self.drift().up,
+        }
+    }
+
+    /// The drift of their scales.
+    #[inline(always)]
+    pub fn drift(&self) -> Drift {
+        if self.whitened.is_some() { Drift::NONE } else { self.drift }
+    }
+
+    /// The most that a pattern's ‖p‖/√(pᵀSp) can be.
+    #[inline(always)]
+    pub fn greatest_scale(&self, store: &Store, slot: usize) -> f64 {
+        let panels = Panels::new(&self.panels, store.dimension, self.measured);
+        f64::from(panels.scale(slot)) * self.drift.up
     }
 
     /// Counts queries, and returns whether it is time to [whiten](Screen::whiten).
@@ -91,17 +112,18 @@ impl Screen {
         is_due && self.whitened.is_none() && store.end() <= FEW * store.dimension
     }
 
-    pub fn whiten(&mut self, store: &Store, metric: Metric<'_>, room: &mut [Chunk]) {
-        let (dimension, size) = (store.dimension, Panels::chunks(store.dimension));
+    pub fn whiten(&mut self, store: &Store, metric: Metric<'_>, scratch: &mut [Chunk]) {
+        let dimension = store.dimension;
+        let size = Panels::chunks(dimension);
         let mut patterns = vec![0.0; store.end() * dimension];
         for (slot, whitened) in patterns.chunks_mut(dimension).enumerate() {
-            metric.whiten(store.pattern(slot), whitened, room);
+            metric.whiten(store.pattern(slot), whitened, scratch);
         }
         let mut panels = vec![Chunk::ZERO; store.end().div_ceil(PANEL) * size];
         for (patterns, panel) in patterns.chunks(PANEL * dimension).zip(panels.chunks_mut(size)) {
-            metric.measure(patterns, true, panel, room);
+            metric.measure(patterns, true, panel, scratch);
         }
-        self.whitened = Some((patterns, panels));
+        self.whitened = Some(Whitened { patterns, panels });
     }
 
     /// Whether there is nothing to measure, for a caller that bears `up` at `widest` times `down`.
@@ -117,61 +139,73 @@ impl Screen {
     }
 
     /// Measures the new patterns, and the old ones too if that is due.
-    pub fn catch_up(&mut self, bench: &mut Bench<'_>, widest: f64) {
-        let added = bench.store.end() - self.measured;
+    pub fn catch_up(&mut self, gauge: &mut Gauge<'_>, widest: f64) {
+        let added = gauge.store.end() - self.measured;
         if added > 0 {
-            (self.asked, self.whitened) = (0, None);
+            self.changed();
         }
-        let leverage = self.measure(bench, self.measured..bench.store.end());
+        let leverage = self.measure(gauge, self.measured..gauge.store.end());
         let old = self.measured - self.measured % PANEL;
-        self.measured = bench.store.end();
+        self.measured = gauge.store.end();
         self.drift.up /= (1.0 - leverage).sqrt();
-        self.drift.down /= bench.store.decay.growth(added as f64).sqrt();
-        if old == 0 && added > 0 {
-            (self.drift, self.waste) = (Drift::NONE, 0);
-        } else if self.is_stale(widest) {
-            self.measure(bench, 0..if added > 0 { old } else { self.measured });
-            (self.drift, self.waste) = (Drift::NONE, 0);
+        self.drift.down /= gauge.store.decay.growth(added as f64).sqrt();
+        // A metric that lacks some of the ridge gives scales that are too small.
+        let fresh = Drift { down: 1.0, up: gauge.ridge_left.sqrt().recip() };
+        if fresh.up > self.drift.up {
+            self.drift.up = fresh.up;
+        }
+        if (old == 0 && added > 0) || self.is_stale(widest) {
+            self.measure(gauge, 0..if added > 0 { old } else { self.measured });
+            self.drift = fresh;
+            self.waste = 0;
         }
     }
 
     /// Measures the panels that hold these slots, and returns the sum of the new ones' leverages.
-    fn measure(&mut self, bench: &mut Bench<'_>, slots: std::ops::Range<usize>) -> f64 {
+    fn measure(&mut self, gauge: &mut Gauge<'_>, slots: std::ops::Range<usize>) -> f64 {
         if slots.is_empty() {
             return 0.0;
         }
-        let (store, metric) = (bench.store, bench.metric);
-        let (size, first) = (Panels::chunks(store.dimension), slots.start / PANEL);
+        let Gauge { store, metric, .. } = *gauge;
+        let size = Panels::chunks(store.dimension);
+        let first = slots.start / PANEL;
         self.panels.resize(store.end().div_ceil(PANEL) * size, Chunk::ZERO);
         let panels = &mut self.panels[first * size..slots.end.div_ceil(PANEL) * size];
-        let run = |first: usize, panels: &mut [Chunk], room: &mut [Chunk]| {
+        let run = |first: usize, panels: &mut [Chunk], scratch: &mut [Chunk]| {
             let mut leverage = 0.0;
             for (start, panel) in (first * PANEL..).step_by(PANEL).zip(panels.chunks_mut(size)) {
                 let own = start..store.end().min(start + PANEL);
-                let energies = metric.measure(store.patterns(own.clone()), false, panel, room);
+                let energies = metric.measure(store.patterns(own.clone()), false, panel, scratch);
                 let new = own.zip(energies).filter(|(slot, _)| *slot >= self.measured);
                 leverage += new.map(|(slot, energy)| store.weight(slot) * energy).sum::<f64>();
             }
             leverage
         };
         let nanoseconds = slots.len() as f64 * (store.dimension as f64).powi(2) / 64.0;
-        match bench.threads.parts(nanoseconds) {
-            1 => run(first, panels, bench.room),
+        match gauge.threads.parts(nanoseconds) {
+            1 => run(first, panels, gauge.scratch),
             parts => {
-                let (each, room) = ((panels.len() / size).div_ceil(parts), &*bench.room);
+                let each = (panels.len() / size).div_ceil(parts);
+                let scratch = &*gauge.scratch;
                 let parts = (first..).step_by(each).zip(panels.chunks_mut(each * size)).collect();
-                let work = |(first, panels)| run(first, panels, &mut room.to_vec());
-                bench.threads.map(parts, work).into_iter().sum()
+                let work = |(first, panels)| run(first, panels, &mut scratch.to_vec());
+                gauge.threads.map(parts, work).into_iter().sum()
             }
         }
     }
 
-    /// Notes the removal of patterns, after which A is at least `share` times what it was.
-    pub fn removed(&mut self, store: &Store, slots: &[usize], share: f64) {
+    /// Notes the removal of patterns, after which A is at least `ratio` times what it was.
+    pub fn removed(&mut self, store: &Store, slots: &[usize], ratio: f64) {
         for &slot in slots.iter().filter(|&&slot| slot < self.measured) {
             Panels::retire(&mut self.panels, store.dimension, slot);
         }
-        self.drift.down *= share.sqrt();
-        (self.asked, self.whitened) = (0, None);
+        self.drift.down *= ratio.sqrt();
+        self.changed();
+    }
+
+    /// Notes that the factor has changed.
+    fn changed(&mut self) {
+        self.asked = 0;
+        self.whitened = None;
     }
 }

@@ -3,98 +3,93 @@
 use std::cmp::Ordering;
 use std::collections::{BinaryHeap, HashSet};
 
-use leastwise_core::{Chunk, Lead, Metric, PANEL, Probe, Stored};
+use leastwise_core::{Lead, PANEL};
 
-use super::Match;
-use super::screen::Drift;
+use super::confidence::{CROWDED, LONE, MILD, confidence, nearness, tidy};
+use super::cosines::{Bounds, Cosines, Precision, Primal, Workspace};
+use super::dual::DualFactor;
+use super::label::Match;
+use super::pattern::distance;
+use super::screen::Screen;
 use super::store::{Scope, Store};
 use crate::Threads;
-
-/// The median below which it lowers no confidence.
-const CROWDED: f64 = Lead::CROWDED as f64;
-/// What a scale's single precision, and the rounding of Sq, can do to a plain cosine.
-const SLACK: f64 = 3e-7;
-
-/// min(c, (1 + (c − c̄)/(1 − c̄))/2), and at least 0.
-#[inline]
-fn confidence(cosine: f64, typical: f64) -> f64 {
-    let lowered = || 1.0 - (1.0 - cosine) / (2.0 * (1.0 - typical).max(1e-9));
-    if typical > CROWDED { cosine.min(lowered()) } else { cosine }.clamp(0.0, 1.0)
-}
-
-/// A cosine that is 1 but for rounding becomes 1, so that a stored pattern passes any threshold.
-#[inline]
-fn tidy(cosine: f64) -> f64 {
-    if cosine > 1.0 - 1e-13 { 1.0 } else { cosine.max(-1.0) }
-}
 
 /// Everything that the queries of one call share. The scope is not empty.
 #[derive(Clone, Copy)]
 pub(super) struct Finder<'a> {
     pub store: &'a Store,
-    pub metric: Metric<'a>,
-    pub stored: Stored<'a>,
-    pub drift: Drift,
+    pub form: Form<'a>,
     pub scope: Scope,
     pub threshold: f64,
+    pub ridge: f64,
+    pub spread: f64,
 }
 
-/// One thread's working memory.
-#[derive(Clone, Default)]
-pub(super) struct Room {
-    pub chunks: Vec<Chunk>,
-    highs: Vec<f32>,
-    /// The exact comparisons made, beyond one for each answer.
-    pub waste: usize,
+/// Where the cosines come from.
+#[derive(Clone, Copy)]
+pub(super) enum Form<'a> {
+    Primal { primal: Primal<'a>, screen: &'a Screen },
+    Dual(&'a DualFactor),
 }
 
-impl Room {
-    pub fn new(dimension: usize) -> Self {
-        Self { chunks: vec![Chunk::ZERO; Metric::scratch_chunks(dimension)], ..Self::default() }
-    }
+/// A pattern, and its exact cosine.
+#[derive(Clone, Copy)]
+pub(super) struct Found {
+    pub slot: usize,
+    pub cosine: f64,
+}
+
+/// The patterns that the median is over.
+struct Crowd {
+    /// The place that it leaves out.
+    excluded: Option<usize>,
+    count: usize,
 }
 
 impl<'a> Finder<'a> {
     #[inline(always)]
-    pub fn search(&'a self, query: &[f64], threads: Threads, room: &'a mut Room) -> Search<'a> {
-        let (end, stretch) = (self.scope.end, self.drift.up);
-        room.highs.resize(end.next_multiple_of(PANEL), 0.0);
-        let probe = self.metric.probe(query, self.stored.whitened, &mut room.chunks);
-        let lead = match threads.parts((end * self.store.dimension) as f64 / 16.0) {
-            1 => probe.screen(self.stored.panels, stretch, &mut room.highs),
-            parts => {
-                let each = end.div_ceil(parts).next_multiple_of(PANEL);
-                let parts = (0..).step_by(each).zip(room.highs.chunks_mut(each)).collect();
-                let leads = threads.map(parts, |(first, highs): (usize, &mut [f32])| {
-                    probe.screen(
-                        self.stored.panels.slice(first..end.min(first + each)),
-                        stretch,
-                        highs,
-                    )
-                });
-                (1..leads.len()).fold(leads[0], |lead, part| lead.join(leads[part], part * each))
+    pub fn search(
+        &'a self,
+        query: &'a [f64],
+        threads: Threads,
+        workspace: &'a mut Workspace,
+    ) -> Search<'a> {
+        let end = self.scope.end;
+        let cosines = match &self.form {
+            Form::Primal { primal, .. } => Cosines::screen(primal, query, end, threads, workspace),
+            Form::Dual(factor) => {
+                let cosines = factor.cosines(&[query]).remove(0);
+                Cosines::known(factor, query, cosines, end, workspace)
             }
         };
-        let (highs, waste) = (&room.highs[..end], &mut room.waste);
-        let (reach, error) = (probe.reach(), self.stored.panels.error().into());
-        Search { finder: self, probe, reach, error, lead, highs, latest: None, waste }
+        Search { finder: self, cosines }
     }
 
-    /// A pattern in the form that it is compared in.
-    #[inline]
-    fn pattern(&self, slot: usize) -> &'a [f64] {
-        &self.stored.patterns[slot * self.store.dimension..][..self.store.dimension]
-    }
-
-    /// The answer, if the screen has left no doubt. `cosine` is the leading pattern's.
+    /// The answer, if the screen has left no doubt. `cosine` is the leading pattern's, and no
+    /// other's is above `rival`.
     #[inline(always)]
-    pub fn settle(&self, lead: &Lead, cosine: f64) -> Option<Match> {
-        let rival = self.ceiling(lead.second);
+    pub fn settle(&self, query: &[f64], lead: &Lead, cosine: f64, rival: f64) -> Option<Match> {
+        let slot = lead.slot;
         let is_clear = cosine > rival
-            && self.store.is_occupied(lead.slot)
+            && self.store.is_occupied(slot)
             && (!self.store.decay.forgets() || rival.max(0.0) < self.threshold)
-            && 2 * lead.crowd < self.crowd(lead.slot).1;
-        is_clear.then(|| self.verdict(lead.slot, confidence(tidy(cosine), 0.0)))
+            && self.scope.count > 1
+            && 2 * lead.crowd < self.crowd(slot).count;
+        let closest = Found { slot, cosine: tidy(cosine) };
+        is_clear.then(|| self.verdict(slot, self.confidence_in_closest(query, closest, 0.0)))
+    }
+
+    #[inline(always)]
+    fn confidence_in_closest(&self, query: &[f64], closest: Found, typical: f64) -> f64 {
+        let usual = confidence(closest.cosine, typical);
+        if let Form::Primal { screen, .. } = self.form
+            && typical <= CROWDED
+            && MILD * screen.greatest_scale(self.store, closest.slot).powi(2) <= self.ridge
+        {
+            return usual;
+        }
+        let near = nearness(distance(query, self.store.pattern(closest.slot)), self.spread);
+        if near > usual { near } else { usual }
     }
 
     #[inline(always)]
@@ -103,52 +98,51 @@ impl<'a> Finder<'a> {
         Match { label, confidence }
     }
 
-    /// The most that the cosine of a pattern with this high can be.
-    #[inline]
-    fn ceiling(&self, high: f32) -> f64 {
-        f64::from(high) * if high < 0.0 { self.drift.down / self.drift.up } else { 1.0 }
-    }
-
-    /// The place that the median leaves out, if any, and how many patterns it is then over. A place
-    /// with most of the patterns could never stand out from a median that was one of its own.
+    /// A place with most of the patterns could never stand out from a median that was one of its
+    /// own, so it is left out.
     #[inline(always)]
-    fn crowd(&self, best: usize) -> (Option<usize>, usize) {
-        let (place, all) = (self.store.place(best), self.scope.count);
+    fn crowd(&self, best: usize) -> Crowd {
+        let place = self.store.place(best);
         let own = self.store.count_within(place, self.scope);
-        if 2 * own > all { (Some(place), all - own) } else { (None, all) }
+        if 2 * own > self.scope.count {
+            Crowd { excluded: Some(place), count: self.scope.count - own }
+        } else {
+            Crowd { excluded: None, count: self.scope.count }
+        }
+    }
+
+    /// Under forgetting, those that pass the threshold come first, by confidence × weight.
+    fn merit(&self, typical: f64) -> impl Fn(usize, f64) -> Merit {
+        let forgets = self.store.decay.forgets();
+        let fade = self.store.decay.forgetting().ln();
+        move |slot, cosine| match confidence(cosine, typical) {
+            // Logarithms, since old weights underflow.
+            confidence if forgets && confidence >= self.threshold => {
+                let value = confidence.max(f64::MIN_POSITIVE).ln() + fade * self.store.age(slot);
+                Merit { passes: true, value }
+            }
+            _ => Merit { passes: false, value: cosine },
+        }
     }
 }
 
-/// How well a cosine is known, in order of cost.
-#[derive(Clone, Copy, PartialEq)]
-enum Stage {
-    /// From 16-bit directions and the measured scale: O(1).
-    Screened,
-    /// From the pattern itself and the measured scale: O(d).
-    Refined,
-    /// From the factor: O(d²).
-    Exact,
+/// What patterns are ranked by, field by field.
+struct Merit {
+    passes: bool,
+    value: f64,
 }
-
-/// Bounds on a pattern's cosine.
-#[derive(Clone, Copy)]
-struct Bounds {
-    slot: usize,
-    stage: Stage,
-    low: f64,
-    high: f64,
-}
-
-/// What patterns are ranked by: the flag first, and then the number.
-type Merit = (bool, f64);
 
 /// A pattern with the most merit that it might have. Among equals the earliest is greatest.
-struct Candidate(Merit, Bounds);
+struct Candidate {
+    merit: Merit,
+    bounds: Bounds,
+}
 
 impl Ord for Candidate {
     fn cmp(&self, other: &Self) -> Ordering {
-        let (Self(ours, a), Self(theirs, b)) = (self, other);
-        ours.0.cmp(&theirs.0).then(ours.1.total_cmp(&theirs.1)).then(b.slot.cmp(&a.slot))
+        let passes = self.merit.passes.cmp(&other.merit.passes);
+        let value = self.merit.value.total_cmp(&other.merit.value);
+        passes.then(value).then(other.bounds.slot.cmp(&self.bounds.slot))
     }
 }
 
@@ -168,131 +162,124 @@ impl Eq for Candidate {}
 
 /// One query, screened against every pattern.
 pub(super) struct Search<'a> {
-    finder: &'a Finder<'a>,
-    probe: Probe<'a>,
-    reach: f64,
-    error: f64,
-    lead: Lead,
-    highs: &'a [f32],
-    /// The last exact comparison, which also serves for copies of that pattern.
-    latest: Option<(usize, f64)>,
-    waste: &'a mut usize,
+    pub finder: &'a Finder<'a>,
+    pub cosines: Cosines<'a>,
 }
 
 impl Search<'_> {
     #[inline]
     pub fn answer(&mut self) -> Match {
-        let cosine = self.exact(self.lead.slot);
-        self.finder.settle(&self.lead, cosine).unwrap_or_else(|| self.deliberate())
+        let lead = self.cosines.lead;
+        let cosine = self.cosines.exact(lead.slot);
+        let rival = self.cosines.ceiling(lead.second);
+        let settled = self.finder.settle(self.cosines.query, &lead, cosine, rival);
+        settled.unwrap_or_else(|| self.deliberate())
     }
 
     fn deliberate(&mut self) -> Match {
-        let ((mut slot, mut cosine), finder) = (self.closest(), self.finder);
-        let typical = self.typical(slot);
-        if finder.store.decay.forgets() && confidence(cosine, typical) >= finder.threshold {
-            let passing = self.rank(finder.threshold, 1, Self::merit(finder, typical));
-            (slot, cosine) = passing.first().copied().unwrap_or((slot, cosine));
+        let finder = self.finder;
+        let closest = self.closest();
+        let typical = self.typical(closest.slot);
+        let mut best = closest;
+        if finder.store.decay.forgets() && confidence(closest.cosine, typical) >= finder.threshold {
+            let passing = self.rank(finder.threshold, 1, finder.merit(typical));
+            best = passing.first().copied().unwrap_or(closest);
         }
-        finder.verdict(slot, confidence(cosine, typical))
+        finder.verdict(best.slot, self.confidence(best, closest, typical))
+    }
+
+    fn confidence(&self, found: Found, closest: Found, typical: f64) -> f64 {
+        if found.slot == closest.slot {
+            self.finder.confidence_in_closest(self.cosines.query, closest, typical)
+        } else {
+            confidence(found.cosine, typical)
+        }
+    }
+
+    /// The confidence in the [closest](Search::closest) pattern.
+    pub fn confidence_in(&mut self, closest: Found) -> f64 {
+        let typical = self.typical(closest.slot);
+        self.confidence(closest, closest, typical)
     }
 
     /// The best `count` places, known or not.
     pub fn nearest(&mut self, count: usize) -> Vec<Match> {
-        let (closest, store) = (self.closest().0, self.finder.store);
-        let typical = self.typical(closest);
-        let (mut highs, mut depth) = (self.highs.to_vec(), count.saturating_add(8));
+        let finder = self.finder;
+        let closest = self.closest();
+        let typical = self.typical(closest.slot);
+        let mut highs = self.cosines.highs.to_vec();
         // The places sought are nearly always among a few more patterns than that.
+        let mut depth = count.saturating_add(8);
         let ranked = loop {
             depth = depth.saturating_mul(2);
             let mut floor = f64::NEG_INFINITY;
             if depth < highs.len() {
                 floor = (*highs.select_nth_unstable_by(depth, |a, b| b.total_cmp(a)).1).into();
             }
-            if store.decay.forgets() {
-                floor = floor.min(self.finder.threshold);
+            if finder.store.decay.forgets() {
+                floor = floor.min(finder.threshold);
             }
-            let ranked = self.rank(floor, count, Self::merit(self.finder, typical));
+            let ranked = self.rank(floor, count, finder.merit(typical));
             if floor <= 0.0 || ranked.len() == count || depth >= highs.len() {
                 break ranked;
             }
             depth = depth.saturating_mul(4);
         };
-        let found = |(slot, cosine): (usize, f64)| Match {
-            label: Some(store.label(slot).clone()),
-            confidence: confidence(cosine, typical),
+        let named = |found: Found| Match {
+            label: Some(finder.store.label(found.slot).clone()),
+            confidence: self.confidence(found, closest, typical),
         };
-        ranked.into_iter().map(found).collect()
-    }
-
-    /// The answer if it has to be this pattern or unknown.
-    pub fn judge(&mut self, slot: usize) -> Match {
-        let closest = self.closest().0;
-        let (cosine, typical) = (self.exact(slot), self.typical(closest));
-        self.finder.verdict(slot, confidence(cosine, typical))
-    }
-
-    /// A pattern's cosine as the screen saw it.
-    #[inline(always)]
-    pub fn estimate(&self, slot: usize) -> f64 {
-        f64::from(self.highs[slot]) / self.finder.drift.up - self.error * self.gain(slot)
-    }
-
-    /// Under forgetting, those that pass the threshold come first, by confidence × weight.
-    fn merit(finder: &Finder<'_>, typical: f64) -> impl Fn(usize, f64) -> Merit {
-        let (forgets, fade) = (finder.store.decay.forgets(), finder.store.decay.forgetting().ln());
-        move |slot, cosine| match confidence(cosine, typical) {
-            // Logarithms, since old weights underflow.
-            confidence if forgets && confidence >= finder.threshold => {
-                (true, confidence.max(f64::MIN_POSITIVE).ln() + fade * finder.store.age(slot))
-            }
-            _ => (false, cosine),
-        }
+        ranked.into_iter().map(named).collect()
     }
 
     /// The pattern with the greatest cosine.
-    fn closest(&mut self) -> (usize, f64) {
-        let (leader, store) = (self.lead.slot, self.finder.store);
-        let slot = if store.is_occupied(leader) { leader } else { self.finder.scope.end - 1 };
-        let cosine = self.exact(slot);
-        if slot == leader && cosine > self.finder.ceiling(self.lead.second) {
-            return (slot, cosine);
+    pub fn closest(&mut self) -> Found {
+        let lead = self.cosines.lead;
+        let is_stored = self.finder.store.is_occupied(lead.slot);
+        let slot = if is_stored { lead.slot } else { self.finder.scope.end - 1 };
+        let found = Found { slot, cosine: self.cosines.exact(slot) };
+        if is_stored && found.cosine > self.cosines.ceiling(lead.second) {
+            return found;
         }
-        let ranked = self.rank(cosine, 1, |_, cosine| (false, cosine));
-        ranked.first().copied().unwrap_or((slot, cosine))
+        let ranked = self.rank(found.cosine, 1, |_, value| Merit { passes: false, value });
+        ranked.first().copied().unwrap_or(found)
     }
 
-    /// The best pattern of each of the best `count` places, with its cosine. Patterns below a
-    /// positive `floor` are left out. `merit` must not fall as the cosine rises.
+    /// The best pattern of each of the best `count` places. Patterns below a positive `floor` are
+    /// left out. `merit` must not fall as the cosine rises.
     fn rank(
         &mut self,
         floor: f64,
         count: usize,
         merit: impl Fn(usize, f64) -> Merit,
-    ) -> Vec<(usize, f64)> {
-        let (store, floor) = (self.finder.store, if floor > 0.0 { floor } else { f64::MIN });
+    ) -> Vec<Found> {
+        let store = self.finder.store;
+        let floor = if floor > 0.0 { floor } else { f64::MIN };
         let least = floor as f32;
-        let candidate = |bounds: Bounds| Candidate(merit(bounds.slot, bounds.high), bounds);
+        let candidate =
+            |bounds: Bounds| Candidate { merit: merit(bounds.slot, bounds.high), bounds };
         let mut candidates = Vec::new();
-        for (first, highs) in (0..).step_by(PANEL).zip(self.highs.chunks(PANEL)) {
+        for (first, highs) in (0..).step_by(PANEL).zip(self.cosines.highs.chunks(PANEL)) {
             if highs.iter().fold(false, |any, &high| any | (high >= least)) {
                 let slots = (first..first + highs.len())
-                    .filter(|&slot| self.highs[slot] >= least && store.is_occupied(slot));
-                candidates.extend(slots.map(|slot| candidate(self.screened(slot))));
+                    .filter(|&slot| highs[slot - first] >= least && store.is_occupied(slot));
+                candidates.extend(slots.map(|slot| candidate(self.cosines.bounds(slot))));
             }
         }
-        let (mut heap, mut ranked, mut seen) =
-            (BinaryHeap::from(candidates), vec![], HashSet::new());
-        while let Some(Candidate(_, bounds)) = heap.pop().filter(|_| ranked.len() < count) {
+        let mut heap = BinaryHeap::from(candidates);
+        let mut ranked = Vec::new();
+        let mut seen = HashSet::new();
+        while let Some(Candidate { bounds, .. }) = heap.pop().filter(|_| ranked.len() < count) {
             if bounds.high < floor || seen.contains(&store.place(bounds.slot)) {
                 continue;
-            } else if bounds.stage != Stage::Exact {
-                heap.push(candidate(self.tighten(bounds)));
+            } else if bounds.precision != Precision::Exact {
+                heap.push(candidate(self.cosines.tighten(bounds)));
                 continue;
             }
-            ranked.push((bounds.slot, bounds.high));
+            ranked.push(Found { slot: bounds.slot, cosine: bounds.high });
             if ranked.len() < count {
                 seen.insert(store.place(bounds.slot));
-                *self.waste = self.waste.saturating_sub(1);
+                self.cosines.note_answer();
             }
         }
         ranked
@@ -300,81 +287,38 @@ impl Search<'_> {
 
     /// c̄, or 0 if it is too low to matter.
     fn typical(&mut self, best: usize) -> f64 {
-        let (store, (excluded, count)) = (self.finder.store, self.finder.crowd(best));
+        let Finder { store, scope, .. } = *self.finder;
+        let Crowd { excluded, count } = self.finder.crowd(best);
         if count == 0 {
             // With no other place to go by, a shuffled copy of the query stands in for one. All
             // that the two have in common is their mean.
-            return self.probe.cosine(&vec![1.0; store.dimension], false).powi(2);
-        } else if 2 * self.lead.crowd < count {
+            let shuffled = self.cosines.with_constant().powi(2);
+            return if scope.count == 1 { shuffled.max(LONE) } else { shuffled };
+        } else if 2 * self.cosines.lead.crowd < count {
             return 0.0;
         }
+        let slots = store.occupied(scope.end).filter(|&slot| Some(store.place(slot)) != excluded);
         let mut open = Vec::with_capacity(count);
-        let slots = store.occupied(self.highs.len());
-        open.extend(
-            slots.filter(|&slot| Some(store.place(slot)) != excluded).map(|s| self.screened(s)),
-        );
-        let (mut ranks, mut values) = ([(count - 1) / 2, count / 2], Vec::with_capacity(count));
+        open.extend(slots.map(|slot| self.cosines.bounds(slot)));
+        let mut ranks = [(count - 1) / 2, count / 2];
+        let mut values = Vec::with_capacity(count);
         loop {
             let mut nth = |rank: usize, bound: fn(&Bounds) -> f64| {
                 values.clear();
                 values.extend(open.iter().map(bound));
                 *values.select_nth_unstable_by(rank, f64::total_cmp).1
             };
-            let (low, high) = (nth(ranks[0], |b| b.low), nth(ranks[1], |b| b.high));
+            let low = nth(ranks[0], |bounds| bounds.low);
+            let high = nth(ranks[1], |bounds| bounds.high);
             if high <= CROWDED {
                 return 0.0;
-            } else if open[0].stage == Stage::Exact {
+            } else if open[0].precision == Precision::Exact {
                 return low.midpoint(high);
             }
             let below = open.iter().filter(|bounds| bounds.high < low).count();
             open.retain(|bounds| bounds.high >= low && bounds.low <= high);
             ranks = ranks.map(|rank| rank - below);
-            open.iter_mut().for_each(|bounds| *bounds = self.tighten(*bounds));
-        }
-    }
-
-    /// What turns a pattern's plain cosine into c, as it was measured.
-    #[inline]
-    fn gain(&self, slot: usize) -> f64 {
-        f64::from(self.finder.stored.panels.scale(slot)) * self.reach
-    }
-
-    #[inline]
-    fn screened(&self, slot: usize) -> Bounds {
-        self.bounds(slot, Stage::Screened, self.estimate(slot), self.error * self.gain(slot))
-    }
-
-    /// Widens an interval by the drift. The result is in order and holds no NaN, whatever it is
-    /// given.
-    #[inline]
-    fn bounds(&self, slot: usize, stage: Stage, centre: f64, radius: f64) -> Bounds {
-        let (Drift { down, up }, low, high) = (self.finder.drift, centre - radius, centre + radius);
-        if !(low <= high && centre.is_finite()) {
-            return Bounds { slot, stage, low: -1.0, high: 1.0 };
-        }
-        Bounds { slot, stage, low: (low * down).min(low * up), high: (high * down).max(high * up) }
-    }
-
-    fn tighten(&mut self, Bounds { slot, stage, .. }: Bounds) -> Bounds {
-        if stage == Stage::Screened {
-            let (plain, gain) = (self.probe.product(self.finder.pattern(slot)).1, self.gain(slot));
-            return self.bounds(slot, Stage::Refined, plain * gain, SLACK * gain);
-        }
-        let cosine = self.exact(slot);
-        Bounds { slot, stage: Stage::Exact, low: cosine, high: cosine }
-    }
-
-    #[inline]
-    fn exact(&mut self, slot: usize) -> f64 {
-        let (finder, pattern) = (self.finder, self.finder.pattern(slot));
-        match self.latest {
-            Some((known, cosine)) if known == slot || finder.pattern(known) == pattern => cosine,
-            latest => {
-                *self.waste += usize::from(latest.is_some());
-                self.latest
-                    .insert((slot, tidy(self.probe.cosine(pattern, finder.stored.whitened))))
-                    .1
-            }
+            open.iter_mut().for_each(|bounds| *bounds = self.cosines.tighten(*bounds));
         }
     }
 }

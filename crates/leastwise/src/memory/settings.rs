@@ -4,7 +4,7 @@ use leastwise_core::{Backend, Decay, Error};
 
 use crate::Threads;
 
-/// The settings of a [`Memory`](super::Memory).
+/// The settings of a [`Memory`](crate::Memory).
 ///
 /// ```
 /// use leastwise::MemorySettings;
@@ -43,7 +43,7 @@ impl Default for MemorySettings {
 
 impl MemorySettings {
     pub(super) fn check(&self) -> Result<Decay, Error> {
-        let (ridge, threshold) = (self.ridge, self.threshold);
+        let Self { ridge, threshold, .. } = *self;
         Error::require(
             (1e-60..=1e60).contains(&ridge),
             "ridge",
@@ -61,6 +61,7 @@ pub struct QueryOptions {
     /// A threshold in place of the memory's.
     pub threshold: Option<f64>,
     /// How many of the latest patterns to leave out. An agent's last few views look like the
-    /// present one, and would hide the older view that closes a loop.
+    /// present one, and would hide the older view that closes a loop. A
+    /// [`Tracker`](crate::Tracker) leaves those out by itself.
     pub skip_recent: usize,
 }

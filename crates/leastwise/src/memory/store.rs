@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use leastwise_core::{Decay, Error};
 
-use super::Label;
+use super::label::Label;
 
 /// The most patterns that a memory can hold.
 pub const MAX_PATTERNS: usize = 1 << 29;
@@ -56,16 +56,15 @@ pub(super) struct Scope {
 
 impl Store {
     pub fn new(decay: Decay) -> Self {
-        let (values, slots, places, by_label) = Default::default();
         Self {
             dimension: 0,
             decay,
             clock: 0,
             next_number: 0,
-            values,
-            slots,
-            places,
-            by_label,
+            values: Vec::new(),
+            slots: Vec::new(),
+            places: Vec::new(),
+            by_label: HashMap::new(),
             vacancies: 0,
         }
     }
@@ -176,27 +175,31 @@ impl Store {
         Scope { end: last.map_or(0, |slot| slot + 1), count }
     }
 
-    /// A number that has never been a label.
-    pub fn fresh_label(&self) -> Result<Label, Error> {
+    /// The first of `count` numbers in a row that have never been labels.
+    pub fn fresh_numbers(&self, count: usize) -> Result<i64, Error> {
         let exhausted = "the largest integer has been a label, so give each new pattern its own";
-        i64::try_from(self.next_number).map(Label::Number).or(Err(Error::Incompatible(exhausted)))
+        let last = self.next_number.saturating_add(count.saturating_sub(1) as u64);
+        i64::try_from(last).map(|_| self.next_number as i64).or(Err(Error::Incompatible(exhausted)))
     }
 
-    /// Makes room for one more pattern.
-    pub fn reserve(&mut self, dimension: usize) -> Result<(), Error> {
-        if self.len() == MAX_PATTERNS {
-            let (limit, bytes) = (MAX_PATTERNS as u64, 10.0 * (self.values.len() as f64));
-            return Err(Error::Limit { what: "patterns", asked: limit + 1, limit, bytes });
+    /// Makes room for `count` more patterns.
+    pub fn reserve(&mut self, count: usize, dimension: usize) -> Result<(), Error> {
+        let asked = self.len().saturating_add(count);
+        if asked > MAX_PATTERNS {
+            let bytes = 10.0 * asked as f64 * dimension as f64;
+            let limit = MAX_PATTERNS as u64;
+            return Err(Error::Limit { what: "patterns", asked: asked as u64, limit, bytes });
         }
         let full = Error::Incompatible("the computer has no room for more patterns");
-        self.values.try_reserve(dimension).or(Err(full))
+        self.values.try_reserve(count.saturating_mul(dimension)).or(Err(full))
     }
 
     pub fn push(&mut self, pattern: impl ExactSizeIterator<Item = f64>, label: &Label) {
         if let &Label::Number(number @ 0..) = label {
             self.next_number = self.next_number.max(number as u64 + 1);
         }
-        (self.dimension, self.clock) = (pattern.len(), self.clock + 1);
+        self.dimension = pattern.len();
+        self.clock += 1;
         self.values.extend(pattern);
         self.file(self.clock, label);
     }
@@ -209,7 +212,8 @@ impl Store {
         });
         let Place { count, last, .. } = &mut self.places[place as usize];
         self.slots.push(Slot { stamp, place, previous: *last });
-        (*count, *last) = (*count + 1, self.slots.len() as u32 - 1);
+        *count += 1;
+        *last = self.slots.len() as u32 - 1;
     }
 
     pub fn remove(&mut self, place: usize) {
@@ -220,15 +224,19 @@ impl Store {
         }
         let Place { label, count, last } = &mut self.places[place];
         self.by_label.remove(label);
-        (*count, *last) = (0, NONE);
+        *count = 0;
+        *last = NONE;
     }
 
     /// Closes up the vacant slots, and gives back their memory.
     pub fn compact(&mut self) {
-        let (slots, places) = (std::mem::take(&mut self.slots), std::mem::take(&mut self.places));
-        (self.by_label, self.vacancies) = Default::default();
+        let slots = std::mem::take(&mut self.slots);
+        let places = std::mem::take(&mut self.places);
+        let size = self.dimension;
+        self.by_label = HashMap::new();
+        self.vacancies = 0;
         for (from, slot) in slots.iter().enumerate().filter(|(_, slot)| slot.place != NONE) {
-            let (size, to) = (self.dimension, self.end());
+            let to = self.end();
             self.values.copy_within(from * size..(from + 1) * size, to * size);
             self.file(slot.stamp, &places[slot.place as usize].label);
         }

@@ -6,11 +6,11 @@ use std::path::Path;
 
 use leastwise::{
     FileError, GazeMemory, GazeRule, GazeSettings, Kind, Label, Match, Memory, MemoryError,
-    MemorySettings, Prediction, QueryOptions, Table, Threads,
+    MemorySettings, Prediction, QueryOptions, Table, TableError, Threads,
 };
 use serde_json::{Value, json};
 
-use self::rows::{ByRow, label_of};
+use self::rows::{ByRow, Layout, label_of};
 use crate::args::memory::{Command, Gaze, Patterns, Rule, Settings};
 use crate::failure::{Failure, note};
 use crate::model::numbers;
@@ -64,6 +64,7 @@ pub fn run(command: Command, threads: Threads) -> Result<(), Failure> {
         Command::Query { patterns, threshold, skip_recent, follow, output } => {
             query(&patterns, QueryOptions { threshold, skip_recent }, follow, &output, threads)
         }
+        Command::Map { patterns, settings, output } => map(&patterns, &settings, &output, threads),
         Command::Remove { memory: path, labels, label } => {
             let mut file = Claim::new(&path)?;
             let mut saved = AnyMemory::load(&path, threads)?;
@@ -131,27 +132,48 @@ fn existing<M>(
     path.is_file().then(|| load(path)).transpose().map_err(|error| Failure::in_file(path, error))
 }
 
-fn add(flags: &Patterns, given: &Settings, threads: Threads) -> Result<(), Failure> {
-    check_apart(&[Some(&flags.memory)], &flags.files)?;
-    let mut file = Claim::new(&flags.memory)?;
-    let saved = existing(&flags.memory, |path| Memory::load(path))?;
+/// The memory of places at `path`, or a new one.
+fn place_memory(path: &Path, given: &Settings, threads: Threads) -> Result<Memory, Failure> {
+    let saved = existing(path, |path| Memory::load(path))?;
     let settings = settings(given, saved.as_ref().map(Memory::settings), threads)?;
     let mut memory = saved.map_or_else(|| Memory::new(&settings), Ok).map_err(Failure::usage)?;
     memory.set_threads(threads);
-    memory.set_threshold(settings.threshold).map_err(Failure::usage)?;
+    memory.set_threshold(settings.threshold).map(|()| memory).map_err(Failure::usage)
+}
+
+/// Stores a row under its own label or a new one, and returns that.
+fn store(
+    memory: &mut Memory,
+    layout: &Layout,
+    pattern: &[f64],
+    table: &Table<'_>,
+    row: usize,
+) -> Result<Label, TableError> {
+    let added = match &layout.label {
+        Some(name) => {
+            let label = layout.label_at(table.get(name)?, row)?;
+            memory.add_as(pattern, label.clone()).map(|()| label)
+        }
+        None => memory.add(pattern),
+    };
+    added.map_err(|error| layout.locate(error, row, &[]))
+}
+
+fn add(flags: &Patterns, given: &Settings, threads: Threads) -> Result<(), Failure> {
+    check_apart(&[Some(&flags.memory)], &flags.files)?;
+    let mut file = Claim::new(&flags.memory)?;
+    let mut memory = place_memory(&flags.memory, given, threads)?;
     let (input, request, layout) = rows::open(flags, &memory, &[])?;
     if memory.dimension().is_none() && layout.is_named {
         memory.set_names(layout.values.clone());
     }
     let mut fresh = None;
     let mut consumer = ByRow::new(&layout, |pattern, table, row| {
-        let added = match &layout.label {
-            Some(name) => memory.add_as(pattern, layout.label_at(table.get(name)?, row)?),
-            None => memory.add(pattern).map(|label| {
-                fresh.get_or_insert([label.clone(), label.clone()])[1].clone_from(&label)
-            }),
-        };
-        added.map_err(|error| layout.locate(error, row, &[]))
+        let label = store(&mut memory, &layout, pattern, table, row)?;
+        if layout.label.is_none() {
+            fresh.get_or_insert([label.clone(), label.clone()])[1].clone_from(&label);
+        }
+        Ok(())
     });
     let mut progress =
         Pipeline::open(input, request, true)?.drain(threads, Saving::AtEnd, &mut consumer);
@@ -167,6 +189,55 @@ fn texts<'a>(labels: impl Iterator<Item = Option<&'a Label>>) -> Printed {
     Printed::Texts(labels.map(|label| label.map(Label::to_string)).collect())
 }
 
+fn match_columns() -> Vec<ResultColumn> {
+    vec![
+        ResultColumn::new("match", output::Kind::Text),
+        ResultColumn::new("confidence", output::Kind::Number),
+    ]
+}
+
+fn printed_matches(answers: Vec<Match>) -> Vec<Printed> {
+    let confidences = answers.iter().map(|answer| answer.confidence).collect();
+    vec![texts(answers.iter().map(|answer| answer.label.as_ref())), Printed::Numbers(confidences)]
+}
+
+fn map(
+    flags: &Patterns,
+    given: &Settings,
+    output: &OutputFlags,
+    threads: Threads,
+) -> Result<(), Failure> {
+    check_apart(&[output.sheet.path(), Some(&flags.memory)], &flags.files)?;
+    let mut file = Claim::new(&flags.memory)?;
+    let mut memory = place_memory(&flags.memory, given, threads)?;
+    let (input, request, layout) = rows::open(flags, &memory, &[])?;
+    if memory.dimension().is_none() && layout.is_named {
+        memory.set_names(layout.values.clone());
+    }
+    let mut names = vec![ResultColumn::new("stored_as", output::Kind::Text)];
+    names.extend(match_columns());
+    let listing = Listing::open(input, request, &names, output)?;
+
+    let mut tracker = memory.follow();
+    let mut consumer = ByRow::new(&layout, |pattern, table, row| {
+        let found = tracker.query(&mut memory, pattern, QueryOptions::default());
+        let found = found.map_err(|error| layout.locate(error, row, &[]))?;
+        Ok((store(&mut memory, &layout, pattern, table, row)?, found))
+    });
+    let printed = |rows: Vec<(Label, Match)>| {
+        let mut columns = vec![texts(rows.iter().map(|(label, _)| Some(label)))];
+        columns.extend(printed_matches(rows.into_iter().map(|(_, found)| found).collect()));
+        columns
+    };
+    let (mut progress, sheet) = listing.run(threads, Saving::AtEnd, &mut consumer, printed);
+    progress.check()?;
+    [sheet.finish()?, file.prepare(&memory.to_bytes())?]
+        .into_iter()
+        .try_for_each(Destination::commit)?;
+    tell(&memory);
+    progress.end()
+}
+
 fn query(
     flags: &Patterns,
     options: QueryOptions,
@@ -180,18 +251,7 @@ fn query(
         AnyMemory::Gaze(gaze) => gaze.memory().clone(),
     };
     let (input, request, layout) = rows::open(flags, &memory, &[])?;
-    let names = [
-        ResultColumn::new("match", output::Kind::Text),
-        ResultColumn::new("confidence", output::Kind::Number),
-    ];
-    let listing = Listing::open(input, request, &names, output)?;
-    let printed = |answers: Vec<Match>| {
-        let confidences = answers.iter().map(|answer| answer.confidence).collect();
-        vec![
-            texts(answers.iter().map(|answer| answer.label.as_ref())),
-            Printed::Numbers(confidences),
-        ]
-    };
+    let listing = Listing::open(input, request, &match_columns(), output)?;
     if follows {
         let mut tracker = memory.follow();
         let mut consumer = ByRow::new(&layout, |pattern, _, row| {
@@ -199,14 +259,14 @@ fn query(
                 .query(&mut memory, pattern, options)
                 .map_err(|error| layout.locate(error, row, &[]))
         });
-        return listing.run_alone(threads, &mut consumer, printed);
+        return listing.run_alone(threads, &mut consumer, printed_matches);
     }
     let mut consumer = Each(|table: &Table<'_>| {
         memory
             .query_many(layout.matrix(&layout.gather(table))?, options)
             .map_err(|error| layout.locate(error, 0, &[]))
     });
-    listing.run_alone(threads, &mut consumer, printed)
+    listing.run_alone(threads, &mut consumer, printed_matches)
 }
 
 fn calibrate(flags: &Patterns, false_accept: f64, threads: Threads) -> Result<(), Failure> {

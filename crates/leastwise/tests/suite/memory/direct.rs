@@ -29,6 +29,7 @@ pub struct Solved<'a> {
     lower: Vec<Vec<f64>>,
     /// L⁻¹p for each pattern.
     whitened: Vec<Vec<f64>>,
+    spread: f64,
 }
 
 impl Direct {
@@ -59,6 +60,20 @@ impl Direct {
         self.settings.forgetting.powi(stored.age)
     }
 
+    /// The greatest power of ½ at which the patterns, thinned in order to that distance, have four
+    /// in a row that are all so far apart.
+    fn spread(&self) -> f64 {
+        let units: Vec<_> = self.stored.iter().map(|stored| unit(&stored.pattern)).collect();
+        let holds = |&level: &f64| {
+            let mut thinned: Vec<&Vec<f64>> = units.iter().collect();
+            thinned.dedup_by(|next, kept| 1.0 - dot(next, kept) < level);
+            thinned
+                .windows(4)
+                .any(|four| (0..4).all(|i| (0..i).all(|j| 1.0 - dot(four[i], four[j]) >= level)))
+        };
+        (1..=20).map(|n| 0.5_f64.powi(n)).find(holds).unwrap_or(0.0)
+    }
+
     pub fn solve(&self, dimension: usize) -> Solved<'_> {
         let mut lower: Vec<Vec<f64>> = (0..dimension).map(|i| vec![0.0; i + 1]).collect();
         for stored in &self.stored {
@@ -74,7 +89,8 @@ impl Direct {
                 lower[i][j] = if i == j { left.sqrt() } else { left / lower[j][j] };
             }
         }
-        let mut solved = Solved { direct: self, lower, whitened: Vec::new() };
+        let mut solved =
+            Solved { direct: self, lower, whitened: Vec::new(), spread: self.spread() };
         solved.whitened = self.stored.iter().map(|stored| solved.whiten(&stored.pattern)).collect();
         solved
     }
@@ -118,6 +134,7 @@ impl Solved<'_> {
             0 => dot(&unit(&self.whiten(&vec![1.0; z.len()])), &z).powi(2),
             count => (crowd[count / 2] + crowd[(count - 1) / 2]) / 2.0,
         };
+        let median = if stored.len() == 1 { median.max(0.825) } else { median };
         let confidence = |i: usize| match cosines[i] {
             c if c > 1.0 - 1e-13 => 1.0,
             c => c.min((1.0 + (c - median) / (1.0 - median)) / 2.0).max(0.0),
@@ -133,8 +150,12 @@ impl Solved<'_> {
         }
         let mut seen = std::collections::HashSet::new();
         order.retain(|&i| seen.insert(&stored[i].label));
-        let found =
-            |i: usize| Match { label: Some(stored[i].label.clone()), confidence: confidence(i) };
+        let distance = 1.0 - dot(&unit(query), &unit(&stored[best].pattern));
+        let nearness = if self.spread > 0.0 { 1.0 - distance / self.spread } else { 0.0 };
+        let found = |i: usize| Match {
+            label: Some(stored[i].label.clone()),
+            confidence: if i == best { confidence(i).max(nearness) } else { confidence(i) },
+        };
         order.into_iter().map(found).collect()
     }
 

@@ -24,6 +24,8 @@ struct Trial {
     common: f64,
     /// How many labels the patterns share, or 0 for one each.
     labels: usize,
+    /// With this many patterns it hardly grows.
+    full: usize,
 }
 
 impl Trial {
@@ -42,7 +44,26 @@ impl Trial {
             dimension: random.pick(&[3, 7, 8, 9, 16, 21, 32, 43]),
             common: random.pick(&[0.0, 0.0, 1.0, 5.0]),
             labels: random.pick(&[0, 0, 0, 2, 12]),
+            full: 300,
             random,
+        }
+    }
+
+    /// The same with long patterns, of which it holds about `full`.
+    fn wide(seed: u64, dimension: usize, full: usize, forgetting: f64) -> Self {
+        let trial = Self::new(seed);
+        let settings = MemorySettings { forgetting, ..*trial.memory.settings() };
+        let memory = Memory::new(&settings).unwrap();
+        Self { memory, direct: Direct::new(settings), dimension, full, ..trial }
+    }
+
+    fn run(&mut self, steps: usize, name: &str) {
+        for step in 0..steps {
+            self.change();
+            if self.random.chance(0.05) {
+                self.memory = Memory::from_bytes(&self.memory.to_bytes()).unwrap();
+            }
+            self.check(&format!("{name}, step {step}"));
         }
     }
 
@@ -59,7 +80,9 @@ impl Trial {
 
     fn change(&mut self) {
         let adds = self.random.pick(&[0, 1, 1, 1, 1, 2, 5, 20, 140]);
-        for _ in 0..if self.memory.len() < 300 { adds } else { adds.min(2) } {
+        for _ in
+            0..if self.memory.len() < self.full { adds.min(self.full / 2) } else { adds.min(2) }
+        {
             let pattern = self.pattern();
             let label = if self.labels == 0 {
                 self.memory.add(&pattern).unwrap()
@@ -98,6 +121,10 @@ impl Trial {
         ranking.truncate(4);
         assert_same(&memory.nearest(query, 4, options).unwrap(), &ranking, context);
 
+        // Scores need the whole factor, which queries can often do without.
+        if self.dimension > 60 && self.random.chance(0.8) {
+            return;
+        }
         let scores = solved.scores(query);
         assert_close(&memory.scores(query).unwrap(), &scores, 1e-9);
         if self.random.chance(0.1) && !scores.is_empty() {
@@ -113,14 +140,58 @@ impl Trial {
 #[test]
 fn every_answer_is_the_direct_one_after_any_adds_and_removes() {
     for seed in 0..60 * rounds() {
-        let mut trial = Trial::new(seed);
-        for step in 0..40 {
-            trial.change();
-            if trial.random.chance(0.05) {
-                trial.memory = Memory::from_bytes(&trial.memory.to_bytes()).unwrap();
-            }
-            trial.check(&format!("seed {seed}, step {step}"));
-        }
+        Trial::new(seed).run(40, &format!("seed {seed}"));
+    }
+}
+
+/// The larger ones grow out of the dual form, and shrink back into it.
+#[test]
+fn so_it_is_with_fewer_patterns_than_values() {
+    for seed in 0..12 * rounds() {
+        let full = if seed % 2 == 0 { 30 } else { 80 };
+        Trial::wide(seed, 128 + seed as usize % 11, full, 1.0).run(25, &format!("seed {seed}"));
+    }
+}
+
+#[test]
+fn so_it_is_while_the_ridge_has_faded() {
+    for seed in 0..12 * rounds() {
+        let forgetting = [0.999, 0.98, 0.9][seed as usize % 3];
+        Trial::wide(seed, 64 + seed as usize % 11, 150, forgetting)
+            .run(30, &format!("seed {seed}"));
+    }
+    // With long patterns and nothing but adds and queries, it fades for many adds at a time.
+    let mut trial = Trial::wide(0, 200, 0, 0.95);
+    for step in 0..40 {
+        let pattern = trial.pattern();
+        trial.direct.add(&pattern, trial.memory.add(&pattern).unwrap());
+        let query = trial.pattern();
+        let expected = trial.direct.solve(200).query(&query, 0.8, 0);
+        assert_same(&[trial.memory.query(&query).unwrap()], &[expected], &format!("step {step}"));
+        assert_eq!(trial.memory.query(&pattern).unwrap().confidence, 1.0);
+    }
+}
+
+#[test]
+fn adding_many_equals_adding_each() {
+    let mut random = Random::new(6);
+    for (count, dimension, forgetting) in [(300, 21, 1.0), (300, 21, 0.98), (40, 130, 1.0)] {
+        let settings = MemorySettings { forgetting, ..MemorySettings::default() };
+        let stored = patterns(&mut random, count, dimension, 1.0);
+        let mut memory = filled(settings, &stored[..3]);
+        let columns = (0..dimension).flat_map(|j| stored[3..].iter().map(move |row| row[j]));
+        let mut values: Vec<f64> = columns.collect();
+        let mut add = |values: &[f64]| {
+            memory.add_many(Matrix::column_major(values, count - 3, dimension).unwrap())
+        };
+        let good = std::mem::replace(&mut values[30], f64::NAN);
+        assert!(add(&values).unwrap_err().to_string().starts_with("row 30: the pattern has NaN"));
+        values[30] = good;
+        assert!(add(&values).unwrap().into_iter().eq((3..count as i64).map(Label::from)));
+
+        let queries = patterns(&mut random, 20, dimension, 1.0);
+        let expected = query_all(&mut filled(settings, &stored), &queries, ALWAYS);
+        assert_same(&query_all(&mut memory, &queries, ALWAYS), &expected, "added at once");
     }
 }
 

@@ -5,6 +5,7 @@ mod direct;
 mod exactness;
 mod gaze;
 mod quality;
+mod routes;
 mod saved;
 
 use leastwise::{Label, Match, Matrix, Memory, MemorySettings, QueryOptions};
@@ -31,6 +32,29 @@ fn filled(settings: MemorySettings, patterns: &[Vec<f64>]) -> Memory {
     }
     memory
 }
+
+/// The same, with the default settings.
+fn usual(stored: &[Vec<f64>]) -> Memory {
+    filled(MemorySettings::default(), stored)
+}
+
+type Walk = Vec<Vec<f64>>;
+
+/// The Gardens Point walk by day on the right, by day on the left, and by night: 200 frames of 384
+/// features, with frame i of each at the same place.
+fn gardens() -> Option<[Walk; 3]> {
+    let read = |name: &str| {
+        let bytes = crate::data::external_bytes(&format!("memory/gardens_{name}.npy"))?;
+        let numbers = bytes[bytes.len() - 200 * 384 * 4..].as_chunks().0;
+        let frame =
+            |frame: &[[u8; 4]]| frame.iter().map(|x| f32::from_le_bytes(*x).into()).collect();
+        Some(numbers.chunks(384).map(frame).collect())
+    };
+    Some([read("day_right")?, read("day_left")?, read("night_right")?])
+}
+
+/// Which of those is stored, and which is walked.
+const PAIRS: [(usize, usize); 3] = [(0, 1), (0, 2), (1, 2)];
 
 fn query_all(memory: &mut Memory, queries: &[Vec<f64>], options: QueryOptions) -> Vec<Match> {
     let values = queries.concat();

@@ -1,17 +1,11 @@
 //! How well the defaults recognise places. `--nocapture` prints the figures.
 
-use leastwise::{Memory, MemorySettings, QueryOptions};
+use leastwise::{GazeMemory, GazeSettings, Memory, QueryOptions};
 
 use super::direct::{dot, unit};
-use super::{ALWAYS, filled, noisy, number, patterns, query_all, share};
+use super::{ALWAYS, PAIRS, Walk, gardens, noisy, number, patterns, query_all, share, usual};
 use crate::data;
 use crate::random::Random;
-
-type Walk = Vec<Vec<f64>>;
-
-fn usual(stored: &[Vec<f64>]) -> Memory {
-    filled(MemorySettings::default(), stored)
-}
 
 /// The nearest neighbour by plain cosine, and that cosine.
 fn neighbours(stored: &[Vec<f64>], queries: &[Vec<f64>]) -> Vec<(usize, f64)> {
@@ -83,30 +77,8 @@ fn digits_are_classified_and_new_ones_refused() {
     assert!(right >= 0.985 && known >= 0.9 && new <= 0.05);
 }
 
-/// The Gardens Point walk by day on the right, by day on the left, and by night: 200 frames of 384
-/// features, with frame i of each at the same place.
-fn gardens() -> Option<[Walk; 3]> {
-    let read = |name: &str| {
-        let bytes = data::external_bytes(&format!("memory/gardens_{name}.npy"))?;
-        let numbers = bytes[bytes.len() - 200 * 384 * 4..].as_chunks().0;
-        let frame =
-            |frame: &[[u8; 4]]| frame.iter().map(|x| f32::from_le_bytes(*x).into()).collect();
-        Some(numbers.chunks(384).map(frame).collect())
-    };
-    Some([read("day_right")?, read("day_left")?, read("night_right")?])
-}
-
-const PAIRS: [(usize, usize); 3] = [(0, 1), (0, 2), (1, 2)];
-
-/// Whether a tracker is within 2 frames at each frame of a route.
-fn followed(memory: &mut Memory, walk: &Walk, route: impl Iterator<Item = usize>) -> Vec<bool> {
-    let mut tracker = memory.follow();
-    let mut place = |frame: usize| number(&tracker.query(memory, &walk[frame], ALWAYS).unwrap());
-    route.map(|frame| place(frame).unwrap().abs_diff(frame) <= 2).collect()
-}
-
 #[test]
-fn gardens_point_is_recognised_and_followed() {
+fn gardens_point_is_recognised() {
     let Some(walks) = gardens() else { return };
     let mut lead = 0.0;
     for (stored, asked) in PAIRS.map(|(stored, asked)| (&walks[stored], &walks[asked])) {
@@ -114,39 +86,11 @@ fn gardens_point_is_recognised_and_followed() {
         let recall = |found: Vec<usize>| share((0..).zip(found).map(|(i, j)| j.abs_diff(i) <= 2));
         let ours = recall(query_all(&mut memory, asked, ALWAYS).iter().flat_map(number).collect());
         let theirs = recall(neighbours(stored, asked).iter().map(|found| found.0).collect());
-        let forwards = share(followed(&mut memory, asked, 0..200));
-        let backwards = share(followed(&mut memory, asked, (0..200).rev()));
-        println!(
-            "gardens: query {ours}, cosine {theirs}, follow {forwards}, backwards {backwards}"
-        );
+        println!("gardens: query {ours}, cosine {theirs}");
         assert!(ours >= theirs - 0.01);
-        assert!(1.0 - forwards.min(backwards) <= (1.0 - theirs) / 2.0);
         lead += ours - theirs;
     }
     assert!(lead >= 0.0);
-}
-
-#[test]
-fn the_tracker_recovers_from_jumps() {
-    let Some(walks) = gardens() else { return };
-    let mut delays = Vec::new();
-    for (stored, asked) in PAIRS {
-        let mut memory = usual(&walks[stored]);
-        for from in (40..200).step_by(30) {
-            for to in (0..170).step_by(13) {
-                let route = (from - 40..from).chain(to..to + 30);
-                let hits = followed(&mut memory, &walks[asked], route);
-                delays.push(hits[40..].iter().position(|&hit| hit).unwrap());
-            }
-        }
-    }
-    let (worst, total) = (*delays.iter().max().unwrap(), delays.iter().sum::<usize>() as f64);
-    println!(
-        "{} jumps: {} frames missed on average, {worst} at most",
-        delays.len(),
-        total / delays.len() as f64
-    );
-    assert!(worst < 10);
 }
 
 #[test]
@@ -169,29 +113,67 @@ fn stretches_that_were_never_stored_are_mostly_unknown() {
 }
 
 #[test]
-fn the_route_helps_vague_views_and_yields_to_clear_ones() {
-    let mut random = Random::new(0);
-    let stored = patterns(&mut random, 300, 32, 0.0);
-    let mut memory = usual(&stored[..200]);
-    let (mut tracker, mut alone, mut along) = (memory.follow(), vec![], vec![]);
-    for place in 0..200 {
-        // The memory changes under the tracker, and is compacted on the way.
-        memory.add(&stored[200 + place / 2]).unwrap();
-        if place >= 10 {
-            memory.remove(&(place as i64 - 10).into()).unwrap();
-            memory.remove(&(place as i64 + 190).into()).unwrap();
+fn a_common_part_merges_no_places() {
+    for seed in 0..20 {
+        let mut random = Random::new(seed);
+        let common = noisy(&mut random, &[0.0; 64], 3.0);
+        let mut gaze = GazeMemory::new(&GazeSettings::default()).unwrap();
+        for _ in 0..50 {
+            gaze.observe(&noisy(&mut random, &common, 1.0), &[0.0, 0.0], false).unwrap();
         }
-        let view = noisy(&mut random, &stored[place], 1.8);
-        alone.push(number(&memory.query_with(&view, ALWAYS).unwrap()) == Some(place));
-        along.push(number(&tracker.query(&mut memory, &view, ALWAYS).unwrap()) == Some(place));
+        assert!(gaze.memory().len() >= 48, "seed {seed}: {}", gaze.memory().len());
     }
-    let (alone, along) = (share(alone), share(along));
-    assert!(1.0 - along < (1.0 - alone) / 2.0, "{along} against {alone}");
+}
 
-    let mut memory = usual(&stored);
-    let mut tracker = memory.follow();
-    for place in (0..300).map(|step| step * 77 % 300) {
-        let view = noisy(&mut random, &stored[place], 0.3);
-        assert_eq!(tracker.query(&mut memory, &view, Default::default()), memory.query(&view));
+#[test]
+fn a_common_part_lets_no_stranger_in_from_the_second_pattern_on() {
+    let mut random = Random::new(0);
+    for size in [3.0, 10.0, 100.0] {
+        for count in [2, 3, 5, 50] {
+            let common = noisy(&mut random, &[0.0; 64], size);
+            let mut stored: Walk = (0..count).map(|_| noisy(&mut random, &common, 1.0)).collect();
+            let revisit = noisy(&mut random, &stored[1], 0.2);
+            // Stray frames do not make the rest look like a standstill.
+            for index in (5..count).step_by(9) {
+                stored[index] = random.normals(64);
+            }
+            let mut memory = usual(&stored);
+            assert_eq!(number(&memory.query(&revisit).unwrap()), Some(1));
+            let strangers: Walk = (0..100).map(|_| noisy(&mut random, &common, 1.0)).collect();
+            let answers = query_all(&mut memory, &strangers, QueryOptions::default());
+            assert!(answers.iter().all(|found| found.label.is_none()), "{size}, {count}");
+        }
+    }
+}
+
+#[test]
+fn standing_still_hides_no_place() {
+    let mut random = Random::new(1);
+    for (frames, common, is_first) in
+        [(50, 0.0, false), (50, 0.0, true), (50, 5.0, false), (500, 0.0, true), (5000, 0.0, false)]
+    {
+        let places = patterns(&mut random, 10, 64, common);
+        let still: Walk = (0..frames).map(|_| noisy(&mut random, &places[4], 0.2)).collect();
+        let stored = if is_first { [still, places.clone()] } else { [places.clone(), still] };
+        let mut memory = usual(&stored.concat());
+        let first = if is_first { frames } else { 0 };
+        let place = |found: &leastwise::Match| {
+            number(found).map(|label| label.checked_sub(first).filter(|&i| i < 10).unwrap_or(4))
+        };
+        let asked: Vec<usize> = [4; 100].into_iter().chain(0..10).collect();
+        let views: Walk = asked.iter().map(|&i| noisy(&mut random, &places[i], 0.2)).collect();
+        let expected = || asked.iter().copied().map(Some);
+        let context = format!("{frames} frames about {common}");
+
+        let answers = query_all(&mut memory, &views, QueryOptions::default());
+        assert!(answers.iter().map(place).eq(expected()), "{context}: {answers:?}");
+        let mut tracker = memory.follow();
+        let mut follow = |view: &Vec<f64>| tracker.query(&mut memory, view, Default::default());
+        let answers: Vec<_> = views.iter().flat_map(&mut follow).collect();
+        assert!(answers.iter().map(place).eq(expected()), "{context}: {answers:?}");
+
+        let strangers = patterns(&mut random, 100, 64, common);
+        let answers = query_all(&mut memory, &strangers, QueryOptions::default());
+        assert!(answers.iter().all(|found| found.label.is_none()), "{context}");
     }
 }
