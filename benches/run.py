@@ -11,14 +11,15 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import from_python
 import from_rust
 import memories
+import reports
 import scale
 import sweep
 import tables
 from timing import Row, pin, print_table
 
 SIZES = (4, 6, 8, 11, 16, 23, 32, 50, 64, 100, 128, 256, 500, 1024)
-TABLES = """rust python sizes costs round-sizes peers saving groups frames scaling command threads
-dask memory memory-features"""
+TABLES = """rust python sizes costs round-sizes peers saving groups frames scaling command report
+threads dask memory memory-features"""
 
 
 def processor() -> str:
@@ -70,6 +71,10 @@ def main() -> None:
         "command": (
             "The command line, on 2 million rows of 9 columns",
             tables.command_line(binary, rounds),
+        ),
+        "report": (
+            "A report beside `filter` with `coef` and `stderr`, in nanoseconds a row (at most 2×)",
+            reports.against_filter(rounds),
         ),
         "threads": ("Two threads over one", scale.threads(binary, rounds)),
         "dask": ("Dask, on 50 million rows of Parquet", scale.cluster()),

@@ -18,6 +18,7 @@ from ._load import load
 from ._memory import Match, Matches, Memory
 from ._native import Tracker, __version__
 from ._regression import Regression, tune
+from ._report import Report, report
 from ._rls import RLS
 from ._trace import Cusum, Trace
 
@@ -31,10 +32,12 @@ __all__ = [
     "NotFittedError",
     "Prediction",
     "Regression",
+    "Report",
     "Trace",
     "Tracker",
     "__version__",
     "load",
+    "report",
     "tune",
 ]
 

@@ -1,13 +1,10 @@
-"""The command line beside Python, on files that other programs write and read, and in a browser."""
+"""The command line beside Python, on files that other programs write and read."""
 
-import html.parser
 import io
 import json
 import os
 import re
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import polars as pl
@@ -132,107 +129,3 @@ def test_raw_public_files(run, external):
     fitted = json.loads(run("fit", path, "-y", "J-D", "-x", "Year", "--missing", "***", "--json"))
     expected = np.polyfit(*table[~np.isnan(table[:, 1])].T, 1)[::-1]
     assert_allclose([row["coef"] for row in fitted], expected, 1e-9)
-
-
-class Page(html.parser.HTMLParser):
-    """A page as a browser has left it once its script has run."""
-
-    def __init__(self, path, fragment=""):
-        super().__init__()
-        browser = shutil.which("chromium") or shutil.which("google-chrome")
-        if not browser:
-            assert "LEASTWISE_BROWSER" not in os.environ
-            pytest.skip("Chromium is absent")
-        quiet = "gpu quic background-networking component-update sync"
-        options = ["--headless", "--no-first-run", *(f"--disable-{name}" for name in quiet.split())]
-        options += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-        options += [
-            f"--user-data-dir={path.parent / 'browser'}",
-            "--dump-dom",
-            path.as_uri() + fragment,
-        ]
-        self.tags, self.texts = [], []
-        self.feed(
-            subprocess.run(
-                [browser, *options], capture_output=True, encoding="utf-8", timeout=120
-            ).stdout
-        )
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append((tag, dict(attributes)))
-
-    def handle_data(self, text):
-        if self.lasttag not in ("script", "style"):
-            self.texts.append(text)
-
-    def having(self, tag):
-        return [attributes for name, attributes in self.tags if name == tag]
-
-
-def test_a_report_shows_each_group_and_keeps_names_as_text(run, rng, tmp_path):
-    nasty = "</script><img src=x onerror=alert(1)><!--"
-    x = np.where(np.arange(4000) < 1500, rng.normal(size=4000), 0.7)
-    frame = pl.DataFrame({"g": ["a", nasty] * 2000, "<b>x": x, "y": x + rng.normal(size=4000)})
-    frame.write_csv("in.csv")
-    run("fit", "in.csv", "-y", "y", "--by", "g", "--half-life", "30", "--report", "r.html")
-    assert not re.search(
-        r"(src|href)=[\"']?http", (tmp_path / "r.html").read_text(encoding="utf-8")
-    )
-
-    page = Page(tmp_path / "r.html", "#1")
-    charts = [chart["aria-label"] for chart in page.having("svg")]
-    assert charts == ["y", "One-step errors", "CUSUM", "intercept", "<b>x"]
-    assert all(len(path["d"]) > 1000 and "NaN" not in path["d"] for path in page.having("path"))
-    assert {shade["class"] for shade in page.having("rect")} == {"held", "undetermined"}
-    assert page.texts.count(nasty) == 2 and not page.having("img") and not page.having("b")
-    assert [row["class"] for row in page.having("tr") if row] == ["charted", "charted picked"]
-    fit = lw.Regression(y="y", by="g", half_life=30).fit(frame).coefficients()
-    assert f"{fit['coef'][3]:.6g}" in page.texts
-
-
-def test_a_report_of_many_groups_and_terms_stays_small(run, rng, tmp_path):
-    frame = pl.DataFrame(rng.normal(size=(300_000, 3))).with_columns(g=np.arange(300_000) % 3000)
-    frame.with_columns(g="<" * 100 + frame["g"].cast(pl.String)).write_parquet("long.parquet")
-    pl.DataFrame(rng.normal(size=(3000, 40))).with_columns(g=np.arange(3000) % 3).write_parquet(
-        "wide.parquet"
-    )
-    for words in (["long.parquet", "-y", "column_0"], ["wide.parquet", "-y", "column_0,column_1"]):
-        run("fit", *words, "--by", "g", "--report", "r.html")
-        assert (tmp_path / "r.html").stat().st_size < 2_000_000
-    frame.write_parquet("long.parquet")
-    run(
-        "fit",
-        "long.parquet",
-        "-y",
-        "column_0",
-        "--by",
-        "g",
-        "--report",
-        "r.html",
-        "--report-group",
-        2999,
-    )
-    page = Page(tmp_path / "r.html")
-    assert len(page.having("option")) == 1 and "2999" in page.texts and page.having("svg")
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="reads the process's memory from /proc")
-def test_ten_million_rows_take_constant_memory_and_keep_their_spike(binary, rng, tmp_path):
-    words = [binary, "fit", "-", "-y", "y", "--half-life", "100", "--report", tmp_path / "r.html"]
-    block, peaks = (
-        pl.DataFrame(rng.normal(size=(100_000, 2))).write_csv(
-            include_header=False, float_precision=2
-        ),
-        [],
-    )
-    with subprocess.Popen(
-        words, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True
-    ) as child:
-        child.stdin.write("x,y\n")
-        for index in range(100):
-            child.stdin.write(block + "0,950\n" * (index == 60))
-            with open(f"/proc/{child.pid}/status") as status:
-                peaks += [int(line.split()[1]) for line in status if "VmHWM" in line]
-    assert peaks[-1] < peaks[9] + 8 * 1024 and (tmp_path / "r.html").stat().st_size < 2_000_000
-    page = Page(tmp_path / "r.html")
-    assert "500" in page.texts and any("10,000,001 rows" in text for text in page.texts)

@@ -18,7 +18,7 @@ PAGES = [
 ]
 
 
-MODULES = "_gaze _load _memory _native _regression _rls _trace dask sklearn"
+MODULES = "_gaze _load _memory _native _regression _report _rls _trace dask sklearn"
 
 
 @pytest.mark.parametrize("name", ["", *(f".{module}" for module in MODULES.split())])

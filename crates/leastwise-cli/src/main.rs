@@ -1,6 +1,6 @@
 //! The `leastwise` command.
 //!
-//! Each module imports only those after it in this list: `commands`, `run`, `report`, `model`,
+//! Each module imports only those after it in this list: `commands`, `run`, `model`,
 //! `args`, `output`, `input`, `signals` and `failure`.
 
 mod args;
@@ -9,7 +9,6 @@ mod failure;
 mod input;
 mod model;
 mod output;
-mod report;
 mod run;
 mod signals;
 

@@ -7,6 +7,7 @@ mod memory;
 mod model;
 mod reading;
 mod regression;
+mod report;
 mod row;
 mod settings;
 mod spec;
@@ -77,6 +78,8 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(plain_keys, module)?)?;
     module.add_function(wrap_pyfunction!(spec::settings_table, module)?)?;
     module.add_function(wrap_pyfunction!(settings::check_settings, module)?)?;
+    module.add_function(wrap_pyfunction!(report::report_page, module)?)?;
+    module.add_function(wrap_pyfunction!(report::save_page, module)?)?;
     memory::register(module)?;
     module.add_class::<regression::Groups>()?;
     module.add_class::<model::Model>()

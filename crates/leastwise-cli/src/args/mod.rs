@@ -210,7 +210,8 @@ pub struct Learning {
     /// Write a self-contained page of charts
     #[arg(long, value_name = "FILE.html")]
     pub report: Option<PathBuf>,
-    /// Chart these groups, not the first ones. Keys of several columns have ", " between them
+    /// Chart these groups, not those that stand out. Commas go between keys, and within a key of
+    /// several columns
     #[arg(long, value_name = "KEY", requires = "report")]
     pub report_group: Vec<String>,
     #[command(flatten)]

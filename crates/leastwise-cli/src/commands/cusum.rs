@@ -21,6 +21,7 @@ pub fn run(
         ));
     }
     let (mut run, input) = Run::start(flags, Some(output), threads)?;
+    run.set_cusum_level(level)?;
     let destination = Destination::open(output.path())?;
     let spec = run.model.spec().clone();
     if !spec.by.is_empty() {

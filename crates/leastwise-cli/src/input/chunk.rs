@@ -4,6 +4,8 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
+use arrow_schema::DataType;
+use jiff::tz::TimeZone;
 use leastwise::Table;
 
 use super::piece::Numbering;
@@ -73,6 +75,10 @@ pub struct Chunk {
     pub trouble: Option<Failure>,
     /// Only the order of the rows can settle these times. Until it has, each is the earlier.
     pub near_folds: Vec<NearFold>,
+    /// For each row, the seconds that its time is ahead of UTC, if it was read with a zone.
+    pub offsets: Vec<i32>,
+    /// The zone that `--time-zone` gave the times.
+    pub given_zone: Option<TimeZone>,
 }
 
 impl Chunk {
@@ -83,7 +89,16 @@ impl Chunk {
             Origin::Batch(batch, _) => batch.num_rows(),
         };
         let columns = Vec::with_capacity(heading.picks.len());
-        Self { heading, rows, columns, origin, trouble: None, near_folds: Vec::new() }
+        Self {
+            heading,
+            rows,
+            columns,
+            origin,
+            trouble: None,
+            near_folds: Vec::new(),
+            offsets: Vec::new(),
+            given_zone: None,
+        }
     }
 
     pub fn with_table<R>(&self, run: impl FnOnce(&Table<'_>) -> R) -> R {
@@ -93,6 +108,19 @@ impl Chunk {
             table = table.with(&pick.name, values.borrowed(texts, self.rows));
         }
         run(&table)
+    }
+
+    /// The name of the times' zone, if the whole column has one.
+    pub fn zone(&self) -> Option<&str> {
+        let stored = || {
+            let Origin::Batch(batch, _) = &self.origin else { return None };
+            let pick = &self.heading.picks[self.heading.time()?];
+            match batch.column_by_name(&self.heading.names[pick.position])?.data_type() {
+                DataType::Timestamp(_, zone) => zone.as_deref(),
+                _ => None,
+            }
+        };
+        self.given_zone.as_ref().and_then(TimeZone::iana_name).or_else(stored)
     }
 
     /// A row's value in each key column.

@@ -5,8 +5,9 @@ use leastwise::{
     Column, Error, Key, Matrix, Names, Place, Real, Results, Rls, Rows, SettingValue, Spec, Stat,
     Table, TableError, Threads, Totals, Trace,
 };
+use leastwise_report::GroupFit;
 
-use super::interface::{GroupFit, Predict, TableModel};
+use super::interface::{Predict, TableModel};
 use crate::args::TableFlags;
 use crate::failure::Failure;
 use crate::output::coefficients;

@@ -1,17 +1,12 @@
 //! What the commands ask of a model, whichever kind was saved.
 
 use leastwise::{
-    Key, Regression, Results, SettingValue, Spec, Stat, Summary, Table, TableError, Totals,
+    Column, Key, Regression, Results, SettingValue, Spec, Stat, Table, TableError, Totals,
 };
+use leastwise_report::GroupFit;
 
 use crate::failure::Failure;
 use crate::output::coefficients;
-
-/// A group's key, and a summary of each of its targets.
-pub struct GroupFit {
-    pub key: Vec<Option<String>>,
-    pub targets: Vec<Summary<f64>>,
-}
 
 /// Predicts the parts of a table in turn.
 pub type Predict<'a> = Box<dyn FnMut(&Table<'_>) -> Result<Results, TableError> + Send + 'a>;
@@ -74,10 +69,7 @@ impl TableModel for Regression {
     }
 
     fn groups(&self) -> Box<dyn Iterator<Item = GroupFit> + '_> {
-        Box::new(self.summaries().map(|group| GroupFit {
-            key: group.key.parts().map(|part| part.map(String::from)).collect(),
-            targets: group.targets,
-        }))
+        Box::new(self.summaries().map(GroupFit::from))
     }
 
     fn keys(&self) -> Box<dyn Iterator<Item = Key<'_>> + '_> {
@@ -108,4 +100,9 @@ impl TableModel for Regression {
 /// The intercept, if there is one, and the features.
 pub fn terms(spec: &Spec) -> Vec<String> {
     spec.intercept.then(|| "intercept".to_owned()).into_iter().chain(spec.features()).collect()
+}
+
+/// A column that has been read as numbers.
+pub fn numbers<'a>(table: &Table<'a>, name: &str) -> &'a [f64] {
+    if let Ok(Column::Numbers(values)) = table.get(name) { values } else { &[] }
 }

@@ -1,8 +1,10 @@
 //! What the commands that learn files have in common: the model before, the rows, and the saving.
 
+use std::path::Path;
 use std::time::Instant;
 
 use leastwise::{Regression, Results, Stat, Table, TableError, Threads, Totals};
+use leastwise_report::{OneStepErrors, Outcome, Part, Report, Zone};
 
 use super::consumer::Consumer;
 use super::listing::{Listing, printed, request, result_names};
@@ -12,11 +14,10 @@ use super::summary;
 use crate::args::Learning;
 use crate::failure::Failure;
 use crate::input::{Chunk, Input, Request};
-use crate::model::{self, OneStepErrors, Saved, TableModel};
+use crate::model::{self, Saved, TableModel};
 use crate::output::{
     Claim, Destination, OutputFlags, ResultColumn, Sheet, SheetFlags, check_apart,
 };
-use crate::report::Report;
 
 /// A model that is learning, and everything that follows its progress.
 pub struct Run<'a> {
@@ -90,7 +91,7 @@ impl<'a> Run<'a> {
             shown: 0,
             before: model.totals(),
             errors: OneStepErrors::new(model.spec()),
-            report: report.map(|_| Report::new(model.spec(), &flags.report_group)),
+            report: report.map(|_| new_report(&*model, flags, 0.95)).transpose()?,
             report_file,
             model_file,
             saved_at: Instant::now(),
@@ -98,6 +99,14 @@ impl<'a> Run<'a> {
             model,
         };
         Ok((run, input))
+    }
+
+    /// Has any report draw its CUSUM bounds at this level.
+    pub fn set_cusum_level(&mut self, level: f64) -> Result<(), Failure> {
+        if let Some(report) = &mut self.report {
+            *report = new_report(&*self.model, self.flags, level)?;
+        }
+        Ok(())
     }
 
     fn saving(&self) -> Saving {
@@ -116,7 +125,7 @@ impl<'a> Run<'a> {
         let names = result_names(spec, stats, true)?;
         let further =
             self.report.iter().flat_map(Report::stats).filter(|stat| !stats.contains(stat));
-        self.stats = stats.iter().copied().chain(further).collect();
+        self.stats = stats.iter().chain(further).copied().collect();
         self.shown = names.len() / spec.y.len();
         let mut request = request(&*self.model, result_names(spec, &self.stats, true)?.len());
         request.order_matters |= !self.stats.is_empty();
@@ -167,32 +176,63 @@ impl<'a> Run<'a> {
         let Self { model, flags, errors, before, report, mut report_file, mut model_file, .. } =
             self;
         progress.check()?;
+        let spec = model.spec();
+        let totals = model.totals();
+        let outcome = Outcome {
+            spec,
+            sources: &Vec::from_iter(flags.table.files.iter().map(|file| source_name(file))),
+            before: &before,
+            after: &totals,
+            bad_rows: progress.bad_rows,
+            errors: &errors,
+        };
+        let page = report.map(|report| report.page(&outcome, || model.groups()));
+        let (page, refusal) = match page.transpose().map_err(refuse_groups) {
+            Ok(page) => (page, None),
+            // Rows that cannot be read again are not lost for the sake of their report.
+            Err(refusal) if progress.is_live || flags.checkpoint.is_some() => (None, Some(refusal)),
+            Err(refusal) => return Err(refusal),
+        };
 
         // The model goes last, so that it is never ahead of its results.
         let mut files = Vec::from_iter(sheet.map(Sheet::finish).transpose()?);
-        if let (Some(report), Some(file)) = (report, &mut report_file) {
-            files.push(file.prepare(report.page(&*model, &flags.table.files, &errors).as_bytes())?);
+        if let (Some(page), Some(file)) = (page, &mut report_file) {
+            files.push(file.prepare(page.as_bytes())?);
         }
         if let Some(file) = &mut model_file {
             files.push(file.prepare(&model.to_bytes())?);
         }
         files.into_iter().try_for_each(Destination::commit)?;
 
-        let spec = model.spec();
-        let totals = model.totals();
         summary::rows(spec, &progress, &before, &totals);
-        errors.tell(spec);
+        summary::errors(spec, &errors);
         summary::groups(&*model);
         summary::cautions(spec, &totals);
         summary::forgetting(&*model);
-        progress.end().map(|()| model)
+        progress.end()?;
+        refusal.map_or(Ok(model), Err)
+    }
+}
+
+fn new_report(model: &dyn TableModel, flags: &Learning, level: f64) -> Result<Report, Failure> {
+    Report::new(model.spec(), &flags.report_group, level).map_err(refuse_groups)
+}
+
+fn refuse_groups(error: TableError) -> Failure {
+    Failure::usage(format_args!("--report-group: {error}"))
+}
+
+fn source_name(file: &Path) -> String {
+    match file.file_name().unwrap_or(file.as_os_str()).to_string_lossy() {
+        name if name == "-" => "standard input".into(),
+        name => name.into(),
     }
 }
 
 impl Consumer for Run<'_> {
     type Made = Results;
 
-    fn take(&mut self, _: &Chunk, table: &Table<'_>) -> Result<Results, TableError> {
+    fn take(&mut self, chunk: &Chunk, table: &Table<'_>) -> Result<Results, TableError> {
         let spec = self.model.spec();
         // Each prediction would cost O(k³) there, or a removal that the final fit does not need.
         let is_costly = spec.lasting_ridge || spec.window.is_some();
@@ -206,7 +246,10 @@ impl Consumer for Run<'_> {
         let groups = self.model.groups_of(table)?;
         self.has_unsaved_rows = true;
         self.errors.add(spec, table, &groups, &results);
-        self.report.iter_mut().for_each(|report| report.add(spec, table, &groups, &results));
+        if let Some(report) = &mut self.report {
+            let zone = chunk.zone().map_or(Zone::Offsets(&chunk.offsets), Zone::Named);
+            report.add(Part { spec, table, groups: &groups, results: &results, zone: Some(zone) });
+        }
         let each = results.columns.len() / spec.y.len();
         let mut index = 0..;
         results.columns.retain(|_| index.next().is_some_and(|index| index % each < self.shown));

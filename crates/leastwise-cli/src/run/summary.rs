@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 
 use leastwise::{Backend, Key, Length, Spec, Totals, quoted};
+use leastwise_report::{OneStepErrors, Rmse};
 use unicode_normalization::UnicodeNormalization;
 
 use super::progress::Progress;
@@ -32,6 +33,17 @@ pub fn rows(spec: &Spec, progress: &Progress, before: &Totals, after: &Totals) {
         counts.chain(others).collect::<Vec<_>>().join("; "),
         Backend::best()
     ));
+}
+
+/// Says how the model's predictions compare with the running mean's.
+pub fn errors(spec: &Spec, errors: &OneStepErrors) {
+    let scored = spec.y.iter().enumerate().map(|(target, name)| (name, errors.of_target(target)));
+    for (name, Rmse { model, mean }) in scored.filter(|(_, rmse)| !rmse.model.is_nan()).take(20) {
+        let [model, mean] = [model, mean].map(|rmse| format!("{rmse:.3e}").parse().unwrap_or(rmse));
+        note(format_args!(
+            "{name}: one-step RMSE {model:?}, against {mean:?} for the running mean."
+        ));
+    }
 }
 
 /// Says so if a model with times has hardly forgotten anything, as when its rate of forgetting was

@@ -45,13 +45,7 @@ impl Cusum {
     /// # Errors
     /// If `level` is not 0.9, 0.95 or 0.99, the levels for which the bounds are tabulated.
     pub fn new<T: Real>(residuals: impl IntoIterator<Item = T>, level: f64) -> Result<Self, Error> {
-        let Some(&(_, slope, [a, b, c])) = CRITICAL.iter().find(|entry| entry.0 == level) else {
-            return Err(Error::Setting {
-                name: "level",
-                value: level,
-                expected: "0.9, 0.95 or 0.99",
-            });
-        };
+        let (slope, [a, b, c]) = critical(level)?;
         let residuals: Vec<f64> = residuals.into_iter().map(Real::widen).collect();
         let present = || residuals.iter().copied().filter(|residual| !residual.is_nan());
         let n = present().count() as f64;
@@ -86,10 +80,14 @@ impl Cusum {
         })
     }
 
-    /// The 95% bound on the absolute CUSUM of `count` residuals, before the first and after the
-    /// last. It is straight in between.
-    pub fn bound_ends(count: u64) -> [f64; 2] {
-        [0.0, count as f64].map(|t| bound(CRITICAL[1].1, count as f64, t))
+    /// The bound on the absolute CUSUM of `count` residuals, before the first and after the last.
+    /// It is straight in between.
+    ///
+    /// # Errors
+    /// As [`Cusum::new`].
+    pub fn bound_ends(count: u64, level: f64) -> Result<[f64; 2], Error> {
+        let (slope, _) = critical(level)?;
+        Ok([0.0, count as f64].map(|t| bound(slope, count as f64, t)))
     }
 
     /// The first row at which `cusum` is outside its bounds.
@@ -103,6 +101,15 @@ impl Cusum {
             self.squares[row] < self.squares_low[row] || self.squares[row] > self.squares_high[row]
         })
     }
+}
+
+fn critical(level: f64) -> Result<(f64, [f64; 3]), Error> {
+    let entry = CRITICAL.iter().find(|entry| entry.0 == level);
+    entry.map(|&(_, slope, squares)| (slope, squares)).ok_or(Error::Setting {
+        name: "level",
+        value: level,
+        expected: "0.9, 0.95 or 0.99",
+    })
 }
 
 fn bound(slope: f64, n: f64, t: f64) -> f64 {

@@ -21,16 +21,29 @@ pub enum TimeFormat {
     },
 }
 
+/// Where to note what is learned of the rows beside their instants, as in [`Chunk`].
+struct Notes<'a> {
+    near_folds: &'a mut Vec<NearFold>,
+    offsets: &'a mut Vec<i32>,
+}
+
 impl TimeFormat {
     /// Reads the chunk's times, and its numeric keys that are still text.
     pub fn read_into(&self, chunk: &mut Chunk, numbers: &NumberFormat) {
         let heading = chunk.heading.clone();
+        if let Self::Dates { zone, .. } = self {
+            chunk.given_zone.clone_from(zone);
+        }
         for (index, pick) in heading.picks.iter().enumerate() {
             let parsed = match (pick.usage, &chunk.columns[index]) {
                 (Use::NumericKey, Values::Texts(texts)) => {
                     Some(columns::exact_numbers(texts, &numbers.for_keys()))
                 }
-                (Use::Time, values) => self.read(values, numbers, &mut chunk.near_folds),
+                (Use::Time, values) => {
+                    let notes =
+                        Notes { near_folds: &mut chunk.near_folds, offsets: &mut chunk.offsets };
+                    self.read(values, numbers, notes)
+                }
                 _ => None,
             };
             let Some(Parsed { values, bad_cell }) = parsed else { continue };
@@ -46,7 +59,7 @@ impl TimeFormat {
         &self,
         values: &Values,
         numbers: &NumberFormat,
-        near_folds: &mut Vec<NearFold>,
+        notes: Notes<'_>,
     ) -> Option<Parsed<Values>> {
         let Self::Dates { spelling, zone } = self else {
             return match values {
@@ -60,21 +73,21 @@ impl TimeFormat {
             };
         };
         let zone = zone.as_ref();
-        let mut from_texts = |texts: &Texts| {
+        let from_texts = |texts: &Texts, notes| {
             let mut latest_format = 0;
             let texts = texts.iter().map(|text| {
                 text.map(str::trim).filter(|text| !numbers.is_missing(text.as_bytes()))
             });
-            instants(texts, |text| spelling.read(text, &mut latest_format), zone, near_folds)
+            instants(texts, |text| spelling.read(text, &mut latest_format), zone, notes)
         };
         match (values, spelling) {
-            (Values::Texts(texts), _) => Some(from_texts(texts)),
+            (Values::Texts(texts), _) => Some(from_texts(texts, notes)),
             (Values::Integers(counts), Spelling::Given(_)) => {
                 let counts = counts.iter().map(|&count| (count != NULL).then_some(count));
-                Some(instants(counts, |count| spelling.read_whole(count), zone, near_folds))
+                Some(instants(counts, |count| spelling.read_whole(count), zone, notes))
             }
             (Values::Numbers(_) | Values::Decimals(_), Spelling::Given(_)) => {
-                Some(from_texts(&(0..values.len()).map(|row| values.text(row)).collect()))
+                Some(from_texts(&(0..values.len()).map(|row| values.text(row)).collect(), notes))
             }
             (Values::Instants { counts, unit, zoned: false }, _) if zone.is_some() => {
                 let counts = counts.iter().map(|&count| (count != NULL).then_some(count));
@@ -83,7 +96,7 @@ impl TimeFormat {
                     let time = time.map_err(|error| error.to_string())?;
                     Ok(Moment::local(Offset::UTC.to_datetime(time)))
                 };
-                Some(instants(counts, read, zone, near_folds))
+                Some(instants(counts, read, zone, notes))
             }
             _ => None,
         }
@@ -94,7 +107,8 @@ impl TimeFormat {
 #[derive(Clone, Copy)]
 struct Instant {
     nanoseconds: i128,
-    zoned: bool,
+    /// The offset from UTC, if it has a zone.
+    offset: Option<Offset>,
     /// As in [`NearFold`], if it is near one.
     repeats_after: Option<i64>,
 }
@@ -104,7 +118,7 @@ fn instants<C: Copy + PartialEq>(
     cells: impl Iterator<Item = Option<C>>,
     mut read: impl FnMut(C) -> Result<Moment, String>,
     zone: Option<&TimeZone>,
-    near_folds: &mut Vec<NearFold>,
+    notes: Notes<'_>,
 ) -> Parsed<Values> {
     let mut latest: Option<(C, Instant)> = None;
     let mut zoned = None;
@@ -115,12 +129,16 @@ fn instants<C: Copy + PartialEq>(
             _ => place(&read(cell)?, zone)?,
         };
         latest = Some((cell, instant));
-        if *zoned.get_or_insert(instant.zoned) != instant.zoned {
+        if *zoned.get_or_insert(instant.offset.is_some()) != instant.offset.is_some() {
             return Err("some times have a zone and some have none. Give the zone of those \
                         without one in --time-zone"
                 .to_owned());
         }
-        near_folds
+        if let Some(offset) = instant.offset {
+            notes.offsets.resize(row + 1, offset.seconds());
+        }
+        notes
+            .near_folds
             .extend(instant.repeats_after.map(|repeats_after| NearFold { row, repeats_after }));
         Ok(Some(instant.nanoseconds))
     }));
@@ -142,11 +160,11 @@ fn place(moment: &Moment, default_zone: Option<&TimeZone>) -> Result<Instant, St
     let Some(zone) = moment.zone.as_ref().or(default_zone).filter(|_| moment.offset.is_none())
     else {
         let nanoseconds = moment.nanoseconds(moment.offset.unwrap_or(Offset::UTC));
-        return Ok(Instant { nanoseconds, zoned: moment.offset.is_some(), repeats_after: None });
+        return Ok(Instant { nanoseconds, offset: moment.offset, repeats_after: None });
     };
     let offset_at = |clock| zone.to_ambiguous_timestamp(clock).offset();
     let at = |offset, repeats_after| {
-        Ok(Instant { nanoseconds: moment.nanoseconds(offset), zoned: true, repeats_after })
+        Ok(Instant { nanoseconds: moment.nanoseconds(offset), offset: Some(offset), repeats_after })
     };
     match offset_at(moment.clock) {
         AmbiguousOffset::Unambiguous { offset } => {

@@ -83,7 +83,7 @@ impl<'a> Column<'a> {
     }
 
     /// The values as floats, if the column is numeric. An error is the first row that is no number.
-    pub(crate) fn numbers(&self) -> Option<Result<Cow<'a, [f64]>, usize>> {
+    pub fn numbers(&self) -> Option<Result<Cow<'a, [f64]>, usize>> {
         match *self {
             Self::Numbers(values) => Some(Ok(values.into())),
             Self::Integers(values) => {

@@ -1,0 +1,137 @@
+//! What is charted of a model with given settings, and where each line is in a row of a series.
+
+use leastwise::{Length, SettingValue, Spec, Stat};
+
+/// The terms that are charted.
+pub const MOST_TERMS: usize = 24;
+
+/// The lines that every series starts with.
+pub const ACTUAL: usize = 0;
+pub const PREDICTED: usize = 1;
+pub const ERROR: usize = 2;
+
+/// A term's coefficient, its standard error and its state.
+pub const TERM_LINES: usize = 3;
+/// The states of a term. So a point's lowest shows an undetermined row, and its highest a held one.
+pub const UNDETERMINED: f64 = -1.0;
+pub const HELD: f64 = 1.0;
+
+/// Where a line's values come from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Source {
+    Target,
+    /// The result column with this label.
+    Result(&'static str),
+    Time,
+    Offset,
+    /// It is worked out from the other lines and the earlier rows.
+    Derived,
+}
+
+pub struct Line {
+    /// Its name in the page's data.
+    pub name: &'static str,
+    pub source: Source,
+    /// The significant digits that the page has, if it does not have them all.
+    pub digits: Option<i32>,
+}
+
+pub struct Lines {
+    /// Those before the terms'.
+    pub leading: Vec<Line>,
+    /// The place of the time. The time since the last row and the offset from UTC follow.
+    pub time: Option<usize>,
+    /// The place of the sum of the recursive residuals. Their count follows.
+    pub cusum: Option<usize>,
+    /// The place of the interval's low end. Its high end and the coverage so far follow.
+    pub interval: Option<usize>,
+    /// What the model must give for them.
+    pub stats: Vec<Stat>,
+    pub terms: Vec<String>,
+}
+
+impl Lines {
+    pub fn new(spec: &Spec) -> Self {
+        let mut lines = Self {
+            leading: Vec::new(),
+            time: None,
+            cusum: None,
+            interval: None,
+            stats: vec![Stat::Coef, Stat::Held],
+            terms: Vec::new(),
+        };
+        lines.push("actual", Source::Target, Some(6));
+        lines.push("predicted", Source::Result("pred"), Some(6));
+        lines.push("error", Source::Result("error"), Some(4));
+        if spec.time.is_some() {
+            lines.time = Some(lines.push("time", Source::Time, None));
+            lines.push("gap", Source::Derived, Some(2));
+            lines.push("offset", Source::Offset, None);
+        }
+        if why_no_cusum(spec).is_none() {
+            lines.stats.push(Stat::RecursiveResidual);
+            lines.cusum = Some(lines.push("sum", Source::Result("recursive_residual"), Some(5)));
+            lines.push("count", Source::Derived, None);
+        }
+        if let Some(level) = coverage(spec) {
+            lines.stats.push(Stat::Interval(level));
+            lines.interval = Some(lines.push("low", Source::Result("pred_low"), Some(6)));
+            lines.push("high", Source::Result("pred_high"), Some(6));
+            lines.push("coverage", Source::Derived, Some(4));
+        }
+        if is_auto(spec) {
+            lines.stats.extend(Stat::named("half_life", 0.0));
+            lines.push("memory", Source::Result("half_life"), Some(4));
+        } else {
+            lines.stats.push(Stat::Stderr);
+        }
+        if is_robust(spec) {
+            lines.stats.extend(Stat::named("weight", 0.0));
+            lines.push("weight", Source::Result("weight"), Some(4));
+        }
+        lines
+    }
+
+    fn push(&mut self, name: &'static str, source: Source, digits: Option<i32>) -> usize {
+        self.leading.push(Line { name, source, digits });
+        self.leading.len() - 1
+    }
+
+    pub fn count(&self) -> usize {
+        self.leading.len() + TERM_LINES * self.terms.len()
+    }
+}
+
+fn is_auto(spec: &Spec) -> bool {
+    spec.get("half_life") == Some(SettingValue::Text("auto".into()))
+}
+
+fn is_robust(spec: &Spec) -> bool {
+    spec.get("robust") == Some(SettingValue::Flag(true))
+}
+
+/// The share of the targets that the model's intervals are to hold, if it calibrates them.
+pub fn coverage(spec: &Spec) -> Option<f64> {
+    match spec.get("coverage") {
+        Some(SettingValue::Number(level)) => Some(level),
+        _ => is_auto(spec).then_some(0.95),
+    }
+}
+
+/// The CUSUM bounds need the independent residuals of plain least squares on all earlier rows.
+pub fn why_no_cusum(spec: &Spec) -> Option<&'static str> {
+    let is_endless = |length| length == Length::Number(f64::INFINITY);
+    let forgets = spec.forgetting.is_some_and(|forgetting| forgetting < 1.0)
+        || spec.half_life.is_some_and(|length| !is_endless(length));
+    let has_uneven_noise =
+        matches!(spec.get("cov_type"), Some(SettingValue::Text(kind)) if kind != "classical");
+    let reasons = [
+        (forgets, "forgets old rows"),
+        (spec.window.is_some(), "has a window"),
+        (spec.delay.is_some(), "has a delay"),
+        (spec.ridge.iter().any(|&ridge| ridge > 0.0), "has a ridge"),
+        (is_robust(spec), "gives outliers less weight"),
+        (has_uneven_noise, "allows for unequal or correlated noise"),
+    ];
+    reasons.into_iter().find_map(|(holds, reason)| holds.then_some(reason))
+}
