@@ -9,7 +9,10 @@ use crate::{
 /// The `N` that a [`Fixed`] model with these dimensions needs, with or without an intercept.
 pub const fn fixed_chunks<T: Scalar>(features: usize, outputs: usize) -> usize {
     let shape = Shape { features, outputs, intercept: true };
-    shape.chunks::<T>() + Spare::<T>::chunks(outputs) + scratch_chunks::<T>(shape, false)
+    let with_intercept = shape.chunks::<T>();
+    let without = Shape { intercept: false, ..shape }.chunks::<T>();
+    let engine = if with_intercept > without { with_intercept } else { without };
+    engine + Spare::<T>::chunks(outputs) + scratch_chunks::<T>(shape, false)
 }
 
 /// Recursive least squares in `N` chunks of 64 bytes, held by value: on the stack or in a static.

@@ -83,7 +83,7 @@ pub trait Real: Scalar<Real = Self> + Float + Registers {
     /// Stored weights span at most this many powers of two between two rescalings.
     const FADE_BITS: i32;
     /// From this many effective rows on, one row adds so little to a sum that the sum needs Kahan's
-    /// compensation.
+    /// compensation. It is infinite for a type whose sums are never compensated.
     const LONG_MEMORY: f64;
     /// By how much removing rows may magnify rounding error before a window is rebuilt.
     const CANCELLATION: f64;
@@ -183,4 +183,10 @@ where
     let total = *sum + owed;
     *correction = owed - (total - *sum);
     *sum = total;
+}
+
+/// The same number in the widest type.
+#[inline(always)]
+pub(crate) fn widen<T: Scalar>(value: T) -> Complex<f64> {
+    Complex::new(value.re().widen(), value.im().widen())
 }

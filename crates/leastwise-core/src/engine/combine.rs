@@ -26,7 +26,8 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]> + Clone> Engine<T, B> {
         limit: f64,
         scratch: &mut [Chunk],
     ) -> bool {
-        let (updater, weight) = (&mut self.learner(scratch).updater, batch.weight(index).widen());
+        let Learner { updater, constant, .. } = &mut self.learner(scratch);
+        let weight = batch.weight(index).widen();
         if weight == 0.0 {
             return true;
         }
@@ -38,6 +39,9 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]> + Clone> Engine<T, B> {
         note_highs(&mut updater.factor);
         let in_span = updater.absorb_data(batch, index, stored);
         updater.sums.count(-1.0, fade, weight);
+        if *constant.is_possible {
+            constant.observe(&batch.slice(index..index + 1), &[batch.weight(index)], -fade);
+        }
         // The row's weight grows on its way out by 1/(1 − its leverage).
         let left = updater.scratch.row.weight().widen();
         in_span && left <= 0.0 && left >= stored.widen() * limit && is_accurate(updater, limit)
@@ -69,7 +73,7 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]> + Clone> Engine<T, B> {
         let mut learner = self.learner(scratch);
         learner.fade(growth);
         if theirs.rows > 0 {
-            let Learner { updater, ridge, guard, .. } = &mut learner;
+            let Learner { updater, ridge, guard, constant, .. } = &mut learner;
             let scale = updater.sums.unit / theirs.unit;
             join_squares(&mut updater.factor, &other.factor, scale);
             updater.sums.join(&theirs, scale);
@@ -78,6 +82,10 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]> + Clone> Engine<T, B> {
                 updater.absorb_summary(i, other.factor.pivot(i) * scale);
             }
             guard.join(other.watches, &later.progress.schedule);
+            match later.runs() {
+                Some(runs) if *constant.is_possible => constant.join(&runs, scale),
+                _ => constant.clear::<T>(false),
+            }
             *updater.rank_checks = RankChecks::START;
             updater.renew_noise();
             if !ridge.is_zero() {

@@ -92,6 +92,15 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
         learned
     }
 
+    /// Notes rows that count as learned, although a [restart](Engine::restart) is about to make
+    /// learning them pointless.
+    #[inline]
+    pub fn pass_over(&mut self, batch: &Batch<'_, T>) {
+        if self.has_own_constant() {
+            self.parts_mut().constant.pass_over(batch);
+        }
+    }
+
     /// Opens a step: from now on, rows outweigh those so far by a further `growth`.
     pub fn fade(&mut self, growth: f64, scratch: &mut [Chunk]) {
         let mut learner = self.learner(scratch);

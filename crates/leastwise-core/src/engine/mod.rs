@@ -15,13 +15,15 @@ mod segments;
 pub(crate) mod state;
 
 use crate::factor::{Factor, FactorMut};
-use crate::learning::guard::{Guard, Schedule, Watch};
+use crate::learning::constant::{Constant, Runs};
+use crate::learning::guard::{Guard, Schedule};
 use crate::learning::learner::Learner;
 use crate::learning::rank::RankChecks;
 use crate::learning::ridge::Ridge;
 use crate::learning::solver::Scratch;
 use crate::learning::sums::ScaledSums;
 use crate::learning::update::Updater;
+use crate::learning::watch::Watch;
 use crate::storage::{Chunk, chunks_for, take, take_mut};
 use crate::{Config, Decay, Error, Scalar, Settings, Shape};
 
@@ -35,7 +37,7 @@ pub struct Engine<T, B> {
     /// Whether every feature has a ridge, so that every row has a prediction.
     always_predicts: bool,
     progress: Progress,
-    /// The factor, then the ridge and the prior, then the guard's records.
+    /// The factor, then the ridge and the prior, then the guard's records, then the features' runs.
     memory: B,
     number: core::marker::PhantomData<T>,
 }
@@ -61,11 +63,17 @@ struct Progress {
     sums: ScaledSums,
     schedule: Schedule,
     rank_checks: RankChecks,
+    /// See [`Engine::has_own_constant`].
+    may_have_constant: bool,
 }
 
 impl Progress {
-    const START: Self =
-        Self { sums: ScaledSums::START, schedule: Schedule::START, rank_checks: RankChecks::START };
+    const START: Self = Self {
+        sums: ScaledSums::START,
+        schedule: Schedule::START,
+        rank_checks: RankChecks::START,
+        may_have_constant: false,
+    };
 }
 
 /// An engine's state, borrowed for reading.
@@ -80,6 +88,7 @@ struct PartsMut<'a, T: Scalar> {
     factor: FactorMut<'a, T>,
     ridge: Ridge<'a, T>,
     guard: Guard<'a>,
+    constant: Constant<'a>,
     sums: &'a mut ScaledSums,
     rank_checks: &'a mut RankChecks,
 }
@@ -91,6 +100,7 @@ impl Shape {
             + chunks_for::<f64>(self.features)
             + chunks_for::<T>(self.features * self.outputs)
             + Guard::chunks(*self)
+            + Runs::<T>::chunks(*self)
     }
 }
 
@@ -114,6 +124,13 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
     #[inline(always)]
     fn factor(&self) -> Factor<'_, T> {
         Factor::take(self.config.shape, &mut self.memory.as_ref())
+    }
+
+    /// The features' runs, while they may hold a constant.
+    fn runs(&self) -> Option<Runs<'_, T>> {
+        let shape = self.config.shape;
+        let memory = || &self.memory.as_ref()[shape.chunks::<T>() - Runs::<T>::chunks(shape)..];
+        self.progress.may_have_constant.then(|| Runs::new(shape, memory()))
     }
 
     fn parts(&self) -> Parts<'_, T> {
@@ -159,18 +176,24 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
 
     /// Forgets every row.
     pub fn reset(&mut self) {
+        self.parts_mut().constant.clear::<T>(true);
         self.restart(1.0);
     }
 
     /// Forgets every row, and starts with the ridge already faded to `ridge_fade` of its weight.
+    /// What the rows have shown of a [constant](Engine::has_own_constant) is kept.
     pub fn restart(&mut self, ridge_fade: f64) {
         self.start(Some(ridge_fade));
     }
 
     /// `ridge_fade` is as in [`Ridge::start`].
     fn start(&mut self, ridge_fade: Option<f64>) {
-        self.progress = Progress::START;
-        let PartsMut { mut factor, ridge, mut guard, sums, .. } = self.parts_mut();
+        let may_have_constant = self.progress.may_have_constant;
+        self.progress = Progress { may_have_constant, ..Progress::START };
+        let PartsMut { mut factor, ridge, mut guard, mut constant, sums, .. } = self.parts_mut();
+        if *constant.is_possible {
+            constant.runs::<T>().moments.fill(bytemuck::Zeroable::zeroed());
+        }
         ridge.start(ridge_fade, &mut factor, sums);
         guard.reset(&factor.view());
     }
@@ -210,21 +233,23 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
     #[inline(always)]
     fn parts_mut(&mut self) -> PartsMut<'_, T> {
         let (shape, memory) = (self.config.shape, &mut self.memory.as_mut());
-        let Progress { sums, schedule, rank_checks } = &mut self.progress;
+        let Progress { sums, schedule, rank_checks, may_have_constant } = &mut self.progress;
         let factor = FactorMut::take(shape, memory);
         let weights = take_mut(memory, shape.features);
         let prior = take_mut(memory, shape.features * shape.outputs);
         let ridge = Ridge::new(&self.config, weights, prior);
         let guard = Guard::take(&self.config, schedule, memory);
-        PartsMut { factor, ridge, guard, sums, rank_checks }
+        let constant =
+            Constant { is_possible: may_have_constant, shape, memory: core::mem::take(memory) };
+        PartsMut { factor, ridge, guard, constant, sums, rank_checks }
     }
 
     #[inline(always)]
     fn learner<'a>(&'a mut self, scratch: &'a mut [Chunk]) -> Learner<'a, T> {
         let (backend, always_predicts) = (self.config.backend, self.always_predicts);
-        let PartsMut { factor, ridge, guard, sums, rank_checks } = self.parts_mut();
+        let PartsMut { factor, ridge, guard, constant, sums, rank_checks } = self.parts_mut();
         let scratch = Scratch::new(factor.shape, scratch);
         let updater = Updater { backend, factor, sums, rank_checks, scratch };
-        Learner { updater, ridge, guard, always_predicts }
+        Learner { updater, ridge, guard, constant, always_predicts }
     }
 }

@@ -28,7 +28,13 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]> + Clone> Engine<T, B> {
         pick(ridge.prior, old.outputs, picks, take_mut(rest, shape.features * shape.outputs));
 
         let mut selected = Self { config: Config { shape, ..self.config }, memory, ..*self };
-        let PartsMut { factor: to, guard, .. } = selected.parts_mut();
+        let PartsMut { factor: to, guard, mut constant, .. } = selected.parts_mut();
+        if let Some(old_runs) = self.runs() {
+            let runs = constant.runs::<T>();
+            pick(old_runs.moments, old.outputs, picks, runs.moments);
+            runs.first.copy_from_slice(old_runs.first);
+            runs.ends.copy_from_slice(old_runs.ends);
+        }
         to.pivots.copy_from_slice(from.pivots);
         pick(from.squares, old.outputs, picks, to.squares);
         guard.watches.copy_from_slice(old_guard.watches);

@@ -27,8 +27,8 @@ pub struct WeightSums {
 pub struct SumsOfSquares {
     /// The least value of the objective: the squared residuals and the ridge term.
     pub objective: f64,
-    /// That of the targets, about their mean if there is an intercept. It is 0 if it is only
-    /// rounding.
+    /// That of the targets, about their mean if there is an intercept or the features have a
+    /// [constant](Engine::has_own_constant). It is 0 if it is only rounding.
     pub total: f64,
 }
 
@@ -49,17 +49,24 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
     pub fn sums_of_squares(&self, output: usize) -> SumsOfSquares {
         let (shape, factor, unit) = (self.config.shape, self.factor(), self.progress.sums.unit);
         let squares = factor.squares[output];
-        let level = if shape.intercept {
-            factor.get(0, shape.terms() + output).energy(factor.pivots[0].value).widen()
+        let (total, level) = if shape.intercept {
+            let mean = factor.get(0, shape.terms() + output);
+            (squares.total, mean.energy(factor.pivots[0].value).widen())
+        } else if let Some(moments) = self.runs().map(|runs| runs.moments[output]) {
+            (moments.squares, moments.mean.energy(moments.weight))
         } else {
-            0.0
+            (squares.total, 0.0)
         };
-        let total = if squares.total > level * T::Real::ROUNDING * T::Real::ROUNDING {
-            squares.total
-        } else {
-            0.0
-        };
+        let total = if total > level * T::Real::ROUNDING * T::Real::ROUNDING { total } else { 0.0 };
         SumsOfSquares { objective: squares.residual.max(0.0) / unit, total: total / unit }
+    }
+
+    /// Whether the model has no intercept, but some adjacent features have had the same sum, other
+    /// than 0, in every row learned since the last reset. One constant column does, and so does a
+    /// full set of dummies. It is true until a row shows otherwise.
+    #[inline]
+    pub fn has_own_constant(&self) -> bool {
+        self.progress.may_have_constant
     }
 
     /// For each term, whether it has so far added nothing to the terms before it.

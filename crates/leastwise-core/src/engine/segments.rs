@@ -58,6 +58,7 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
         (0..shape.terms() + shape.outputs).all(column_agrees)
             && totals.all(|(ours, theirs)| is_near(ours.total, theirs.total * scale, 0.0))
             && is_near(a.fades, b.fades * scale, 0.0)
+            && self.runs().map(|runs| runs.ends) == other.runs().map(|runs| runs.ends)
             && is_near(a.pending, b.pending, 0.0)
     }
 

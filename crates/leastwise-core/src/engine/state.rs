@@ -1,11 +1,17 @@
 //! The order in which an engine's state is saved and loaded. It is part of the model file format.
 
-use bytemuck::cast_slice_mut;
+use core::slice::SliceIndex;
+
+use bytemuck::{Pod, cast_slice_mut};
 
 use super::{Engine, PartsMut, Progress};
 use crate::factor::vector_start;
 use crate::storage::{Chunk, Vectors};
 use crate::{Decay, Real, Scalar};
+
+/// How many of the reals in each of the guard's records come in the fit's own section.
+const WATCH_REALS: usize = 7;
+const OBJECTION_REALS: usize = 5;
 
 /// Reads or overwrites each number of a model's state in turn, so that saving and loading share
 /// one definition of the order.
@@ -47,7 +53,7 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
     #[must_use]
     pub fn visit_state(&mut self, visitor: &mut impl StateVisitor) -> bool {
         let Decay { forgetting, rate } = &mut self.config.decay;
-        let Progress { sums, schedule, rank_checks } = &mut self.progress;
+        let Progress { sums, schedule, rank_checks, .. } = &mut self.progress;
         let mut valid = true;
         for value in [
             &mut *forgetting,
@@ -106,11 +112,58 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
             visitor.real(value);
             valid &= value.is_finite();
         }
-        for value in
-            cast_slice_mut(guard.watches).iter_mut().chain(cast_slice_mut(guard.objections))
-        {
-            visitor.real(value);
+        visit_reals(visitor, guard.watches, ..WATCH_REALS);
+        visit_reals(visitor, guard.objections, ..OBJECTION_REALS);
+        valid
+    }
+
+    /// Visits the sections that follow [`Engine::visit_state`], and returns as it does. A model
+    /// that is loaded without one claims nothing about the rows that it has learned.
+    #[must_use]
+    pub fn visit_sections(&mut self, visitor: &mut impl StateVisitor) -> bool {
+        let config = self.config;
+        let PartsMut { guard, mut constant, sums, .. } = self.parts_mut();
+        let mut valid = true;
+        if config.guard && config.decay.forgets() {
+            visitor.section(b"grd", |visitor| {
+                visit_reals(visitor, guard.watches, WATCH_REALS..);
+                visit_reals(visitor, guard.objections, OBJECTION_REALS..);
+            });
+            guard.schedule.in_burst = guard.watches.iter().any(|watch| watch.burst_rows >= 1.0);
+        }
+        if T::Real::LONG_MEMORY.is_finite() {
+            if visitor.section(b"cmp", |visitor| visitor.real(&mut sums.uncompensated)).is_none() {
+                sums.uncompensated = f64::INFINITY;
+            }
+            valid &= sums.uncompensated >= 0.0;
+        }
+        if !config.shape.intercept {
+            let is_found = visitor.section(b"con", |visitor| {
+                visitor.flag(constant.is_possible);
+                let runs = constant.runs::<T>();
+                visit_reals(visitor, runs.moments, ..);
+                runs.first.iter_mut().for_each(|value| visitor.scalar(value));
+                runs.ends.iter_mut().for_each(|end| visitor.count(end));
+                // A chain must move on at every link.
+                let links = runs.ends.len() as u64;
+                let moves_on = |(start, end): (u64, &u64)| (start + 1..=links + 1).contains(end);
+                valid &=
+                    runs.ends.iter().all(|&end| end == 0) || (0..).zip(&*runs.ends).all(moves_on);
+            });
+            *constant.is_possible &= is_found.is_some() || sums.rows == 0;
         }
         valid
+    }
+}
+
+/// Visits some of the reals that make up each record.
+fn visit_reals<R: Pod>(
+    visitor: &mut impl StateVisitor,
+    records: &mut [R],
+    places: impl SliceIndex<[f64], Output = [f64]> + Clone,
+) {
+    for record in records {
+        let reals: &mut [f64] = cast_slice_mut(core::slice::from_mut(record));
+        reals[places.clone()].iter_mut().for_each(|value| visitor.real(value));
     }
 }

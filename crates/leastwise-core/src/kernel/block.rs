@@ -14,8 +14,8 @@
 //! A wide model's terms are cut into *panels* one vector wide, of which one is in the lanes at a
 //! time. The terms left over and the targets stay there throughout, as does all of a narrow model.
 //!
-//! The kernel decides nothing. Where a row might determine a new column or a number overflows, it
-//! *declines*: it restores the factor, and the rows must go one at a time.
+//! The kernel decides nothing. Where a row might determine a new column, a pivot surges or a number
+//! overflows, it *declines*: it restores the factor, and the rows must go one at a time.
 
 use fearless_simd::prelude::*;
 use num_traits::Float;
@@ -42,6 +42,8 @@ pub struct Block<'a, T: Scalar> {
     pub unit: T::Real,
     /// Whether to use compensated sums; see [`Real::LONG_MEMORY`].
     pub compensated: bool,
+    /// The block is declined if it multiplies a pivot by more than this.
+    pub steepest: T::Real,
     /// Receives the predictions, row by row.
     pub predictions: Option<&'a mut [T]>,
     pub movement: Option<Movement<'a, T>>,
@@ -119,7 +121,7 @@ fn attempt<T: Scalar, S: Simd>(
             outlined!(simd, gather::strip_to_columns(simd, depth, strip, columns));
         }
         ahead.next_part();
-        least_keep = least_keep.min(step.apply(simd, factor, work)?);
+        least_keep = least_keep.min(step.apply(simd, factor, work, block.steepest)?);
         // The intercept has just taken the targets' means out.
         if i == 0 && shape.intercept {
             add_squares(simd, depth, factor, work, |squares| &mut squares.total);

@@ -18,7 +18,7 @@ use fearless_simd::prelude::*;
 use num_traits::{Float, Zero};
 
 use super::pack::Pack;
-use super::row::Row;
+use super::row::{Row, SURGE};
 use super::row_panel::{self, PIVOTS};
 use super::tile::STEEP;
 use crate::factor::{Factor, FactorMut};
@@ -72,6 +72,7 @@ pub(super) fn absorb<T: Scalar, S: Simd>(
         let step = Pack::splat(simd, p.conjugate().times(left).times(inverse));
         if gain * T::Real::narrow(STEEP / (1.0 - STEEP)) > d {
             // The long form.
+            row.surged |= gain > d * T::Real::narrow(SURGE);
             let grown = d + gain;
             let keep = SimdBase::splat(simd, d / grown);
             let step = Pack::splat(simd, p.conjugate().times(weight).times(grown.recip()));

@@ -40,7 +40,7 @@ pub use self::recall::{Dual, Lead, Metric, PANEL, Panels, Probe, Stored};
 pub(crate) use self::replay::{Bank, replay};
 #[cfg(feature = "std")]
 pub use self::replay::{Departures, LANES, Predicted, Replay, Replayed, replay_chunks};
-pub(crate) use self::row::Row;
+pub(crate) use self::row::{Row, SURGE};
 use crate::factor::{Factor, FactorMut};
 use crate::storage::{Chunk, Vector};
 use crate::{Matrix, Scalar, Shape};

@@ -44,6 +44,7 @@ impl PivotStep {
         simd: S,
         factor: &mut FactorMut<'_, T>,
         work: &mut Workspace<'_, T>,
+        steepest: T::Real,
     ) -> Option<T::Real> {
         let Self { i, slot, plan: Plan { depth, predicts, reflects, compensated, .. }, .. } = self;
         let (shape, pivot) = (factor.shape, factor.pivots[i]);
@@ -141,7 +142,7 @@ impl PivotStep {
             vectors[0].set(i, T::one());
             corrections.clear();
         }
-        grown.is_finite().then_some(least_keep)
+        (grown.is_finite() && grown <= pivot.value * steepest).then_some(least_keep)
     }
 }
 

@@ -8,6 +8,9 @@ use crate::factor::Factor;
 use crate::storage::{Chunk, Vector, Vectors, chunks_for, take_mut};
 use crate::{Matrix, Scalar, Shape};
 
+/// A pivot *surges* if one row adds more than this many times its value.
+pub const SURGE: f64 = 128.0;
+
 /// The symbols are those of [`givens`](super::givens).
 pub struct Row<'a, T: Scalar> {
     /// What is left of the terms and targets. At the end, the targets' places hold the errors.
@@ -24,6 +27,8 @@ pub struct Row<'a, T: Scalar> {
     pub leverage: T::Real,
     /// Whether to use compensated sums; see [`crate::Real::LONG_MEMORY`].
     pub compensated: bool,
+    /// Whether the row has made a pivot [surge](SURGE).
+    pub surged: bool,
 }
 
 impl<'a, T: Scalar> Row<'a, T> {
@@ -42,6 +47,7 @@ impl<'a, T: Scalar> Row<'a, T> {
             inverse_weight: T::Real::infinity(),
             leverage: T::Real::zero(),
             compensated: false,
+            surged: false,
         }
     }
 
@@ -56,6 +62,7 @@ impl<'a, T: Scalar> Row<'a, T> {
     #[inline(always)]
     pub fn start(&mut self, first: usize, weight: T::Real) {
         (self.next, self.inverse_weight, self.leverage) = (first, weight.recip(), T::Real::zero());
+        self.surged = false;
     }
 
     /// The weight that the row has left.
@@ -72,6 +79,14 @@ impl<'a, T: Scalar> Row<'a, T> {
     #[inline(always)]
     pub fn error(&self, output: usize) -> T {
         self.values.at(self.innovations.len() + output)
+    }
+
+    /// Passes the next pivot, whose column the row has just determined. That uses up all its weight.
+    pub fn open(&mut self) {
+        let (i, innovation) = (self.next, self.values.at(self.next));
+        self.skip();
+        self.innovations[i] = innovation;
+        (self.leverage, self.surged) = (T::Real::infinity(), true);
     }
 
     /// Passes over the next pivot, whose column is undetermined, as if the innovation were 0.

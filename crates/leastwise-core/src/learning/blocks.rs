@@ -99,7 +99,7 @@ impl<'a, T: Scalar> BlockScratch<'a, T> {
         let before_check = usize::try_from(updater.rank_checks.rows_before()).unwrap_or(usize::MAX);
         let most = rows.len().min(before_check).min(block::capacity::<T>());
         let is_after_gap = updater.sums.pending > fade_range::<T::Real>();
-        if most < fewest_rows(updater.factor.shape) || is_after_gap {
+        if most < fewest_rows(updater.factor.shape) || is_after_gap || guard.schedule.in_burst {
             return 0;
         }
         if matches!(growth, Growth::Each(_)) {
@@ -131,7 +131,7 @@ impl<'a, T: Scalar> BlockScratch<'a, T> {
         if learner.updater.sums.unit * self.ramp[rows - 1].growth > 2.0 {
             learner.rescale();
         }
-        let Learner { updater, guard, .. } = learner;
+        let Learner { updater, guard, constant, .. } = learner;
         let is_plain = batch.is_plain();
         if !is_plain || guard.schedule.watching {
             self.weigh(batch);
@@ -145,6 +145,7 @@ impl<'a, T: Scalar> BlockScratch<'a, T> {
             weights: if is_plain { &self.growths[..rows] } else { &self.faded[..rows] },
             unit: T::Real::narrow(updater.sums.unit),
             compensated: updater.sums.needs_compensation::<T::Real>(),
+            steepest: T::Real::narrow(guard.steepest_block()),
             predictions: out.as_mut().map(|out| &mut *out.predictions),
             movement: guard.schedule.watching.then_some(movement),
             ahead: [ahead.x, ahead.y],
@@ -153,6 +154,9 @@ impl<'a, T: Scalar> BlockScratch<'a, T> {
             updater.backend.absorb_block(&mut updater.factor, &mut block, self.workspace);
         let Some(total_weight) = absorbed else { return false };
 
+        if *constant.is_possible {
+            constant.observe(batch, block.weights, updater.sums.unit);
+        }
         if let Some(movement) = &block.movement {
             guard.observe(movement.energies, movement.gradients);
         }

@@ -2,12 +2,16 @@
 //!
 //! Under forgetting, the pivot of an input that stops moving decays, until noise sets its
 //! coefficient. The guard tops such a pivot up, which leaves the coefficients as they are. It lets
-//! go when period after period of new data asks for one same change, since noise does not do that.
+//! go when period after period of new data pulls the same way, since noise does not do that.
+//!
+//! An outlier must not pass for an input's usual scale, or its ordinary rows would look idle. So a
+//! row that makes a pivot [surge](SURGE) begins a *burst*, whose rows set no peak. An input that
+//! has really woken, or has stepped to a new level, goes on bringing information after it.
 //!
 //! Checks fall due by rows learned and by fade, never by calls. While every pivot is near its peak
 //! they are several half-lives apart and the kernels do no extra work.
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::Zeroable;
 use num_complex::Complex;
 use num_traits::{Float, Zero};
 
@@ -15,17 +19,15 @@ use super::ridge::Ridge;
 use super::solver::Solver;
 use super::sums::ScaledSums;
 use super::update::Updater;
+use super::watch::{IDLE, KEEP, Objection, Watch};
 use crate::factor::{Factor, FactorMut};
-use crate::kernel::Row;
+use crate::kernel::{Row, SURGE};
+use crate::scalar::widen;
 use crate::storage::{Chunk, Vectors, chunks_for, take_mut};
 use crate::{Config, Real, Scalar, Shape};
 
-/// The share of its peak that an idle pivot keeps.
-const KEEP: f64 = 1e-2;
-/// An input is idle while a period brings less than this share of its peak.
-const IDLE: f64 = KEEP * KEEP;
-/// Successive periods that agree this closely, all told, overrule a held coefficient.
-const CONVINCED: f64 = 1e-15;
+/// The fewest and the most rows in a burst, which otherwise lasts about a half-life.
+const BURST_ROWS: [f64; 2] = [8.0, 128.0];
 /// The fewest rows in a period.
 const FEWEST_ROWS: u64 = 16;
 /// The most that a period fades, unless it needs longer to gather its rows.
@@ -44,13 +46,21 @@ pub(crate) struct Schedule {
     pub rows_left: u64,
     /// Whether some input may be idle, so that this period's movement is being measured.
     pub watching: bool,
+    /// Whether some term is in a burst, so that rows must go one at a time.
+    pub in_burst: bool,
     /// How often the guard has changed a pivot.
     pub actions: u64,
 }
 
 impl Schedule {
-    pub const START: Self =
-        Self { last_unit: 1.0, growth: 2.0, rows_left: FEWEST_ROWS, watching: false, actions: 0 };
+    pub const START: Self = Self {
+        last_unit: 1.0,
+        growth: 2.0,
+        rows_left: FEWEST_ROWS,
+        watching: false,
+        in_burst: false,
+        actions: 0,
+    };
 
     /// The unit to reach, and the rows to learn, before the next check.
     #[inline(always)]
@@ -73,39 +83,6 @@ impl Schedule {
     }
 }
 
-/// The record of one term. Its figures are in units of a current row's weight.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub(crate) struct Watch {
-    /// The most information that the data have sustained.
-    pub peak: f64,
-    /// What was left of the ridge's weight when last near the peak, until the peak is known not to
-    /// be its doing.
-    ridge_at_peak: f64,
-    /// The pivot at the last check.
-    last: f64,
-    /// The largest pivot since its fall last prompted a rank check.
-    rank_checked: f64,
-    /// Σw·|innovation|² in this period.
-    moved: f64,
-    /// The same in the last period.
-    moved_before: f64,
-    /// 1 while the guard is holding the term, else 0.
-    pub held: f64,
-}
-
-/// What the data say against one held coefficient.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub(crate) struct Objection {
-    /// Σw·innovation·error in this period.
-    gradient: Complex<f64>,
-    /// The change that the last period asked for.
-    shift: Complex<f64>,
-    /// Roughly the chance that noise would have agreed with itself so closely.
-    doubt: f64,
-}
-
 pub(crate) struct Guard<'a> {
     /// If it is off, checks still fall due, for the rest of the upkeep.
     is_on: bool,
@@ -124,7 +101,7 @@ impl<'a> Guard<'a> {
     pub fn take(config: &Config, schedule: &'a mut Schedule, memory: &mut &'a mut [Chunk]) -> Self {
         let shape = config.shape;
         Self {
-            is_on: config.guard,
+            is_on: config.guard && config.decay.forgets(),
             schedule,
             watches: take_mut(memory, shape.terms()),
             objections: take_mut(memory, shape.terms() * shape.outputs),
@@ -136,7 +113,7 @@ impl<'a> Guard<'a> {
             let last = { pivot.value }.widen();
             *watch = Watch { last, rank_checked: last, ..Watch::zeroed() };
         }
-        self.objections.fill(Objection { doubt: 1.0, ..Objection::zeroed() });
+        self.objections.fill(Objection::NONE);
     }
 
     /// As [`Guard::reset`], with each pivot as it stands for its peak.
@@ -180,63 +157,41 @@ impl<'a> Guard<'a> {
             }
         }
     }
-}
 
-#[inline(always)]
-fn widen<T: Scalar>(value: T) -> Complex<f64> {
-    Complex::new(value.re().widen(), value.im().widen())
-}
-
-impl Watch {
-    pub fn is_calm(&self, pivot: f64) -> bool {
-        self.held == 0.0 && 4.0 * pivot >= self.peak && 4.0 * self.peak >= pivot
+    /// The most that a block may multiply a pivot by. A row that surges must go alone.
+    #[inline(always)]
+    pub fn steepest_block(&self) -> f64 {
+        if self.is_on { SURGE } else { f64::INFINITY }
     }
 
-    /// Begins a check, after a period over which weights faded to `fade`.
-    fn note_peak(&mut self, pivot: f64, fade: f64, epsilon: f64, ridge_fade: f64) {
-        // What the pivot would settle at if every period were like this one.
-        let sustained =
-            pivot.min((pivot * (1.0 - 1e3 * epsilon) - fade * self.last) / (1.0 - fade));
-        if pivot == 0.0 || sustained > self.peak {
-            self.peak = sustained.max(0.0);
+    /// Keeps the row that has just been learned out of the peak of each term that is in a burst,
+    /// which it may itself begin.
+    #[inline(always)]
+    pub fn follow_bursts<T: Scalar>(&mut self, weight: f64, updater: &Updater<'_, T>) {
+        if self.schedule.in_burst || (updater.scratch.row.surged && self.is_on) {
+            self.count_burst_row(weight, updater);
         }
-        if sustained >= self.peak / 4.0 {
-            self.ridge_at_peak = ridge_fade;
-        }
-        self.held = 0.0;
     }
 
-    /// Weighs a measured period. Returns the pivot that the term should have, if not `pivot`.
-    fn judge(&mut self, pivot: f64, rounding: f64, objections: &mut [Objection]) -> Option<f64> {
-        // A dying transient agrees with itself too, and so can rounding.
-        let telling = self.moved > (self.moved_before / 2.0).max(rounding);
-        for objection in objections.iter_mut() {
-            if self.moved >= KEEP * self.peak {
-                objection.doubt = 1.0;
-            } else if telling {
-                let (old, new) = (objection.shift, objection.gradient / self.moved);
-                let disagreement = (new - old).modulus() / (new + old).modulus();
-                objection.doubt =
-                    if disagreement < 1.0 { objection.doubt * disagreement } else { 1.0 };
-                objection.shift = new;
+    #[cold]
+    fn count_burst_row<T: Scalar>(&mut self, weight: f64, updater: &Updater<'_, T>) {
+        let (row, unit) = (&updater.scratch.row, updater.sums.unit);
+        let half_life = Float::floor(updater.sums.fades / unit * core::f64::consts::LN_2);
+        for (i, watch) in self.watches.iter_mut().enumerate() {
+            let pivot = updater.factor.view().pivot(i);
+            let is_own = || 2.0 * widen(row.innovations[i]).energy(weight * unit) > pivot;
+            if row.surged && watch.is_exceeded(pivot / unit) && is_own() {
+                watch.burst_rows = half_life.max(BURST_ROWS[0]).min(BURST_ROWS[1]);
+            }
+            if watch.burst_rows >= 1.0 {
+                watch.burst_rows -= 1.0;
+                // As if all that is known now had been known at the last check.
+                watch.last = pivot / self.schedule.last_unit;
             }
         }
-        let idle = self.moved < IDLE * self.peak;
-        if idle && objections.iter().any(|objection| objection.doubt < CONVINCED) {
-            objections.iter_mut().for_each(|objection| objection.doubt = 1.0);
-            // The old value has been refuted, so it keeps less weight than the period that did it.
-            self.peak = pivot.min(2.0 * self.moved);
-            Some(self.peak / 4.0)
-        } else if idle && pivot < KEEP * self.peak {
-            self.held = 1.0;
-            Some(KEEP * self.peak)
-        } else {
-            None
-        }
+        self.schedule.in_burst = self.watches.iter().any(|watch| watch.burst_rows >= 1.0);
     }
-}
 
-impl Guard<'_> {
     /// Holds the check that has fallen due, and schedules the next.
     #[cold]
     pub fn check<T: Scalar>(&mut self, updater: &mut Updater<'_, T>, ridge: &Ridge<'_, T>) {
@@ -248,23 +203,13 @@ impl Guard<'_> {
         let mut growth = LONGEST.min(2.0 * self.schedule.growth);
         for i in 0..shape.terms() {
             let mut pivot = updater.factor.view().pivot(i) / unit;
-            self.watches[i].note_peak(pivot, fade, epsilon, updater.sums.ridge / unit);
+            let own_ridge = i.checked_sub(shape.intercept.into()).map_or(0.0, |j| ridge.weights[j]);
+            self.watches[i].note_peak(pivot, fade, epsilon, own_ridge, updater.sums.ridge / unit);
             if self.schedule.watching && pivot > 0.0 {
-                let Watch { moved, peak, .. } = self.watches[i];
-                let mut rounding = 0.0;
-                if moved < KEEP * peak {
-                    rounding =
-                        updater.factor.view().explained(i) / unit * epsilon * Float::sqrt(epsilon);
+                if self.watches[i].moved < KEEP * self.watches[i].peak {
                     growth = 1.0;
                 }
-                if moved < IDLE * peak && moved > rounding {
-                    self.discount_ridge(i, updater, ridge);
-                }
-                let objections = &mut self.objections[i * shape.outputs..][..shape.outputs];
-                if let Some(changed) = self.watches[i].judge(pivot, rounding, objections) {
-                    pivot = hold(&mut updater.factor, i, changed * unit) / unit;
-                    self.schedule.actions += 1;
-                }
+                pivot = self.judge(i, updater, ridge);
             }
             let watch = &mut self.watches[i];
             let objections = &mut self.objections[i * shape.outputs..][..shape.outputs];
@@ -298,6 +243,31 @@ impl Guard<'_> {
             ..*self.schedule
         };
         updater.renew_noise();
+    }
+
+    /// Holds term `i` or lets it go, if the period just measured says so. Returns its pivot, in
+    /// units of a current row's weight.
+    fn judge<T: Scalar>(
+        &mut self,
+        i: usize,
+        updater: &mut Updater<'_, T>,
+        ridge: &Ridge<'_, T>,
+    ) -> f64 {
+        let (factor, unit) = (updater.factor.view(), updater.sums.unit);
+        let (outputs, pivot) = (factor.shape.outputs, factor.pivot(i) / unit);
+        let (Watch { moved, peak, .. }, epsilon) = (self.watches[i], T::Real::epsilon().widen());
+        let explained = if moved < KEEP * peak { factor.explained(i) / unit } else { 0.0 };
+        let rounding = explained * epsilon * Float::sqrt(epsilon);
+        if moved < IDLE * peak && moved > rounding {
+            self.discount_ridge(i, updater, ridge);
+        }
+        let objections = &mut self.objections[i * outputs..][..outputs];
+        let residuals = updater.factor.squares.iter().map(|squares| squares.residual / unit);
+        let Some(changed) = self.watches[i].judge(pivot, rounding, objections, residuals) else {
+            return pivot;
+        };
+        self.schedule.actions += 1;
+        hold(&mut updater.factor, i, changed * unit) / unit
     }
 
     /// Drops term `i`'s peak if it may have been the ridge's doing. A ridge keeps nearly collinear

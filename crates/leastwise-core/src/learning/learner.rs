@@ -2,6 +2,7 @@
 
 use num_traits::{Float, Zero};
 
+use super::constant::Constant;
 use super::guard::Guard;
 use super::predictions::Outputs;
 use super::ridge::Ridge;
@@ -24,6 +25,7 @@ pub(crate) struct Learner<'a, T: Scalar> {
     pub updater: Updater<'a, T>,
     pub ridge: Ridge<'a, T>,
     pub guard: Guard<'a>,
+    pub constant: Constant<'a>,
     /// Whether every feature has a ridge, so that every row has a prediction.
     pub always_predicts: bool,
 }
@@ -55,6 +57,9 @@ impl<T: Scalar> Learner<'_, T> {
         factor.scale(scale);
         sums.scale(scale);
         self.guard.schedule.scale(scale);
+        if *self.constant.is_possible {
+            self.constant.scale::<T>(scale);
+        }
     }
 
     /// Fades by `growth`, then predicts and learns row `index`. Sets `residuals`, which may be
@@ -93,6 +98,10 @@ impl<T: Scalar> Learner<'_, T> {
         if is_learned {
             if self.guard.schedule.watching {
                 self.guard.observe_row(weight, row);
+            }
+            self.guard.follow_bursts(weight, updater);
+            if *self.constant.is_possible {
+                self.constant.observe(&batch.slice(index..index + 1), &[batch.weight(index)], unit);
             }
             updater.check_rank_if_due(batch, index);
         }

@@ -7,11 +7,13 @@
 //! | [`rank`] | Telling a new direction from rounding noise |
 //! | [`update`] | Absorbing one weighted row into the factor |
 //! | [`ridge`] | The ridge term, as rows |
-//! | [`guard`] | Holding idle inputs against windup |
+//! | [`watch`], [`guard`] | Holding idle inputs against windup |
+//! | [`constant`] | Noticing a constant among the features, for R² |
 //! | [`learner`] | A row of data from start to end: fade, guard, update, rank check |
 //! | [`blocks`] | The same for as many rows as can go through the block kernel together |
 
 pub(crate) mod blocks;
+pub(crate) mod constant;
 pub(crate) mod growth;
 pub(crate) mod guard;
 pub(crate) mod learner;
@@ -21,3 +23,4 @@ pub(crate) mod ridge;
 pub(crate) mod solver;
 pub(crate) mod sums;
 pub(crate) mod update;
+pub(crate) mod watch;

@@ -4,6 +4,9 @@
 //! Σ|βⱼ|·‖column j‖ cancel. An innovation that is a few units of rounding beside them is noise. The
 //! rule is the same in any units, and costs O(k²), so each undetermined column keeps its last
 //! bound.
+//!
+//! In single precision the factor's own errors, which grow as √rows, would soon hide a column that
+//! moves slowly beside its size. So sums are compensated whenever a column [`cancels`].
 
 use num_traits::{Float, Zero};
 
@@ -13,6 +16,10 @@ use crate::factor::Factor;
 use crate::kernel::Row;
 use crate::storage::Vectors;
 use crate::{Backend, Matrix, Real, Scalar};
+
+/// A column cancels if its sum of squares is over this many times what the earlier ones leave
+/// of it.
+const CANCELLING: f64 = 16_384.0;
 
 /// A direction can be opened by rounding while few rows are known, so the columns in use are
 /// checked 1, 16, 256, … rows after the latest opening.
@@ -84,15 +91,46 @@ pub(crate) fn is_noise<T: Scalar>(row: &Row<'_, T>, rounding: f64, sums: &Scaled
         && row.values.at(row.next).modulus() <= noise(rounding, sums, row.leverage)
 }
 
+/// Whether the type has compensated sums, and some column is so large beside its variation that
+/// plain sums would round away much of what a row adds to it.
+pub(crate) fn cancels<T: Scalar>(
+    backend: Backend,
+    factor: &Factor<'_, T>,
+    sums: &ScaledSums,
+    solver: &mut Solver<'_, T>,
+) -> bool {
+    if T::Real::LONG_MEMORY.is_infinite() {
+        return false;
+    }
+    let terms = factor.shape.terms();
+    backend.column_energies(factor, terms, solver.spare);
+    let energy = |j: usize| match j.checked_sub(terms) {
+        Some(output) => factor.explained(j) + factor.squares[output].residual,
+        None => solver.spare.at(j).re().widen(),
+    };
+    // A mean that drifts moves by a like step at every row, so its roundings do not average out.
+    // The steps shrink as rows add up, and by the next check there are 16 times as many.
+    let shrinking = (sums.effective_rows() / 256.0).clamp(1.0, 16.0);
+    let mean_cancels = |j: usize| {
+        let level = factor.get(0, j).energy(factor.pivots[0].value).widen();
+        level * shrinking * shrinking > CANCELLING * (energy(j) - level)
+    };
+    // A target is spared the first test, since it may rightly be fitted to many digits.
+    (0..terms).any(|i| energy(i) > CANCELLING * factor.pivot(i))
+        || (1..terms + factor.shape.outputs).any(mean_cancels)
+}
+
 /// The first column from `first` on that holds nothing but rounding noise.
 ///
 /// Its pivot must be at the level of rounding, and so must the innovation of the latest row, whose
 /// features are `x` and whose innovations are in the solver. The second test spares columns that
-/// are merely dwarfed by one huge or heavy row.
+/// are merely dwarfed by one huge or heavy row. A pivot is allowed the rounding of this `part` of
+/// the rows.
 pub(crate) fn find_spurious<T: Scalar>(
     backend: Backend,
     factor: &Factor<'_, T>,
     sums: &ScaledSums,
+    part: f64,
     first: usize,
     x: &Matrix<'_, T>,
     Scratch { row: probe, rest }: &mut Scratch<'_, T>,
@@ -116,7 +154,7 @@ pub(crate) fn find_spurious<T: Scalar>(
     (first..shape.terms()).filter(|&i| !factor.is_undetermined(i)).find(|&i| {
         let size = Float::sqrt(factor.pivot(i));
         let is_clear = size > suspicion * probe.innovations[i].modulus().widen();
-        !is_clear && size <= rounding(backend, factor, i, solver) && {
+        !is_clear && size <= rounding(backend, factor, i, solver) * Float::sqrt(part) && {
             let cancelled = (0..i).map(|j| {
                 (solver.solution.at(j) * term(j)).modulus()
                     + (solver.innovations[j] * factor.get(j, i)).modulus()

@@ -4,6 +4,9 @@ use num_traits::Float;
 
 use crate::Real;
 
+/// Compensated sums are as accurate as plain ones over this many rows.
+const COMPENSATED_ROWS: f64 = 4.0;
+
 /// Forgetting never multiplies the factor by λ. New rows are given ever more weight instead, and
 /// everything is scaled back by a power of two now and then, which rounds nothing. Weights and
 /// their sums are all stored in that scale.
@@ -25,6 +28,9 @@ pub(crate) struct ScaledSums {
     pub weights: f64,
     /// The weight of the ridge term.
     pub ridge: f64,
+    /// The part of `fades` that is from before columns that [cancel](super::rank::cancels) called
+    /// for compensated sums. It is infinite while none do.
+    pub uncompensated: f64,
 }
 
 impl ScaledSums {
@@ -37,6 +43,7 @@ impl ScaledSums {
         squared_fades: 0.0,
         weights: 0.0,
         ridge: 1.0,
+        uncompensated: 0.0,
     };
 
     /// Counts `sign` (1 or −1) rows of this fade and weight.
@@ -55,6 +62,7 @@ impl ScaledSums {
         self.squared_fades += later.squared_fades * scale * scale;
         self.weights += later.weights * scale;
         self.ridge += later.ridge * scale;
+        self.uncompensated += later.uncompensated * scale;
         self.pending = later.pending;
     }
 
@@ -65,20 +73,40 @@ impl ScaledSums {
         self.squared_fades *= factor * factor;
         self.weights *= factor;
         self.ridge *= factor;
+        self.uncompensated *= factor;
     }
 
     /// Whether one row adds so little to the factor that its sums must be compensated.
     #[inline(always)]
     pub fn needs_compensation<R: Real>(&self) -> bool {
-        R::LONG_MEMORY.is_finite() && self.fades > R::LONG_MEMORY * self.unit
+        R::LONG_MEMORY.is_finite()
+            && (self.uncompensated.is_finite() || self.fades > R::LONG_MEMORY * self.unit)
     }
 
-    /// The factor that turns a column's accumulated rounding error into an allowance for one row,
-    /// squared: one over the typical row's weight, but never counting more rows than can add
-    /// their own rounding.
+    /// Notes whether some column [cancels](super::rank::cancels).
+    pub fn note_cancelling(&mut self, cancels: bool) {
+        self.uncompensated =
+            if cancels { self.uncompensated.min(self.fades) } else { f64::INFINITY };
+    }
+
+    pub fn effective_rows(&self) -> f64 {
+        self.fades * self.fades / self.squared_fades
+    }
+
+    /// The part of the rows that have each left their own rounding error in the factor, if `more`
+    /// are counted with them.
+    pub fn rounded_part<R: Real>(&self, more: f64) -> f64 {
+        let part = self.uncompensated / self.fades + more / self.effective_rows();
+        if R::LONG_MEMORY.is_finite() { part.min(1.0) } else { 1.0 }
+    }
+
+    /// The factor that turns a column's rounding error, as a norm over all rows, into an allowance
+    /// for one row, squared. The factor's errors add up at random, so that is one over the typical
+    /// row's weight, less in so far as sums are compensated.
     pub fn slack<R: Real>(&self) -> f64 {
         if self.weights > 0.0 && self.squared_fades > 0.0 {
-            (self.fades * self.fades / self.squared_fades).min(R::LONG_MEMORY) / self.weights
+            let rounded = self.effective_rows() * self.rounded_part::<R>(COMPENSATED_ROWS);
+            rounded.min(R::LONG_MEMORY) / self.weights
         } else {
             self.unit.recip()
         }

@@ -107,10 +107,11 @@ impl<T: Scalar> Updater<'_, T> {
             }
             self.factor.set_pivot(i, gain);
             self.factor.pivots.iter_mut().for_each(|pivot| pivot.noise = T::Real::zero());
-            row.leverage = T::Real::infinity();
             *self.rank_checks = RankChecks::START;
+            row.open();
+        } else {
+            row.skip();
         }
-        row.skip();
         is_noise
     }
 
@@ -128,13 +129,16 @@ impl<T: Scalar> Updater<'_, T> {
     /// of the later columns goes to them.
     #[cold]
     fn check_rank(&mut self, batch: &Batch<'_, T>, index: usize) {
+        // A column that has just been determined holds only the rows since, and must be given time.
+        let part = self.sums.rounded_part::<T::Real>(self.rank_checks.distance as f64);
         self.rank_checks.schedule_next();
         let Scratch { row, rest } = &mut self.scratch;
         Solver::<T>::new(self.factor.shape, rest).innovations.copy_from_slice(row.innovations);
         let (x, mut first) = (batch.x.slice(index..index + 1), 1);
         loop {
             let (factor, scratch) = (&self.factor.view(), &mut self.scratch);
-            let found = rank::find_spurious(self.backend, factor, self.sums, first, &x, scratch);
+            let found =
+                rank::find_spurious(self.backend, factor, self.sums, part, first, &x, scratch);
             let Some(i) = found else { break };
             let weight = factor.pivot(i);
             scratch.row.load_factor_row(factor, i);
@@ -143,6 +147,9 @@ impl<T: Scalar> Updater<'_, T> {
             self.absorb_summary(i + 1, weight);
             first = i + 1;
         }
+        let solver = &mut Solver::new(self.factor.shape, self.scratch.rest);
+        let cancels = rank::cancels(self.backend, &self.factor.view(), self.sums, solver);
+        self.sums.note_cancelling(cancels);
         self.renew_noise();
     }
 

@@ -50,6 +50,8 @@ impl<'a, T: Scalar> Cursor<'a, T> {
             let learned =
                 self.engine.check_and_learn(&schedule.learned.slice(rows), growth, out, scratch);
             learned.map_err(|error| error.after_rows(self.fit))?;
+        } else {
+            self.engine.pass_over(&schedule.learned.slice(rows));
         }
         self.fit = fit;
         if let Some(slide) = slide {

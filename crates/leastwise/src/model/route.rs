@@ -30,6 +30,8 @@ pub(super) struct Router {
     predicts: bool,
     /// Whether any of those fits is to be recorded.
     records: bool,
+    /// Whether R² is wanted, which a lane cannot take about the mean without an intercept.
+    needs_r2: bool,
     lanes_pay: bool,
 }
 
@@ -50,7 +52,13 @@ impl Router {
         let outweighs_window =
             || schedule.window.is_none_or(|queue| queue.inside().len() * (4 + terms) <= 32 * rows);
         let is_possible = !T::COMPLEX && terms <= MOST_TERMS_IN_LANES && !config.tops_up_ridge();
-        Self { predicts, records, lanes_pay: is_long && is_possible && outweighs_window() }
+        let needs_r2 = needs.is_some_and(|needs| needs.r2);
+        Self {
+            predicts,
+            records,
+            needs_r2,
+            lanes_pay: is_long && is_possible && outweighs_window(),
+        }
     }
 
     /// The route from fit `next` on. The engine holds that fit or, in a window, an earlier one.
@@ -73,7 +81,10 @@ impl Router {
                 return Route::Blocks(singles);
             }
         }
-        if self.lanes_pay && has_settled_rank(engine) {
+        if self.lanes_pay
+            && has_settled_rank(engine)
+            && !(self.needs_r2 && engine.has_own_constant())
+        {
             let wanted = (end - next).div_ceil(free_lanes).max(2 * SHORTEST_SEGMENT);
             // Lanes that are a power of two apart would compete for the same few cache sets.
             let wanted = if wanted.is_multiple_of(64) { wanted + 8 } else { wanted };

@@ -22,9 +22,11 @@ impl<T: Scalar> Model<T> {
         require(ranges.or(Some(true)), "range of the targets")?;
         require(visitor.section(b"clk", |visitor| clock.visit(visitor, exact)), "clock")?;
         require(visitor.section(b"fit", |visitor| engine.visit_state(visitor)), "fit")?;
+        require(Some(engine.visit_sections(visitor)), "fit")?;
         if clock.is_open() && !is_delayed {
             let opening = opening.get_or_insert_with(|| Box::new(engine.clone()));
             require(visitor.section(b"opn", |visitor| opening.visit_state(visitor)), "open step")?;
+            require(Some(opening.visit_sections(visitor)), "open step")?;
         }
         if let Some(queue) = queue.as_mut().filter(|_| engine.config().window.is_some()) {
             let rows = visitor.section(b"win", |visitor| {

@@ -83,7 +83,14 @@ impl<T: Scalar> Records<T> {
                     column.write_stds(rows, out, &self.leverages, quantile.as_mut());
                 }
                 Stat::Residual => column.write_residuals(rows),
-                _ => column.write(stat, engine),
+                Stat::AdjR2 => column.each(|row, fit, values| {
+                    let is_centred =
+                        fits.shape.intercept || fit_of.of(row) < self.fits_with_constant;
+                    for (output, value) in values.iter_mut().enumerate() {
+                        *value = T::from_f64(fit.adjusted_r2(output, is_centred));
+                    }
+                }),
+                _ => column.write(stat),
             }
             if self.needs.counts_rows && stat != Stat::Rows {
                 // A recursive residual is an error of the fit without its row.
@@ -149,7 +156,7 @@ impl<T: Scalar> StatColumn<'_, T> {
     }
 
     /// Writes a statistic that depends on the fit alone.
-    fn write(&mut self, stat: Stat, engine: &HeapEngine<T>) {
+    fn write(&mut self, stat: Stat) {
         let terms = self.fits.shape.terms();
         match stat {
             Stat::Coef | Stat::CoefBefore => {
@@ -181,15 +188,11 @@ impl<T: Scalar> StatColumn<'_, T> {
             }),
             Stat::Sigma => self.each_output(|fit, output| T::from_f64(fit.sigma(output))),
             Stat::R2 => self.each_output(|fit, output| T::from_f64(fit.r2(output))),
-            Stat::AdjR2 => {
-                let is_centred = engine.config().shape.intercept;
-                self.each_output(|fit, output| T::from_f64(fit.adjusted_r2(output, is_centred)));
-            }
             Stat::Rows => self.each_output(|fit, _| T::from_f64(fit.rows())),
             Stat::RecursiveResidual => {
                 self.each_output(|fit, output| fit.recursive_residual(output))
             }
-            Stat::PredStd | Stat::Interval(_) | Stat::Residual => {
+            Stat::PredStd | Stat::Interval(_) | Stat::Residual | Stat::AdjR2 => {
                 unreachable!("these need the row")
             }
         }

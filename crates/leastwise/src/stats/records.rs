@@ -28,6 +28,8 @@ pub(crate) struct Needs {
     pub after: bool,
     /// Whether each row's leverage is needed, against the fit that predicts it.
     pub leverages: bool,
+    /// Whether R², adjusted or not, is asked for.
+    pub r2: bool,
     /// Whether the records are to be checked for too few rows.
     pub counts_rows: bool,
 }
@@ -65,6 +67,7 @@ impl Needs {
             before: counts_rows || any(Stat::looks_back) || (is_delayed && !stats.is_empty()),
             after: !is_delayed && any(|stat| !stat.looks_back()),
             leverages,
+            r2: any(|stat| matches!(stat, Stat::R2 | Stat::AdjR2)),
             counts_rows,
         }
     }
@@ -77,6 +80,8 @@ pub(crate) struct Records<T> {
     pub leverages: Vec<f64>,
     /// That of the latest row that was learned on its own.
     pub latest_leverage: f64,
+    /// How many of the run's fits, from the first on, have a constant among their features.
+    pub(super) fits_with_constant: usize,
     pub(super) quantile: Option<Quantile>,
     /// That row's recursive residuals, or a column of A⁻¹.
     numbers: Vec<T>,
@@ -89,6 +94,7 @@ impl<T> Default for Records<T> {
             values: Vec::new(),
             leverages: Vec::new(),
             latest_leverage: 0.0,
+            fits_with_constant: 0,
             quantile: None,
             numbers: Vec::new(),
         }
@@ -115,6 +121,7 @@ impl<T: Scalar> Records<T> {
     /// Makes room for a run that learns so many rows, and predicts so many.
     #[inline]
     pub fn make_room(&mut self, learned: usize, predicted: usize) {
+        self.fits_with_constant = 0;
         let length = (learned + 1) * self.needs.layout.width;
         if length > self.values.len() {
             self.values.resize(length, 0.0);
@@ -187,6 +194,9 @@ impl<T: Scalar> Records<T> {
         for (output, pair) in record[layout.squares.clone()].chunks_exact_mut(2).enumerate() {
             let squares = engine.sums_of_squares(output);
             pair.copy_from_slice(&[squares.objective, squares.total]);
+        }
+        if engine.has_own_constant() {
+            self.fits_with_constant = fit + 1;
         }
         record[layout.ridge_fade.clone()].fill(sums.ridge_fade);
         for (output, magnitude) in record[layout.magnitudes.clone()].iter_mut().enumerate() {

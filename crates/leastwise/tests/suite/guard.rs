@@ -1,5 +1,7 @@
 //! Streams that break recursive least squares under forgetting.
 //!
+//! Withholding is off, so that it hides no error of the guard.
+//!
 //! Each is y = 1 + b·x₁ − 0.5·x₂ + noise, run with an intercept and λ = 0.99.
 
 use leastwise::{Real, Rls, Rows, Settings, Stat, Trace};
@@ -24,6 +26,10 @@ struct Stream {
     noise_sd: f64,
     /// The first row whose error counts.
     judged: usize,
+}
+
+fn settings<T: Real>(features: usize) -> Settings<'static, T> {
+    Settings::new(features).withhold(false)
 }
 
 fn stream(name: &str, seed: u64, rows: usize) -> Stream {
@@ -103,7 +109,7 @@ impl Stream {
             Rows::new(&x, &y)
         };
         let mut model =
-            Rls::new(&Settings::new(2).outputs(outputs).forgetting(0.99).guard(guard)).unwrap();
+            Rls::new(&settings(2).outputs(outputs).forgetting(0.99).guard(guard)).unwrap();
         let trace = model.filter_with(rows, stats).unwrap();
         assert!(!guard || !trace.determined()[self.judged..].contains(&false));
         let worst = (self.judged..self.y.len())
@@ -197,12 +203,12 @@ fn a_fading_ridge_on_nearly_collinear_inputs_is_not_idleness() {
         [1e-3, 1.0, 1e3, 1e6].into_iter().flat_map(|ridge| [(ridge, 1.0), (ridge, 1e3)])
     {
         x.chunks_mut(2).for_each(|row| row[1] = scale * (row[0] + 1e-4 * random.normal()));
-        let model = crate::fitted(Settings::new(2).forgetting(0.99).ridge(ridge), &x, &y);
+        let model = crate::fitted(settings(2).forgetting(0.99).ridge(ridge), &x, &y);
         assert_eq!(model.guard_actions(), 0, "ridge {ridge}, scale {scale}");
     }
     // An input that really goes idle is still held.
     for (name, stream) in streams(IDLE, 1, 14_000) {
-        let mut model = Rls::new(&Settings::new(2).forgetting(0.99).ridge(1e3)).unwrap();
+        let mut model = Rls::new(&settings(2).forgetting(0.99).ridge(1e3)).unwrap();
         let trace = model.filter(Rows::new(&stream.x, &stream.y)).unwrap();
         assert!(trace.error()[QUIET_FROM..].iter().all(|error| error.abs() < 0.8), "{name}");
     }
@@ -249,7 +255,7 @@ fn a_wide_model_holds_exactly_its_idle_inputs() {
         let stuck = if j == 17 { 0.0 } else { 0.7 + 1e-6 * x[row * k + j] };
         y[row] += stuck - std::mem::replace(&mut x[row * k + j], stuck);
     }
-    let mut model = Rls::new(&Settings::new(k).half_life(200.0)).unwrap();
+    let mut model = Rls::new(&settings(k).half_life(200.0)).unwrap();
     model.fit(Rows::new(&x[..19_000 * k], &y[..19_000])).unwrap();
     assert_eq!(model.held(), (0..k).map(|j| idle.contains(&j)).collect::<Vec<_>>());
     let trace = model.filter(Rows::new(&x[19_000 * k..], &y[19_000..])).unwrap();
@@ -262,12 +268,14 @@ fn idle_inputs_leave_no_denormals_in_the_model() {
         let (mut x, mut y) = Random::new(0).regression(120_000, 3);
         x[3000..].chunks_mut(3).for_each(|row| row[1..].copy_from_slice(&[0.0, 0.5]));
         y[1000..].iter_mut().filter(|_| silent_target).for_each(|y| *y = 0.0);
-        let mut model = Rls::new(&Settings::new(3).forgetting(0.99).guard(guard)).unwrap();
+        let mut model = Rls::new(&settings(3).forgetting(0.99).guard(guard)).unwrap();
         model.filter(Rows::new(&x, &y)).unwrap();
-        // Read as numbers, the counts in a file are denormal too, but the same after any long run.
+        // Read as numbers, counts are denormal too. The factor follows those of the fit's section.
         let bytes = model.to_bytes();
-        let words = bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
-        let numbers = words.skip(STATE_WORDS_BEFORE_FACTOR).map(f64::from_bits).take(4 * 4 + 10);
+        let fit = bytes.as_chunks::<8>().0.iter().skip_while(|word| !word.starts_with(b"fit"));
+        let factor = fit.skip(1 + WORDS_BEFORE_FACTOR).take(4 * 4 + 10);
+        let numbers = factor.map(|word| f64::from_le_bytes(*word));
+        assert_eq!(numbers.clone().count(), 26);
         assert!(
             numbers.clone().all(|number| !number.is_subnormal()),
             "{guard} {silent_target}: {:?}",
@@ -276,13 +284,12 @@ fn idle_inputs_leave_no_denormals_in_the_model() {
     }
 }
 
-/// In a file with three features, one output and no names: header, settings, clock and tallies.
-const STATE_WORDS_BEFORE_FACTOR: usize = 3 + 7 + 6 + 4 + 7 + 17;
+const WORDS_BEFORE_FACTOR: usize = 17;
 
 #[test]
 fn without_the_guard_an_input_lost_in_rounding_is_undetermined() {
     let stream = stream("constant", 0, ROWS);
-    let mut model = Rls::new(&Settings::new(2).forgetting(0.99).guard(false)).unwrap();
+    let mut model = Rls::new(&settings(2).forgetting(0.99).guard(false)).unwrap();
     let trace = model.filter(Rows::new(&stream.x, &stream.y)).unwrap();
     let worst = (QUIET_FROM..ROWS - 990)
         .filter(|&row| trace.determined()[row])
@@ -301,8 +308,7 @@ fn an_office_log_with_an_idle_input_has_no_large_error() {
     );
     let mean = y.iter().sum::<f64>() / y.len() as f64;
     let sd = (y.iter().map(|y| (y - mean).powi(2)).sum::<f64>() / y.len() as f64).sqrt();
-    let trace =
-        Rls::new(&Settings::new(4).half_life(20.0)).unwrap().filter(Rows::new(&x, &y)).unwrap();
+    let trace = Rls::new(&settings(4).half_life(20.0)).unwrap().filter(Rows::new(&x, &y)).unwrap();
     let worst = trace.error()[100..].iter().fold(0.0, |worst, error| error.abs().max(worst)) / sd;
     println!("largest error: {worst:.2} SDs of the target");
     assert!(worst <= 4.0 && !trace.determined()[100..].contains(&false), "{worst}");

@@ -3,12 +3,14 @@
 mod allocation;
 mod cases;
 mod combining;
+mod constant;
 mod data;
 mod errors;
 mod exactness;
 mod guard;
 mod memory;
 mod oracle;
+mod outliers;
 mod random;
 mod rank;
 mod reference;

@@ -1,6 +1,7 @@
 //! Dependent columns are always recognised, real ones never dropped, and units do not matter.
 
-use leastwise::{Backend, Real, Rls, Rows, Settings, Stat};
+use leastwise::{Backend, Real, Rls, Rows, Settings, Stat, Window};
+use rand::seq::SliceRandom;
 
 use crate::oracle::Gram;
 use crate::random::Random;
@@ -110,6 +111,73 @@ fn dependent_columns_stay_recognised_under_forgetting() {
                 .all(|row| trace.get(row).is_some_and(|prediction| prediction[0].abs() < 6.0)),
             "{kind}, seed {seed}"
         );
+    }
+}
+
+#[test]
+fn dependent_columns_stay_recognised_in_f32_windows_and_under_forgetting() {
+    for (kind, seed) in KINDS.into_iter().flat_map(|kind| (0..12).map(move |seed| (kind, seed))) {
+        let mut random = Random::new(seed);
+        let x = (0..4000).flat_map(|row| dependent_row::<f32>(kind, &mut random, row));
+        let x: Vec<f32> = x.map(f32::narrow).collect();
+        let y: Vec<f32> = random.normals(4000).into_iter().map(f32::narrow).collect();
+        let (k, settings) = (x.len() / 4000, Settings::new(x.len() / 4000));
+        let settings = [settings.forgetting(0.995), settings.window(Window::Steps(600))];
+        let mut model = Rls::new(&settings[seed as usize % 2]).unwrap();
+        let length = random.pick(&[1, 1000]);
+        for (index, (x, y)) in x.chunks(length * k).zip(y.chunks(length)).enumerate() {
+            let trace = model.filter(Rows::new(x, y)).unwrap();
+            if index * length >= 1000 {
+                let dropped = model.undetermined().iter().filter(|flag| **flag).count();
+                let predicts = !trace.determined().contains(&false);
+                assert!(dropped == 1 && predicts, "{kind}, seed {seed}, row {}", index * length);
+            }
+        }
+    }
+}
+
+/// The slope and R² of `f32` rows, in the order given and shuffled, by blocks and row by row, must
+/// be those of the direct solution, to a few roundings times the columns' size over their spread.
+fn check_any_order(rows: usize, row: impl Fn(f64, f64) -> [f64; 2]) {
+    let mut random = Random::new(0);
+    let mut data: Vec<[f32; 2]> =
+        (0..rows).map(|i| row(i as f64, random.normal()).map(f32::narrow)).collect();
+    let [x, y] = [0, 1].map(|j| data.iter().map(|row| row[j].widen()).collect::<Vec<_>>());
+    let direct = Gram::of(true, &x, &y).solve();
+    let [x_squares, y_squares] = [&x, &y].map(|values| {
+        let mean = values.iter().sum::<f64>() / rows as f64;
+        values.iter().map(|value| (value - mean).powi(2)).sum::<f64>()
+    });
+    let r2 = 1.0 - direct.objectives[0] / y_squares;
+    let condition = direct.norms[1] / x_squares.sqrt() + direct.norms[2] / y_squares.sqrt();
+    let tolerance = 1e-3 + 2.0 * f64::from(f32::EPSILON) * condition;
+    for order in ["rising", "falling", "shuffled"] {
+        let [x, y] = [0, 1].map(|j| data.iter().map(|row| row[j]).collect::<Vec<_>>());
+        for call in ["fit", "filter", "update"] {
+            let mut model = Rls::<f32>::new(&Settings::new(1)).unwrap();
+            match call {
+                "fit" => assert!(model.fit(Rows::new(&x, &y)).is_ok()),
+                "filter" => assert!(model.filter(Rows::new(&x, &y)).is_ok()),
+                _ => data
+                    .iter()
+                    .for_each(|&[x, y]| assert!(model.update(Rows::new(&[x], &[y])).is_ok())),
+            }
+            let actual = [model.coef()[0].widen() / direct.coefficients[0][1], model.r2()[0] / r2];
+            let is_close = actual.iter().all(|ratio| (ratio - 1.0).abs() < tolerance);
+            assert!(is_close, "{rows} rows, {order}, {call}: {actual:?} times the slope and R²");
+        }
+        if order == "rising" { data.reverse() } else { data.shuffle(&mut random.0) }
+    }
+}
+
+#[test]
+fn a_slow_f32_column_gives_the_same_fit_in_any_order() {
+    check_any_order(5000, |i, noise| [1.7e9 + 60.0 * i, 1e-3 * i + 0.17 * noise]);
+    check_any_order(1_000_000, |i, noise| [293.0 + 5e-7 * i, 1e-6 * i + 0.1 * noise]);
+    // Too few rows for their number alone to call for compensated sums.
+    for rise in [0.1, 0.5, 3.0, 20.0, 200.0] {
+        check_any_order(60_000, |i, noise| [293.0 + rise * i / 6e4, i / 6e4 + 0.1 * noise]);
+        check_any_order(60_000, |i, noise| [i / 6e4, 293.0 + rise * (i / 6e4 + 0.1 * noise)]);
     }
 }
 

@@ -130,7 +130,8 @@ impl Packer {
     fn unpack(&mut self, plan: &Plan, packed: &[u64]) -> &mut Group {
         let group = self.group.get_or_insert_with(|| {
             let (mut group, mut words) = (Group::new(plan), Words::default());
-            let valid = group.fits.parts[0].model.engine.visit_state(&mut words);
+            let engine = &mut group.fits.parts[0].model.engine;
+            let valid = engine.visit_state(&mut words) & engine.visit_sections(&mut words);
             self.period = std::mem::take(&mut words.0).len();
             let valid = valid & group.visit(plan, &mut words, usize::MAX).is_ok();
             debug_assert!(valid);
