@@ -23,7 +23,7 @@ def _setting(name: str) -> property:
     return property(
         lambda model: model.settings[name],
         lambda model, value: model._assign(name, value),
-        doc=f"The setting `{name}`. It can be assigned until the model has rows.",
+        doc=f"The setting `{name}`. Assigning it takes effect or raises.",
     )
 
 

@@ -1,6 +1,7 @@
 """Small things that every kind of model uses."""
 
 import operator
+import warnings
 from collections.abc import Iterable
 
 
@@ -20,6 +21,17 @@ def stat_names(stats: str | Iterable[str]) -> list[str]:
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def warn_of_withheld(withheld: int, stand_in: str = "null", stacklevel: int = 3) -> None:
+    """By default, the warning points at whoever called the function that calls this."""
+    if withheld:
+        warnings.warn(
+            f"{count(withheld, 'prediction')} withheld, as far outside anything seen and unsure, "
+            f"and given as {stand_in}. With withhold=False, every prediction is given",
+            RuntimeWarning,
+            stacklevel,
+        )
 
 
 def whole(name: str, value: int, least: int) -> int:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from . import _frames, _spec
 from ._arrays import Array
 from ._assign import assignable, replaced, too_late
-from ._common import NotFittedError, Text, count, stat_names, thread_count, whole
+from ._common import NotFittedError, Text, count, stat_names, thread_count, warn_of_withheld, whole
 from ._labels import check_terms, labels
 from ._native import Groups
 from ._spec import SETTINGS, Lags, Length, Names
@@ -51,7 +51,7 @@ class Regression:
     delay : length, optional
         A row at time t informs predictions from t + delay on. One step is no delay.
     min_rows : int, default 0
-        Withhold predictions until the group has learned this many rows of the target.
+        Every result of a fit that holds fewer rows than this is null.
     half_life, window : length, optional
     forgetting, ridge, prior, lasting_ridge, intercept, guard, withhold, threads
         As for `RLS`. Where `ridge` or `prior` has a value for each feature, lags come after `x`.
@@ -126,7 +126,7 @@ class Regression:
             The input, followed by ``<y>_pred``, ``<y>_error``, ``<y>_coef_<x>`` and so on.
         """
         names = stat_names(stats)
-        results = self._learn(
+        results, _ = self._learn(
             frame, lambda groups, table: groups.results(table, names, level, True), continue_step
         )
         return _frames.library_of(frame).append(frame, results)  # type: ignore[no-any-return]
@@ -155,11 +155,13 @@ class Regression:
         A group that the model has never seen gets null. Lags go on from the rows learned and
         through the frame, which needs its targets only for that; if its times are not later than
         the group's last, they start afresh. With a delay, a row is predicted from what has matured
-        by its time or, without times, by the next step.
+        by its time or, without times, by the next step. A prediction that is withheld is null, and
+        raises a `RuntimeWarning`.
         """
         library = _frames.library_of(frame)
         table, _ = self._read(library, frame)
-        results = self._groups.results(table, stat_names(stats), level, False)
+        results, withheld = self._groups.results(table, stat_names(stats), level, False)
+        warn_of_withheld(withheld)
         return library.append(frame, results)  # type: ignore[no-any-return]
 
     def coefficients(self, library: str | None = None) -> Any:
@@ -182,9 +184,10 @@ class Regression:
         """A frame with a row for each group and target.
 
         Its columns are those of `by`, then ``target``, ``rows``, ``sigma``, ``r2``,
-        ``guard_actions`` and ``held``, which names the terms that the guard is holding.
+        ``guard_actions``, ``withheld`` and ``held``, which names the terms that the guard holds.
         """
         types = {"rows": np.int64, "sigma": float, "r2": float, "guard_actions": np.int64}
+        types["withheld"] = np.int64
         rows = self._groups.fits()
         values: list[tuple[str, Any]] = [
             (name, np.array([row[index] for row in rows], kind))
@@ -253,6 +256,11 @@ class Regression:
     def n_groups(self) -> int:
         """The number of groups."""
         return len(self._groups)
+
+    @property
+    def withheld(self) -> int:
+        """How many predictions `filter` has withheld in all. `fits` has them for each group."""
+        return self._groups.withheld()
 
     @property
     def threads(self) -> int | None:
@@ -363,8 +371,8 @@ def tune(frame: Any, model: Regression, half_lives: Iterable[Length] | None = No
     Parameters
     ----------
     model : Regression
-        Gives the columns and the other settings, and does not change. Its `min_rows` keeps each
-        group's wild first errors out of the scores.
+        Gives the columns and the other settings, and does not change. A row that it withholds is
+        scored as if the running mean had predicted it.
     half_lives : iterable of lengths, optional
         By default 5 to 10,000 steps, and no forgetting. For a numeric time column, a step is the
         power of ten nearest the typical gap between times.

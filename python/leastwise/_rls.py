@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ._arrays import Array, as_numbers
 from ._assign import assignable, replaced, too_late
-from ._common import NotFittedError, Text, count, stat_names, thread_count, whole
+from ._common import NotFittedError, Text, count, stat_names, thread_count, warn_of_withheld, whole
 from ._labels import check_rows, check_terms
 from ._native import Model
 from ._setup import DEFAULTS, Data, Layout, Rows, Settings, plain_for_arrays
@@ -113,8 +113,9 @@ class RLS(Model):
             Numbers that never decrease. Rows that share a time are one step, even across calls.
         stats : iterable of str
             Any of ``"coef"``, ``"coef_before"``, ``"stderr"``, ``"t"``, ``"p"``, ``"covariance"``,
-            ``"sigma"``, ``"r2"``, ``"pred_std"``, ``"interval"``, ``"recursive_residual"`` and
-            ``"held"``. Most include the row's own target; see `Trace` for those that do not.
+            ``"sigma"``, ``"r2"``, ``"adj_r2"``, ``"rows"``, ``"pred_std"``, ``"interval"``,
+            ``"residual"``, ``"recursive_residual"`` and ``"held"``. Most include the row's own
+            target; see `Trace` for those that do not.
         batch_size : int, default 1
             The rows in a step. The next call completes an unfinished batch, if its size is the
             same.
@@ -187,8 +188,13 @@ class RLS(Model):
         Returns
         -------
         scalar or ndarray
-            NaN where a feature is missing, or the prediction would need an undetermined
-            coefficient.
+            NaN where a feature is missing, the prediction would need an undetermined coefficient,
+            or it is withheld.
+
+        Warns
+        -----
+        RuntimeWarning
+            If a prediction is withheld. `predict_interval` shows why.
 
         Examples
         --------
@@ -200,7 +206,9 @@ class RLS(Model):
             return prediction
         model, layout = self._current(X)
         x, axes = layout.features_of(X)
-        return layout.shaped(model._predict(x, True), *axes)
+        predictions, withheld = model._predict(x, True)
+        warn_of_withheld(withheld)
+        return layout.shaped(predictions, *axes)
 
     def predict_std(self, X: ArrayLike) -> Any:
         """The SD of each prediction's error, for a new row of weight 1."""
@@ -358,6 +366,11 @@ class RLS(Model):
     def guard_actions(self) -> int:
         """How often the guard has acted. While this is 0, the fit is that of the bare objective."""
         return int(self._read("guard_actions")) if self._layout else 0
+
+    @property
+    def withheld(self) -> Any:
+        """How many predictions `filter` and `update` have withheld: a count, or of shape (m,)."""
+        return self._per_output("withheld") if self._layout else 0
 
     @property
     def dtype(self) -> np.dtype[Any]:

@@ -22,7 +22,7 @@ _INTERCEPTS = {
 }
 _SOURCES = {attribute: stat for stat, attribute in _INTERCEPTS.items()}
 _SOURCES |= {"pred_low": "interval", "pred_high": "interval"}
-_REAL = ("stderr", "t", "p", "sigma", "r2", "pred_std", "held")
+_REAL = ("stderr", "t", "p", "sigma", "r2", "adj_r2", "rows", "pred_std", "held")
 
 
 class Cusum(NamedTuple):
@@ -53,6 +53,8 @@ class Trace:
         From that same fit, so these are the ones to trade on. The last two are ``"interval"``.
     coef, intercept, stderr, intercept_stderr, t, intercept_t, p, intercept_p, sigma, r2 : ndarray
         From the fit of the rows up to and including their own.
+    adj_r2, rows, residual : ndarray
+        Likewise: R squared adjusted for the terms, the rows in the fit, and the row's own residual.
     covariance : ndarray
         Likewise, with the intercept as the first row and column.
     recursive_residual : ndarray
@@ -76,6 +78,9 @@ class Trace:
     covariance: Array
     sigma: Array
     r2: Array
+    adj_r2: Array
+    rows: Array
+    residual: Array
     pred_std: Array
     pred_low: Array
     pred_high: Array

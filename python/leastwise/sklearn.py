@@ -1,7 +1,8 @@
 """Recursive least squares as scikit-learn estimators.
 
 Unlike `leastwise.RLS`, they follow scikit-learn's rules: X is a table, NaN is an error, and there
-is always a prediction, with 0 for any coefficient that is undetermined.
+is always a prediction, with 0 for any coefficient that is undetermined. One that is withheld is the
+target's mean.
 """
 
 import copy
@@ -12,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._arrays import Array, unmasked
+from ._common import warn_of_withheld
 from ._rls import RLS
 from ._setup import Layout
 
@@ -29,12 +31,14 @@ __all__ = ["RLSClassifier", "RLSRegressor"]
 _Self = TypeVar("_Self", bound="_Estimator")
 _LIFTING = ("lift", "random_state")
 # The settings that can change between calls of `partial_fit`.
-_CHANGEABLE = {"forgetting", "half_life", "threads"}
+_CHANGEABLE = {"forgetting", "half_life", "withhold", "threads"}
 _DTYPES = [np.float64, np.float32]
 
 
 class _Estimator(BaseEstimator):
     model_: RLS
+    # For pickles that lack it.
+    withhold = True
 
     def __init__(
         self,
@@ -45,6 +49,7 @@ class _Estimator(BaseEstimator):
         lasting_ridge: bool = False,
         intercept: bool = True,
         guard: bool = True,
+        withhold: bool = True,
         lift: int | None = None,
         random_state: Any = 0,
         threads: int | None = None,
@@ -55,6 +60,7 @@ class _Estimator(BaseEstimator):
         self.lasting_ridge = lasting_ridge
         self.intercept = intercept
         self.guard = guard
+        self.withhold = withhold
         self.lift = lift
         self.random_state = random_state
         self.threads = threads
@@ -112,6 +118,7 @@ class _Estimator(BaseEstimator):
         if changed:
             wanted, self.model_ = self._new_model(), copy.copy(self.model_)
             self.model_.threads = wanted.threads
+            self.model_._assign("withhold", self.withhold)
             if self.half_life is None:
                 self.model_.forgetting = wanted.forgetting
             else:
@@ -137,7 +144,13 @@ class _Estimator(BaseEstimator):
         x, axes = layout.features_of(
             self._lifted(validate_data(self, unmasked(X, "X"), reset=False, dtype=_DTYPES))
         )
-        return np.asarray(layout.shaped(self.model_._predict(x, False), *axes))
+        model = self.model_
+        if self.withhold != model._settings["withhold"]:
+            model = copy.copy(model)
+            model._assign("withhold", self.withhold)
+        predictions, withheld = model._predict(x, False)
+        warn_of_withheld(withheld, "the target's mean", stacklevel=4)
+        return np.asarray(layout.shaped(predictions, *axes))
 
 
 def _flat_if_single(values: Array) -> Array:
@@ -155,7 +168,7 @@ class RLSRegressor(RegressorMixin, _Estimator):
     ----------
     ridge : float or array_like of shape (1, n_features), default 1
         A flat array is also one for each feature, unless it could be one for each target.
-    forgetting, half_life, lasting_ridge, intercept, guard, threads
+    forgetting, half_life, lasting_ridge, intercept, guard, withhold, threads
         As in `leastwise.RLS`.
     lift : int, optional
         Fit on this many random ReLU features of X, which makes the model non-linear. X should have
@@ -221,7 +234,9 @@ class RLSClassifier(ClassifierMixin, _Estimator):
 
     Parameters
     ----------
-    ridge, forgetting, half_life, lasting_ridge, intercept, guard, lift, random_state, threads
+    ridge, forgetting, half_life, lasting_ridge, intercept, guard, withhold, threads
+        As in `RLSRegressor`.
+    lift, random_state
         As in `RLSRegressor`.
 
     Attributes

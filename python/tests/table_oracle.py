@@ -1,6 +1,7 @@
 """What a Regression should give, by a direct solve for every row. Shares no code with it."""
 
 import numpy as np
+from scipy.stats import t as student
 
 
 def lagged(values, lag):
@@ -17,6 +18,27 @@ def solve(X, y, weights, penalty):
         coef,
         lambda x: rank == len(x) or np.linalg.matrix_rank(np.vstack([A, x]), rtol=1e-12) == rank,
     )
+
+
+def is_absurd(x, prediction, seen, X, y, weights, fades):
+    """The rule for withholding. `seen` is every target ever learned, and the rest is the fit's."""
+    margin = np.ptp(seen) / 10 + 1e-9 * np.abs(seen).max()
+    if seen.min() - margin <= prediction <= seen.max() + margin or len(y) < 2:
+        return False
+    rows, faded = fades.sum() ** 2 / np.sum(fades**2), weights * fades
+    mean = np.average(y, weights=faded)
+    sd = np.sqrt(np.average((y - mean) ** 2, weights=faded) * rows / (rows - 1))
+    if abs(prediction - mean) <= 4 * sd:
+        return False
+    A, b = X * np.sqrt(faded)[:, None], y * np.sqrt(faded)
+    freedom = rows - np.linalg.matrix_rank(A, rtol=1e-12)
+    if freedom < 0.999:
+        return True
+    inverse = np.linalg.pinv(A, rtol=1e-12)
+    leverage, squares = np.sum((x @ inverse) ** 2), np.sum((b - A @ (inverse @ b)) ** 2)
+    half_width = student.ppf(0.975, freedom) * np.sqrt(squares / freedom * leverage)
+    is_plain = half_width < abs(prediction - mean) and leverage * faded.sum() / rows < 25
+    return half_width > 3 * sd and not is_plain
 
 
 def one_group(
@@ -41,7 +63,7 @@ def one_group(
         )
         used = known & usable & (age[window[0]] < window[1] if window else True)
         penalty = np.r_[0, np.full(X.shape[1] - 1, ridge * fade[0])]
-        return solve(X[used], y[used], (weight * fade)[used], penalty)
+        return *solve(X[used], y[used], (weight * fade)[used], penalty), used, fade
 
     def known_at(row):
         matured = clocks[delay[0]][row] - clocks[delay[0]] >= delay[1] if delay else True
@@ -49,10 +71,13 @@ def one_group(
 
     predictions = np.full(rows, np.nan)
     for row in np.flatnonzero(~np.isnan(X).any(axis=1)):
-        coef, determines = fit(known := known_at(row))
-        if (known & usable).sum() >= min_rows and (
-            (ridge and X.shape[1] > 1) or determines(X[row])
-        ):
-            predictions[row] = X[row] @ coef
+        coef, determines, used, fade = fit(known := known_at(row))
+        has_ridge, prediction = ridge and X.shape[1] > 1, X[row] @ coef
+        if used.sum() < min_rows or not (has_ridge or determines(X[row])):
+            continue
+        fitted = X[used], y[used], weight[used], fade[used]
+        is_spared = (has_ridge and fade[0] >= 1e-3) or not used.any()
+        if is_spared or not is_absurd(X[row], prediction, y[known & usable], *fitted):
+            predictions[row] = prediction
     waits = delay and delay != ("steps", 1)
     return predictions, fit(known_at(rows - 1) if waits else np.ones(rows, bool))[0]

@@ -1,12 +1,11 @@
 //! How a command ends when it cannot finish.
 
-use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use leastwise::{Error, TableError};
+use leastwise::{Error, TableError, escaped};
 
 pub enum Failure {
     /// The flags are wrong.
@@ -63,18 +62,4 @@ impl Failure {
 /// Tells the user something. If standard error is closed, there is nobody to tell.
 pub fn note(message: impl Display) {
     let _ = io::stderr().write_all(escaped(&format!("{message}\n")).as_bytes());
-}
-
-/// The text with what a terminal would obey written out, as JSON writes it. Line breaks and tabs stay.
-pub fn escaped(text: &str) -> Cow<'_, str> {
-    let is_obeyed = |c: char| {
-        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        reorders || (c.is_control() && c != '\n' && c != '\t')
-    };
-    if !text.contains(is_obeyed) {
-        return text.into();
-    }
-    let shown =
-        |c: char| if is_obeyed(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
-    text.chars().map(shown).collect()
 }

@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use leastwise::{Error, Outputs, Rls, Rows, Stat, Trace};
+use leastwise::{Error, Rls, Rows, Stat, Trace};
+use numpy::PyReadonlyArray2;
 use numpy::prelude::*;
-use numpy::{PyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
-use crate::arrays::{Data, Number, blank, matrix};
+use crate::arrays::{Data, Number, blank, check_room, matrix};
 use crate::table::interrupted;
 use crate::value_error;
 
@@ -116,6 +116,7 @@ pub fn filter<'py, T: Number>(
     let (py, data, shape) = (data.py(), Data::new(data)?, model.shape());
     let widths: Vec<usize> =
         [shape.outputs; 2].into_iter().chain(stats.iter().map(|stat| stat.width(shape))).collect();
+    check_room::<T>(&[data.len(), widths.iter().sum()])?;
     let arrays = widths
         .iter()
         .map(|width| blank::<T>(py, data.len().saturating_mul(*width)))
@@ -153,31 +154,33 @@ pub fn errors<T: Number>(step: &Trace<T>) -> Vec<T> {
     errors
 }
 
-/// The predictions, flat. With `nulls`, those that the fit does not determine are NaN.
+/// The predictions, flat, and how many are withheld. With `nulls`, those and any that the fit does
+/// not determine are NaN.
 pub fn predict<'py, T: Number>(
     model: &Rls<T>,
     x: &Bound<'py, PyAny>,
     nulls: bool,
-) -> PyResult<Bound<'py, PyArray1<T>>> {
+) -> PyResult<(Bound<'py, PyAny>, usize)> {
     let (py, x, shape) = (x.py(), x.extract::<PyReadonlyArray2<'py, T>>()?, model.shape());
     let (x, cost) = (matrix(&x)?, (shape.terms() * shape.outputs) as f64 / 4.0);
     let array = blank::<T>(py, x.rows().saturating_mul(shape.outputs))?;
-    let (mut borrow, mut flags) = (array.readwrite(), vec![false; x.rows().min(PREDICTED_ROWS)]);
+    let mut borrow = array.readwrite();
+    let mut withheld = 0;
     let values = borrow.as_slice_mut()?;
     let predicted =
         in_pieces(py, (x.rows(), piece_length(cost).min(PREDICTED_ROWS)), cost, |piece| {
-            let (predictions, determined) = (
-                &mut values[piece.start * shape.outputs..piece.end * shape.outputs],
-                &mut flags[..piece.len()],
-            );
-            if nulls {
-                model.predict_or_null(x.slice(piece), predictions).map(drop)
+            let predictions = &mut values[piece.start * shape.outputs..piece.end * shape.outputs];
+            withheld += if nulls {
+                model.predict_or_null(x.slice(piece), predictions)?
             } else {
-                model.predict_into(x.slice(piece), Outputs { predictions, determined })
-            }
+                let trace = model.predict(x.slice(piece))?;
+                predictions.copy_from_slice(trace.prediction());
+                trace.withheld().len()
+            };
+            Ok(())
         });
     match predicted {
-        Ok(()) => Ok(array.clone()),
+        Ok(()) => Ok((array.as_any().clone(), withheld)),
         Err(Stop::Refused(error)) => Err(value_error(error)),
         Err(Stop::Interrupted(error, _)) => Err(error),
     }

@@ -154,8 +154,12 @@ impl Model {
         })
     }
 
-    fn _predict<'py>(&self, x: &Bound<'py, PyAny>, nulls: bool) -> PyResult<Bound<'py, PyAny>> {
-        with_any!(self.get()?, model => long_call::predict(model, x, nulls).map(Bound::into_any))
+    fn _predict<'py>(
+        &self,
+        x: &Bound<'py, PyAny>,
+        nulls: bool,
+    ) -> PyResult<(Bound<'py, PyAny>, usize)> {
+        with_any!(self.get()?, model => long_call::predict(model, x, nulls))
     }
 
     fn _predict_row<'py>(&self, x: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyAny>>> {

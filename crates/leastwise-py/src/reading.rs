@@ -34,6 +34,10 @@ pub fn read<'py, T: Number>(
         "undetermined" => model.undetermined().into_pyarray(py).into_any(),
         "held" => model.held().into_pyarray(py).into_any(),
         "n_rows" => model.n_rows().into_bound_py_any(py)?,
+        "withheld" => {
+            let counts = model.withheld().into_iter().map(|count| count as i64);
+            counts.collect::<Vec<_>>().into_pyarray(py).into_any()
+        }
         "guard_actions" => model.guard_actions().into_bound_py_any(py)?,
         "summary" => py.detach(|| model.summary().to_string()).into_bound_py_any(py)?,
         _ => return Err(value_error(format_args!("a model has no {name:?}"))),

@@ -8,7 +8,7 @@ use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::arrays::blank;
+use crate::arrays::{blank, check_room};
 use crate::spec::{self, Written};
 use crate::table::{Frame, long_call};
 use crate::{file_error, settings, value_error};
@@ -81,7 +81,7 @@ impl Groups {
         })
     }
 
-    /// `filter` or, unless it `learns`, `predict`.
+    /// `filter` or, unless it `learns`, `predict`, with the number of rows that the latter withholds.
     fn results<'py>(
         &mut self,
         py: Python<'py>,
@@ -89,7 +89,7 @@ impl Groups {
         stats: Vec<String>,
         level: f64,
         learns: bool,
-    ) -> PyResult<Columns<'py>> {
+    ) -> PyResult<(Columns<'py>, u64)> {
         let stats = settings::stats(&stats, level)?;
         frame.with_table(|table| {
             let names = self.0.result_names(table, &stats, learns).map_err(value_error)?;
@@ -98,6 +98,8 @@ impl Groups {
                     "the frame already has a column {name:?}. Rename it, or drop it"
                 )));
             }
+            check_room::<f64>(&[names.len(), table.rows()])?;
+            let mut withheld = 0;
             let arrays =
                 names.iter().map(|_| blank(py, table.rows())).collect::<PyResult<Vec<_>>>()?;
             let mut borrows: Vec<_> = arrays.iter().map(|array| array.readwrite()).collect();
@@ -105,10 +107,12 @@ impl Groups {
                 borrows.iter_mut().map(|array| array.as_slice_mut()).collect::<Result<_, _>>()?;
             long_call(py, table, |proceed| match learns {
                 true => self.0.filter_into(table, &stats, out, proceed),
-                false => self.0.predict_into(table, &stats, out, proceed).map(drop),
+                false => {
+                    self.0.predict_into(table, &stats, out, proceed).map(|count| withheld = count)
+                }
             })?;
             drop(borrows);
-            Ok(names.into_iter().zip(arrays).collect())
+            Ok((names.into_iter().zip(arrays).collect(), withheld))
         })
     }
 
@@ -172,15 +176,20 @@ impl Groups {
         lists.map(|list| list.into_pyarray(py))
     }
 
-    /// The rows, sigma, R² and guard actions of each group and target, and the terms held.
-    fn fits(&self) -> Vec<(u64, f64, f64, u64, String)> {
+    /// The rows, sigma, R², guard actions and withheld predictions of each group and target, and the
+    /// terms held.
+    fn fits(&self) -> Vec<(u64, f64, f64, u64, u64, String)> {
         let fits = self.0.summaries().flat_map(|group| group.targets).map(|summary| {
             let target = &summary.targets[0];
             let held = target.terms.iter().filter(|term| term.held).map(|term| &term.term[..]);
             let held = held.collect::<Vec<_>>().join(", ");
-            (summary.rows, target.sigma, target.r2, summary.guard_actions, held)
+            (summary.rows, target.sigma, target.r2, summary.guard_actions, target.withheld, held)
         });
         fits.collect()
+    }
+
+    fn withheld(&self) -> u64 {
+        self.0.totals().withheld.iter().sum()
     }
 
     fn summary(&self, groups: usize) -> String {

@@ -49,7 +49,8 @@ pub fn update<'py, T: Number>(
     })
 }
 
-/// Returns the prediction of a model with one output, or `None` if `x` is not such a row.
+/// Returns the prediction of a model with one output, or `None` if `x` is not such a row or
+/// has no prediction.
 #[inline]
 pub fn predict<'py, T: Number>(
     model: &Rls<T>,
@@ -60,9 +61,8 @@ pub fn predict<'py, T: Number>(
     let row = values(x, features).filter(|_| features != 1 && is_flat(model))?;
     let (mut predictions, mut determined) = ([T::zero()], [false]);
     let out = Outputs { predictions: &mut predictions, determined: &mut determined };
-    Some(model.predict_into(row, out).map_err(value_error).and_then(|()| {
-        if determined[0] { predictions[0] } else { T::null() }.into_bound_py_any(x.py())
-    }))
+    model.predict_into(row, out).ok()?;
+    determined[0].then(|| predictions[0].into_bound_py_any(x.py()))
 }
 
 /// Whether a row's result is a bare number.

@@ -45,7 +45,7 @@ pub use crate::memory::{
 };
 pub use crate::model::{MAX_WINDOW_VALUES, Withheld};
 pub use crate::model_file::{FileError, Kind};
-pub use crate::names::Names;
+pub use crate::names::{Names, escaped};
 pub use crate::pending_file::{FileLock, PendingFile};
 pub use crate::regression::{
     Column, GroupSummary, Key, Predictor, Proceed, Regression, Results, Score, Stretch, Table,

@@ -1,5 +1,7 @@
 //! The names of a model's columns.
 
+use std::borrow::Cow;
+
 use leastwise_core::{Error, Shape};
 
 /// The names of a model's columns. They label its summary and are saved with it.
@@ -50,4 +52,22 @@ impl Names {
         let mut given = lists.into_iter().filter(|list| !list.1.is_empty());
         given.try_for_each(|(what, names, expected)| Error::expect(what, expected, names.len()))
     }
+}
+
+/// The text with what a terminal would obey written out, as JSON writes it. Line breaks and tabs stay.
+///
+/// ```
+/// assert_eq!(leastwise::escaped("a\u{1b}[2J"), "a\\u001b[2J");
+/// ```
+pub fn escaped(text: &str) -> Cow<'_, str> {
+    let is_obeyed = |c: char| {
+        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        reorders || (c.is_control() && c != '\n' && c != '\t')
+    };
+    if !text.contains(is_obeyed) {
+        return text.into();
+    }
+    let shown =
+        |c: char| if is_obeyed(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
+    text.chars().map(shown).collect()
 }

@@ -31,13 +31,11 @@ impl<T: Scalar> Trace<T> {
     }
 
     pub(crate) fn for_filter(rows: usize, shape: Shape, stats: &[Stat]) -> Result<Self, Error> {
-        let list = |width: usize| {
-            bytemuck::allocation::try_zeroed_vec(rows.saturating_mul(width)).map_err(|()| {
-                Error::Incompatible(
-                    "there is not enough memory for these results; filter fewer rows a call",
-                )
-            })
-        };
+        let widths = stats.iter().map(|stat| stat.width(shape));
+        check_room::<T>(
+            rows.saturating_mul(widths.fold(2 * shape.outputs, usize::saturating_add)),
+        )?;
+        let list = |width: usize| zeroed_results(rows * width);
         let stats = stats.iter().map(|&stat| Ok((stat, list(stat.width(shape))?)));
         let (prediction, error) = (list(shape.outputs)?, list(shape.outputs)?);
         Ok(Self {
@@ -137,6 +135,23 @@ impl<T: Scalar> Trace<T> {
         self.error.resize(self.prediction.len(), T::zero());
         write_errors(y, &self.prediction, &mut self.error);
     }
+}
+
+const NO_ROOM: Error =
+    Error::Incompatible("there is not enough memory for these results; give fewer rows a call");
+
+/// Checks that the system would grant so many values at once. Asked for a list at a time, it grants
+/// more than it has.
+pub(crate) fn check_room<T>(values: usize) -> Result<(), Error> {
+    let mut trial = Vec::<T>::new();
+    let reserved = trial.try_reserve_exact(values);
+    // An allocation that is never used could be optimised away.
+    std::hint::black_box(&trial);
+    reserved.map_err(|_| NO_ROOM)
+}
+
+pub(crate) fn zeroed_results<T: Scalar>(length: usize) -> Result<Vec<T>, Error> {
+    bytemuck::allocation::try_zeroed_vec(length).map_err(|()| NO_ROOM)
 }
 
 /// Sets `errors` to the targets less the predictions.

@@ -10,7 +10,7 @@ use clap::{Args, Parser, Subcommand};
 use leastwise::{Length, Spec, Stat, Threads};
 
 use self::settings::help;
-pub use self::settings::{SettingFlags, check_unchanged};
+pub use self::settings::{FreeFlags, SettingFlags, check_unchanged};
 use crate::failure::Failure;
 use crate::input::Reading;
 use crate::output::{OutputFlags, SheetFlags};
@@ -106,6 +106,8 @@ Example:
         table: TableFlags,
         #[command(flatten)]
         results: ResultFlags,
+        #[command(flatten)]
+        settings: FreeFlags,
     },
     /// Predict the next steps of a saved autoregression
     Forecast {

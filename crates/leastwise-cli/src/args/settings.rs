@@ -26,6 +26,9 @@ impl SettingFlags {
     }
 }
 
+/// The flags of the settings that can change on a saved model, for a command that learns nothing.
+pub struct FreeFlags(pub SettingFlags);
+
 fn with(mut spec: Spec, setting: &Setting, value: SettingValue) -> Spec {
     if DECAYS.contains(&setting.name) {
         spec = Spec { forgetting: None, half_life: None, ..spec };
@@ -62,6 +65,39 @@ fn is_on_by_default(setting: &Setting) -> bool {
 fn flag_name(setting: &Setting) -> String {
     let prefix = if is_on_by_default(setting) { "no-" } else { "" };
     format!("{prefix}{}", setting.name.replace('_', "-"))
+}
+
+/// The switch that turns a setting back on, where a saved model may have it off.
+fn switch_back(setting: &Setting) -> Option<Arg> {
+    (setting.change == Change::Free && is_on_by_default(setting)).then(|| {
+        let off = flag_name(setting);
+        Arg::new(switch_back_id(setting))
+            .long(&*setting.name.replace('_', "-").leak())
+            .action(ArgAction::SetTrue)
+            .conflicts_with(setting.name)
+            .help(&*format!("Undo a saved model's --{off}").leak())
+    })
+}
+
+fn switch_back_id(setting: &Setting) -> &'static str {
+    format!("{}_again", setting.name).leak()
+}
+
+fn with_flags(command: Command, settings: impl Iterator<Item = &'static Setting>) -> Command {
+    let flags = settings.flat_map(|setting| [Some(flag(setting)), switch_back(setting)]);
+    command.next_help_heading("Model").args(flags.flatten())
+}
+
+fn read_flags(
+    settings: impl Iterator<Item = &'static Setting>,
+    matches: &ArgMatches,
+) -> SettingFlags {
+    let given = |setting| Some((setting, given_value(setting, matches)?));
+    SettingFlags(settings.filter_map(given).collect())
+}
+
+fn free_settings() -> impl Iterator<Item = &'static Setting> {
+    flagged().filter(|setting| setting.change == Change::Free)
 }
 
 /// The settings that have a flag here. The columns' flags go with the files.
@@ -105,7 +141,9 @@ fn flag(setting: &Setting) -> Arg {
 }
 
 fn given_value(setting: &Setting, matches: &ArgMatches) -> Option<SettingValue> {
-    if setting.form == Form::Flag {
+    if switch_back(setting).is_some() && matches.get_flag(switch_back_id(setting)) {
+        return Some(true.into());
+    } else if setting.form == Form::Flag {
         return matches.get_flag(setting.name).then(|| (!is_on_by_default(setting)).into());
     }
     let mut values = matches.get_many::<SettingValue>(setting.name)?.cloned();
@@ -114,8 +152,7 @@ fn given_value(setting: &Setting, matches: &ArgMatches) -> Option<SettingValue> 
 
 impl Args for SettingFlags {
     fn augment_args(command: Command) -> Command {
-        let command = command.next_help_heading("Model").args(flagged().map(flag));
-        command.group(ArgGroup::new("decay").args(DECAYS))
+        with_flags(command, flagged()).group(ArgGroup::new("decay").args(DECAYS))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -125,12 +162,31 @@ impl Args for SettingFlags {
 
 impl FromArgMatches for SettingFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let given = |setting| Some((setting, given_value(setting, matches)?));
-        Ok(Self(flagged().filter_map(given).collect()))
+        Ok(read_flags(flagged(), matches))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
         Self::from_arg_matches(matches).map(|later| self.0.extend(later.0))
+    }
+}
+
+impl Args for FreeFlags {
+    fn augment_args(command: Command) -> Command {
+        with_flags(command, free_settings())
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for FreeFlags {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        Ok(Self(read_flags(free_settings(), matches)))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|later| self.0.0.extend(later.0.0))
     }
 }
 

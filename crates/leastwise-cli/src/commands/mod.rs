@@ -31,8 +31,8 @@ pub fn run(command: Command, threads: Threads) -> Result<(), Failure> {
         Command::Cusum { learning, level, output } => {
             cusum::run(&learning, level, &output, threads)
         }
-        Command::Predict { model, table, results } => {
-            predict::predict(&model, &table, &results, threads)
+        Command::Predict { model, table, results, settings } => {
+            predict::predict(&model, &table, &settings.0, &results, threads)
         }
         Command::Forecast { model, steps, output } => predict::forecast(&model, steps, &output),
         Command::Show { model, json } => saved::show(&model, json),

@@ -12,15 +12,17 @@ use crate::model;
 use crate::output::{self, Destination, Kind, Printed, ResultColumn, SheetFlags, check_apart};
 use crate::run::consumer::Each;
 use crate::run::listing::{self, Listing};
+use crate::run::summary;
 
 pub fn predict(
     path: &PathBuf,
     table: &TableFlags,
+    settings: &SettingFlags,
     results: &ResultFlags,
     threads: Threads,
 ) -> Result<(), Failure> {
     check_apart(&[results.output.sheet.path()], table.files.iter().chain([path]))?;
-    let model = model::load(path)?.agreeing(table, &SettingFlags::default(), false, threads)?;
+    let model = model::load(path)?.agreeing(table, settings, false, threads)?;
     let spec = model.spec();
     let stats = results.stats()?;
     let is_single = model.is_single();
@@ -51,8 +53,12 @@ pub fn predict(
         request.columns.iter().map(|column| column.name.clone()).collect(),
     )?;
     let listing = Listing::open(input, request, &ResultColumn::numbers(names), &results.output)?;
-    let mut consumer = Each(model.predictor(&stats));
-    listing.run_alone(threads, &mut consumer, |results| listing::printed(results, is_single))
+    let mut withheld = 0;
+    let printed = |results| listing::printed(results, is_single);
+    let ended =
+        listing.run_alone(threads, &mut Each(model.predictor(&stats, &mut withheld)), printed);
+    summary::withheld(withheld);
+    ended
 }
 
 pub fn forecast(path: &PathBuf, steps: usize, output: &SheetFlags) -> Result<(), Failure> {

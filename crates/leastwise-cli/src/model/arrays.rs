@@ -81,7 +81,12 @@ impl<T: Real> ArrayModel<T> {
         Ok((result, (0..count).filter(|&row| has_weight(row) && is_whole(row)).count() as u64))
     }
 
-    fn predict(&self, table: &Table<'_>, stats: &[Stat]) -> Result<Results, TableError> {
+    fn predict(
+        &self,
+        table: &Table<'_>,
+        stats: &[Stat],
+        withheld: &mut u64,
+    ) -> Result<Results, TableError> {
         let x = gather::<T>(table, &self.model.names().features)?;
         let x = matrix(&x, table.rows())?;
         let trace = self.model.predict(x).map_err(|error| self.locate(error))?;
@@ -94,6 +99,7 @@ impl<T: Real> ArrayModel<T> {
             _ => Err(Error::Incompatible("this model predicts with only pred_std and interval")),
         });
         let lists = lists.collect::<Result<Vec<Vec<T>>, Error>>()?;
+        *withheld += trace.withheld().len() as u64;
         self.results(&trace, stats, &lists.iter().map(Vec::as_slice).collect::<Vec<_>>())
     }
 
@@ -125,16 +131,11 @@ impl<T: Real> ArrayModel<T> {
         let column = |list: &[T], position: usize, width: usize| -> Vec<f64> {
             list.iter().skip(position).step_by(width).map(|value| value.widen()).collect()
         };
+        let mut plain = vec![trace.prediction().to_vec()];
+        plain.extend(has_errors.then(|| trace.error().to_vec()));
+        plain.iter_mut().for_each(|list| trace.make_null(list));
         for output in 0..shape.outputs {
-            for list in
-                [trace.prediction(), trace.error()].into_iter().take(1 + usize::from(has_errors))
-            {
-                let values =
-                    column(list, output, shape.outputs).into_iter().zip(trace.determined());
-                columns.push(
-                    values.map(|(value, &known)| if known { value } else { f64::NAN }).collect(),
-                );
-            }
+            columns.extend(plain.iter().map(|list| column(list, output, shape.outputs)));
             for (stat, list) in stats.iter().zip(lists) {
                 stat.positions(shape, output, |position| {
                     columns.push(column(list, position, stat.width(shape)))
@@ -174,8 +175,8 @@ impl<T: Real> TableModel for ArrayModel<T> {
         Ok(())
     }
 
-    fn predictor<'a>(&'a self, stats: &'a [Stat]) -> Predict<'a> {
-        Box::new(|table| self.predict(table, stats))
+    fn predictor<'a>(&'a self, stats: &'a [Stat], withheld: &'a mut u64) -> Predict<'a> {
+        Box::new(|table| self.predict(table, stats, withheld))
     }
 
     fn remove(&mut self, table: &Table<'_>) -> Result<(), TableError> {

@@ -17,7 +17,8 @@ pub trait TableModel: Send {
     fn change_setting(&mut self, name: &str, value: SettingValue) -> Result<(), TableError>;
     fn filter(&mut self, table: &Table<'_>, stats: &[Stat]) -> Result<Results, TableError>;
     fn partial_fit(&mut self, table: &Table<'_>) -> Result<(), TableError>;
-    fn predictor<'a>(&'a self, stats: &'a [Stat]) -> Predict<'a>;
+    /// `withheld` counts the predictions that are.
+    fn predictor<'a>(&'a self, stats: &'a [Stat], withheld: &'a mut u64) -> Predict<'a>;
     fn remove(&mut self, table: &Table<'_>) -> Result<(), TableError>;
     fn groups_of(&self, table: &Table<'_>) -> Result<Vec<Option<usize>>, TableError>;
     fn keys(&self) -> Box<dyn Iterator<Item = Key<'_>> + '_>;
@@ -55,9 +56,11 @@ impl TableModel for Regression {
         self.partial_fit(table).map(drop)
     }
 
-    fn predictor<'a>(&'a self, stats: &'a [Stat]) -> Predict<'a> {
+    fn predictor<'a>(&'a self, stats: &'a [Stat], withheld: &'a mut u64) -> Predict<'a> {
         let mut predictor = self.predictor();
-        Box::new(move |table| predictor.predict(table, stats))
+        Box::new(move |table| {
+            predictor.predict(table, stats).inspect(|_| *withheld = predictor.withheld())
+        })
     }
 
     fn remove(&mut self, table: &Table<'_>) -> Result<(), TableError> {

@@ -3,9 +3,9 @@
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use leastwise::PendingFile;
+use leastwise::{PendingFile, escaped};
 
-use crate::failure::{Failure, escaped};
+use crate::failure::Failure;
 
 /// A file, or standard output.
 pub struct Destination {

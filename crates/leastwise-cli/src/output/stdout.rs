@@ -1,9 +1,10 @@
 //! Printing text and JSON to standard output.
 
+use leastwise::escaped;
 use serde_json::Value;
 
 use super::destination::Destination;
-use crate::failure::{Failure, escaped};
+use crate::failure::Failure;
 
 /// Prints a list with an entry a line.
 pub fn print_json(entries: impl Iterator<Item = Value>) -> Result<(), Failure> {

@@ -206,6 +206,9 @@ impl<'a> Run<'a> {
 
         summary::rows(spec, &progress, &before, &totals);
         summary::errors(spec, &errors);
+        summary::withheld(
+            totals.withheld.iter().sum::<u64>() - before.withheld.iter().sum::<u64>(),
+        );
         summary::groups(&*model);
         summary::cautions(spec, &totals);
         summary::forgetting(&*model);

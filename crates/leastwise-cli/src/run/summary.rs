@@ -46,6 +46,16 @@ pub fn errors(spec: &Spec, errors: &OneStepErrors) {
     }
 }
 
+/// Says how many predictions were withheld, if any.
+pub fn withheld(count: u64) {
+    if count > 0 {
+        note(format_args!(
+            "Predictions withheld: {count}, as far outside anything seen and unsure. To have them, \
+             pass --no-withhold."
+        ));
+    }
+}
+
 /// Says so if a model with times has hardly forgotten anything, as when its rate of forgetting was
 /// meant for each row, and the times are in larger units. It goes by the first few groups.
 pub fn forgetting(model: &dyn TableModel) {

@@ -277,3 +277,27 @@ fn bad_usage_has_status_2() {
     }
     assert_eq!(fs::read_to_string(shell.path("line.csv")).unwrap(), LINE);
 }
+
+#[test]
+fn withholding_is_counted_and_can_be_changed_on_a_saved_model() {
+    let shell = Shell::new();
+    shell.put("idle.csv", "x,y\n0,1\n0.001,3\n-0.001,2\n0.002,1\n0,2\n");
+    shell.put("awake.csv", "x,y\n5,2\n");
+    shell.run("fit idle.csv -y y -x x --save on.lw");
+    shell.run("fit idle.csv -y y -x x --no-withhold --save off.lw");
+    for (model, flag, withholds) in [
+        ("on.lw", "", true),
+        ("on.lw", " --no-withhold", false),
+        ("off.lw", "", false),
+        ("off.lw", " --withhold", true),
+    ] {
+        for command in
+            [format!("predict {model} awake.csv"), format!("filter awake.csv --resume {model}")]
+        {
+            let outcome = shell.pipe("", &format!("{command}{flag}"));
+            assert_eq!(column(&outcome.out, "y_pred")[0].is_nan(), withholds, "{command}{flag}");
+            assert_eq!(outcome.err.contains("Predictions withheld: 1,"), withholds);
+        }
+    }
+    shell.refuses("", "predict on.lw awake.csv --withhold --no-withhold", 2, "cannot be used");
+}

@@ -21,6 +21,14 @@ pub struct Withheld {
 }
 
 impl Withheld {
+    /// The null that stands for one: a quiet NaN with a payload of its own, like R's `NA`.
+    const NULL: f64 = f64::from_bits(0x7ff8_0000_0000_0001);
+
+    /// Whether a prediction in a table's results was withheld, rather than undetermined.
+    pub(crate) fn marks(prediction: f64) -> bool {
+        prediction.to_bits() == Self::NULL.to_bits()
+    }
+
     /// The same, in a call that has so many more rows before it.
     pub(crate) fn after_rows(self, rows: usize) -> Self {
         Self { row: self.row + rows, ..self }
@@ -33,7 +41,7 @@ pub(crate) fn make_null<T: Scalar>(out: &mut Outputs<'_, T>, withheld: &[Withhel
     out.null_undetermined();
     for place in withheld {
         let outputs = out.predictions.len() / out.determined.len();
-        out.predictions[place.row * outputs + place.output] = T::from_f64(f64::NAN);
+        out.predictions[place.row * outputs + place.output] = T::from_f64(Withheld::NULL);
     }
 }
 

@@ -129,9 +129,10 @@ impl Regression {
     /// prediction.
     ///
     /// # Errors
-    /// If a column is absent or of the wrong kind, or at the first bad value or time.
+    /// If a column is absent or of the wrong kind, at the first bad value or time, or if the results
+    /// would not fit in memory.
     pub fn filter(&mut self, table: &Table<'_>, stats: &[Stat]) -> Result<Results, TableError> {
-        let mut results = Results::blank(self.result_names(table, stats, true)?, table.rows());
+        let mut results = Results::blank(self.result_names(table, stats, true)?, table.rows())?;
         self.filter_into(table, stats, results.slices(), &mut || true).map(|()| results)
     }
 

@@ -112,7 +112,7 @@ impl<T: Scalar> Rls<T> {
     /// As [`Rls::filter`], with statistics for each row. Only those that are asked for cost time.
     ///
     /// # Errors
-    /// As [`Rls::update`], or if a statistic does not apply.
+    /// As [`Rls::update`], if a statistic does not apply, or if the results would not fit in memory.
     pub fn filter_with(&mut self, rows: Rows<'_, T>, stats: &[Stat]) -> Result<Trace<T>, Error> {
         let (shape, count) = (self.shape(), rows.matrices(self.shape())?.0.rows());
         let mut trace = Trace::for_filter(count, shape, stats)?;

@@ -8,7 +8,7 @@ use super::distribution::p_value;
 use super::fit::HeapEngine;
 use super::records::Records;
 use super::stat::Stat;
-use crate::Names;
+use crate::{Names, escaped};
 
 /// A fit's coefficients and statistics. `{}` prints them as a table. What does not exist yet is
 /// NaN.
@@ -161,7 +161,13 @@ impl<T: Scalar> fmt::Display for Summary<T> {
 
 impl<T: Scalar> fmt::Display for TargetSummary<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{}: sigma {}, R² {}", self.name, digits(self.sigma, 6), digits(self.r2, 4))?;
+        let name = in_one_line(&self.name);
+        write!(f, "{name}: sigma {}, R² {}", digits(self.sigma, 6), digits(self.r2, 4))?;
+        match self.withheld {
+            0 => writeln!(f)?,
+            1 => writeln!(f, "; 1 prediction withheld")?,
+            count => writeln!(f, "; {count} predictions withheld")?,
+        }
         let header = ["term", "coef", "stderr", "t", "p", ""].map(String::from);
         let rows: Vec<[String; 6]> =
             std::iter::once(header).chain(self.terms.iter().map(Coefficient::cells)).collect();
@@ -197,7 +203,7 @@ impl<T: Scalar> Coefficient<T> {
             ""
         };
         [
-            self.term.clone(),
+            in_one_line(&self.term),
             coef,
             digits(self.stderr, 4),
             digits(self.t, 4),
@@ -205,6 +211,11 @@ impl<T: Scalar> Coefficient<T> {
             note.to_owned(),
         ]
     }
+}
+
+/// A name that can neither command a terminal nor break the table.
+fn in_one_line(name: &str) -> String {
+    escaped(name).replace('\n', "\\n").replace('\t', "\\t")
 }
 
 /// The value to so many significant digits, or `-` for NaN.

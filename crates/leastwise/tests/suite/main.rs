@@ -20,6 +20,7 @@ mod small;
 mod statistics;
 mod tables;
 mod windows;
+mod withholding;
 
 use leastwise::{Rls, Rows, Settings};
 

@@ -171,7 +171,7 @@ impl Regression {
             )));
         }
         let mut results =
-            Results::blank(Results::names_for((&plan.names, shape), false, &[])?, rows);
+            Results::blank(Results::names_for((&plan.names, shape), false, &[])?, rows)?;
         let mut packer = Packer::default();
         let mut space = GroupWorkspace::new(plan, &[]);
         space.readings.withholds = false;

@@ -109,7 +109,7 @@ impl Predictor<'_> {
     /// As [`Regression::predict`].
     pub fn predict(&mut self, table: &Table<'_>, stats: &[Stat]) -> Result<Results, TableError> {
         let mut results =
-            Results::blank(self.model.result_names(table, stats, false)?, table.rows());
+            Results::blank(self.model.result_names(table, stats, false)?, table.rows())?;
         let out = results.slices();
         self.withheld +=
             self.model.predict_after(&mut self.copies, table, stats, out, &mut || true)?;

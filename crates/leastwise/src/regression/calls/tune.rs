@@ -1,11 +1,11 @@
 //! Choosing a half-life by one-step error.
 
-use crate::Threads;
 use crate::regression::plan::Plan;
 use crate::regression::rows::source::{Purpose, Source};
 use crate::regression::table::keys::Members;
 use crate::regression::table::times::TimeKind;
-use crate::regression::{Length, Proceed, Regression, Spec, Table, TableError};
+use crate::regression::{Length, Proceed, Regression, Results, Spec, Table, TableError};
+use crate::{Threads, Withheld};
 
 /// The half-lives that are tried by default, in steps.
 const USUAL: [f64; 12] = [5.0, 10.0, 20.0, 50.0, 1e2, 2e2, 5e2, 1e3, 2e3, 5e3, 1e4, f64::INFINITY];
@@ -22,7 +22,8 @@ pub struct Score {
     /// Infinite for no forgetting.
     pub half_life: Length,
     /// The weighted root mean square of the one-step errors, or NaN if there were none. For several
-    /// targets it is the geometric mean of theirs, so that their units do not matter.
+    /// targets it is the geometric mean of theirs, so that their units do not matter. A row whose
+    /// prediction is withheld has the error of its group's running mean.
     pub rmse: f64,
     /// The errors counted: those that every half-life has.
     pub rows: u64,
@@ -44,6 +45,8 @@ pub struct Tuner {
     spec: Spec,
     /// Each with its targets' weighted sums of squared errors.
     candidates: Vec<(Regression, Vec<f64>)>,
+    /// Predicts each target by the mean of its group's earlier ones.
+    running_mean: Regression,
     /// Each target's sum of weights.
     weights: Vec<f64>,
     rows: u64,
@@ -61,7 +64,19 @@ impl Tuner {
         let (weights, threads) = (vec![0.0; spec.y.len()], Threads::default());
         let spec = Spec { forgetting: None, half_life: None, ..spec };
         Plan::likely(&spec)?;
-        let mut tuner = Self { spec, candidates: Vec::new(), weights, rows: 0, threads };
+        let mut running_mean = Regression::new(Spec {
+            y: spec.y.clone(),
+            x: Some(Vec::new()),
+            by: spec.by.clone(),
+            time: spec.time.clone(),
+            weight: spec.weight.clone(),
+            delay: spec.delay,
+            batch_size: spec.batch_size,
+            ..Spec::default()
+        })?;
+        running_mean.set_threads(Threads::ONE);
+        let mut tuner =
+            Self { spec, candidates: Vec::new(), running_mean, weights, rows: 0, threads };
         half_lives.iter().try_for_each(|&half_life| tuner.enter(half_life)).map(|()| tuner)
     }
 
@@ -117,10 +132,13 @@ impl Tuner {
             }
             let piece = table.slice(first..table.rows().min(first + length));
             let threads = self.threads.worth(20.0 * (piece.rows() * self.candidates.len()) as f64);
-            let models = self.candidates.iter_mut().map(|candidate| &mut candidate.0).collect();
+            let models = self.candidates.iter_mut().map(|candidate| &mut candidate.0);
+            let models = models.chain([&mut self.running_mean]).collect();
             let results = threads.map(models, |model| model.filter(&piece, &[])).into_iter();
-            let results: Vec<_> =
+            let mut results: Vec<_> =
                 results.collect::<Result<_, _>>().map_err(|e| e.after_rows(first))?;
+            let of_mean = results.pop().unwrap_or_default();
+            results.iter_mut().for_each(|results| charge_for_withheld(results, &of_mean));
             for target in 0..self.weights.len() {
                 let errors = || results.iter().map(|results| &results.columns[2 * target + 1]);
                 let mut weights = match &source.weight {
@@ -195,6 +213,16 @@ impl Tuner {
         let mut scores: Vec<Score> = self.candidates.iter().filter_map(score).collect();
         scores.sort_by(|a, b| a.rmse.total_cmp(&b.rmse));
         scores
+    }
+}
+
+/// Gives the rows that were withheld the running mean's errors, so that withholding wins nothing.
+fn charge_for_withheld(results: &mut Results, of_mean: &Results) {
+    let targets = results.columns.as_chunks_mut().0.iter_mut().zip(of_mean.columns.as_chunks().0);
+    for ([predictions, errors], [_, mean_errors]) in targets {
+        for row in (0..errors.len()).filter(|&row| Withheld::marks(predictions[row])) {
+            errors[row] = mean_errors[row];
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use leastwise_core::{Error, Outputs, Shape};
 use crate::model::{self, Withheld, make_null};
 use crate::regression::TableError;
 use crate::table_error::repeated;
+use crate::trace::{check_room, zeroed_results};
 use crate::{Names, Stat};
 
 /// The most result columns. Their names alone take a hundred bytes each.
@@ -63,8 +64,10 @@ impl Results {
         self.names.iter().position(|other| other == name).map(|index| &self.columns[index][..])
     }
 
-    pub(crate) fn blank(names: Vec<String>, rows: usize) -> Self {
-        Self { columns: names.iter().map(|_| vec![0.0; rows]).collect(), names }
+    pub(crate) fn blank(names: Vec<String>, rows: usize) -> Result<Self, Error> {
+        check_room::<f64>(rows.saturating_mul(names.len()))?;
+        let columns = names.iter().map(|_| zeroed_results(rows)).collect::<Result<_, _>>()?;
+        Ok(Self { names, columns })
     }
 
     pub(crate) fn slices(&mut self) -> Vec<&mut [f64]> {
