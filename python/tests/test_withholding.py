@@ -70,7 +70,9 @@ def test_filter_update_predict_and_cuts_agree(rng, settings, dtype):
     X, y = (values.astype(dtype) for values in wild_rows(rng, 400))
     whole, stepped, cut = (lw.RLS(**settings) for _ in range(3))
     trace = whole.filter(X, y)
-    steps = [(stepped.predict(x), stepped.update(x, target)) for x, target in zip(X, y, strict=True)]
+    steps = [
+        (stepped.predict(x), stepped.update(x, target)) for x, target in zip(X, y, strict=True)
+    ]
     parts = np.split(np.arange(400), [1, 2, 9, 70, 71, 300])
     pieces = np.concatenate([cut.filter(X[part], y[part]).prediction for part in parts])
     for found in (*np.transpose(steps), pieces):
@@ -234,7 +236,9 @@ def test_arrays_count_warn_and_can_be_told_not_to(tmp_path):
         each.save(tmp_path / "bare.lw")
         for bare in (each, copy.copy(each), lw.load(tmp_path / "bare.lw")):
             assert not bare.withhold
-            assert bare.predict(X[5]) == pytest.approx(np.polyval(np.polyfit(X[:5, 0], y[:5], 1), 5))
+            assert bare.predict(X[5]) == pytest.approx(
+                np.polyval(np.polyfit(X[:5, 0], y[:5], 1), 5)
+            )
         each.withhold = True
         assert np.isnan(each.update(X[5], y[5])) and each.withheld == 1
 
@@ -250,7 +254,9 @@ def test_tables_count_warn_and_can_be_told_not_to(tmp_path):
             assert each.predict(row)["y_pred"][0] is None
         each.withhold = False
         bare = pickle.loads(pickle.dumps(each))
-        assert bare.predict(row)["y_pred"][0] == each.filter(row)["y_pred"][0] == pytest.approx(WILD)
+        assert (
+            bare.predict(row)["y_pred"][0] == each.filter(row)["y_pred"][0] == pytest.approx(WILD)
+        )
         assert each.withheld == 1
 
 

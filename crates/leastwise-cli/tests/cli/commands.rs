@@ -88,7 +88,9 @@ fn a_resumed_model_takes_its_own_flags_again_and_no_others() {
     let settings = "--by g|--time t|--weight w|--lags x:1|--delay 2|--min-rows 3|--batch-size 2|\
                     --forgetting 0.5|--half-life 3|--window 9|--ridge 2|--prior -1|\
                     --lasting-ridge|--no-intercept|--no-guard";
-    assert_eq!(settings.split('|').count() + ["y", "x"].len(), leastwise::Spec::SETTINGS.len());
+    let is_fixed = |setting: &&leastwise::Setting| setting.change == leastwise::Change::Fixed;
+    let fixed = leastwise::Spec::SETTINGS.iter().filter(is_fixed).count();
+    assert_eq!(settings.split('|').count() + ["y", "x"].len(), fixed);
     for flags in settings.split('|') {
         let name = flags.split(' ').next().unwrap();
         let start = format!("fit - -y y -x x{}", if name == "--ridge" { "" } else { " --ridge 1" });
@@ -192,7 +194,9 @@ fn models_saved_by_the_library_open() {
         .unwrap()
         .save(shell.path("single.lw"))
         .unwrap();
-    assert_eq!(shell.pipe("u\n10\n", "predict single.lw - -x u").out, "u,y_pred\n10,21.0\n");
+    let predict = |flag| shell.pipe("u\n2\n10\n", &format!("predict single.lw - -x u{flag}")).out;
+    assert_eq!(predict(""), "u,y_pred\n2,5.0\n10,\n");
+    assert_eq!(predict(" --no-withhold"), "u,y_pred\n2,5.0\n10,21.0\n");
     assert_eq!(shell.pipe("u\n10\n", "predict single.lw -").status, 2);
     let mut model = Rls::new(&Settings::new(0)).unwrap();
     model

@@ -64,7 +64,8 @@ fn every_form_gives_the_same_numbers() {
     let latin = CLEAN.bytes().map(|byte| if byte == b'e' { 0xe9 } else { byte }).collect();
     let others = [wide(u16::to_le_bytes), wide(u16::to_be_bytes), gzip.finish().unwrap(), latin];
     let expected = shell.pipe(CLEAN, FILTER).out;
-    assert_close(&column(&expected, "y_pred")[..3], &[f64::NAN, f64::NAN, -1196.5]);
+    let all_given = shell.pipe(CLEAN, &format!("{FILTER} --no-withhold")).out;
+    assert_close(&column(&all_given, "y_pred")[..3], &[f64::NAN, f64::NAN, -1196.5]);
     for variant in texts.map(String::into_bytes).into_iter().chain(others) {
         let outcome = shell.pipe(&variant, FILTER);
         assert_eq!(outcome.out, expected, "{}\n{}", String::from_utf8_lossy(&variant), outcome.err);
