@@ -8,6 +8,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_info, threadpool_limits
 
+import everyday
 import from_python
 import from_rust
 import memories
@@ -18,8 +19,9 @@ import tables
 from timing import Row, pin, print_table
 
 SIZES = (4, 6, 8, 11, 16, 23, 32, 50, 64, 100, 128, 256, 500, 1024)
-TABLES = """rust python sizes costs round-sizes peers saving groups frames scaling command report
-threads dask memory memory-features"""
+TABLES = """series betas panels untidy statistics slowdowns
+rust python sizes costs round-sizes peers saving groups frames scaling command threads
+dask memory memory-features report"""
 
 
 def processor() -> str:
@@ -49,6 +51,18 @@ def main() -> None:
 
     in_brackets = "in nanoseconds a row (the alternative's time over ours)"
     known = {
+        "series": (
+            f"One series with `coef` and `r2` beside screamer, {in_brackets}",
+            everyday.series(rounds),
+        ),
+        "betas": (f"A rolling beta, {in_brackets}", everyday.betas(rounds)),
+        "panels": (
+            f"A panel with `coef`, `t` and `r2` beside polars-ds, {in_brackets}",
+            everyday.panel_statistics(rounds),
+        ),
+        "untidy": ("The same on other panels", everyday.untidy_panels(rounds)),
+        "statistics": ("Time with a statistic, over that of `coef`", everyday.statistics(rounds)),
+        "slowdowns": ("Time over that of the plain job", everyday.slowdowns(rounds)),
         "rust": (
             "From Rust, in nanoseconds a row",
             each(partial(from_rust.against_baselines, ours), args.sizes),

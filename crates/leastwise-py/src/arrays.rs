@@ -5,6 +5,7 @@ use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
+use pyo3::types::PySlice;
 
 use crate::value_error;
 
@@ -27,6 +28,28 @@ pub fn matrix<'a, T: Number>(array: &'a PyReadonlyArray2<'_, T>) -> PyResult<Mat
 pub fn blank<T: Number>(py: Python<'_>, length: usize) -> PyResult<Bound<'_, PyArray1<T>>> {
     // NumPy's own function raises MemoryError where the constructors would panic.
     Ok(py.import("numpy")?.call_method1("empty", (length, numpy::dtype::<T>(py)))?.cast_into()?)
+}
+
+/// As [`blank`], for several results.
+///
+/// Touching new memory a small page at a time can take longer than working the results out, and NumPy
+/// asks for huge pages only for large arrays. So results that are large only together share one.
+pub fn blanks<'py, T: Number>(
+    py: Python<'py>,
+    lengths: &[usize],
+) -> PyResult<Vec<Bound<'py, PyArray1<T>>>> {
+    let huge = (4 << 20) / size_of::<T>();
+    let shared_length: usize = lengths.iter().filter(|&&length| length < huge).sum();
+    let shared = (shared_length >= huge).then(|| blank::<T>(py, shared_length)).transpose()?;
+    let mut end = 0;
+    let array = |&length: &usize| match &shared {
+        Some(shared) if length < huge => {
+            end += length as isize;
+            Ok(shared.get_item(PySlice::new(py, end - length as isize, end, 1))?.cast_into()?)
+        }
+        _ => blank(py, length),
+    };
+    lengths.iter().map(array).collect()
 }
 
 /// Raises `MemoryError` unless there is room for a result with these axes. The library would abort

@@ -8,7 +8,7 @@ use numpy::PyReadonlyArray2;
 use numpy::prelude::*;
 use pyo3::prelude::*;
 
-use crate::arrays::{Data, Number, blank, check_room, matrix};
+use crate::arrays::{Data, Number, blank, blanks, check_room, matrix};
 use crate::table::interrupted;
 use crate::value_error;
 
@@ -117,10 +117,8 @@ pub fn filter<'py, T: Number>(
     let widths: Vec<usize> =
         [shape.outputs; 2].into_iter().chain(stats.iter().map(|stat| stat.width(shape))).collect();
     check_room::<T>(&[data.len(), widths.iter().sum()])?;
-    let arrays = widths
-        .iter()
-        .map(|width| blank::<T>(py, data.len().saturating_mul(*width)))
-        .collect::<PyResult<Vec<_>>>()?;
+    let lengths: Vec<_> = widths.iter().map(|width| data.len().saturating_mul(*width)).collect();
+    let arrays = blanks::<T>(py, &lengths)?;
     let mut borrows: Vec<_> = arrays.iter().map(|array| array.readwrite()).collect();
     let mut lists =
         borrows.iter_mut().map(|array| array.as_slice_mut()).collect::<Result<Vec<_>, _>>()?;

@@ -8,7 +8,7 @@ use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::arrays::{blank, check_room};
+use crate::arrays::{blanks, check_room};
 use crate::spec::{self, Written};
 use crate::table::{Frame, long_call};
 use crate::{file_error, settings, value_error};
@@ -100,8 +100,7 @@ impl Groups {
             }
             check_room::<f64>(&[names.len(), table.rows()])?;
             let mut withheld = 0;
-            let arrays =
-                names.iter().map(|_| blank(py, table.rows())).collect::<PyResult<Vec<_>>>()?;
+            let arrays = blanks(py, &vec![table.rows(); names.len()])?;
             let mut borrows: Vec<_> = arrays.iter().map(|array| array.readwrite()).collect();
             let out =
                 borrows.iter_mut().map(|array| array.as_slice_mut()).collect::<Result<_, _>>()?;

@@ -110,7 +110,7 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
     }
 
     /// What the fit knows of an output, to judge its predictions by.
-    #[inline]
+    #[inline(always)]
     pub fn baseline(&self, output: usize) -> Baseline {
         let factor = self.factor();
         let shape = self.config.shape;
@@ -125,7 +125,7 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
             squared_fades: sums.squared_fades,
             ridge: if self.always_predicts { sums.ridge } else { 0.0 },
             unit: sums.unit,
-            rank: self.undetermined().filter(|is| !is).count() as u32,
+            rank: factor.pivots.iter().filter(|pivot| !{ pivot.value }.is_zero()).count() as u32,
             means: shape.intercept.into(),
         }
     }

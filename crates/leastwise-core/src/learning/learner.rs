@@ -1,6 +1,6 @@
 //! Learning one row of data: fade, the guard's check if it is due, the update, and the rank check.
 
-use num_traits::{Float, Zero};
+use num_traits::Float;
 
 use super::constant::Constant;
 use super::guard::Guard;
@@ -90,9 +90,10 @@ impl<T: Scalar> Learner<'_, T> {
         if let Some(out) = out {
             out.record(batch, index, row, in_span || self.always_predicts);
         }
-        let scale = T::Real::narrow(Float::sqrt(row.weight().widen() / unit));
+        let has_residuals = is_learned && row.leverage.is_finite();
         for (output, residual) in residuals.iter_mut().enumerate() {
-            *residual = row.error(output).times(scale);
+            *residual =
+                row.error(output).times(T::Real::narrow(Float::sqrt(row.weight().widen() / unit)));
         }
         let leverage = row.leverage.widen() * unit / growth;
         if is_learned {
@@ -105,7 +106,7 @@ impl<T: Scalar> Learner<'_, T> {
             }
             updater.check_rank_if_due(batch, index);
         }
-        Learned { has_residuals: !scale.is_zero(), leverage }
+        Learned { has_residuals, leverage }
     }
 
     /// Restores what a lasting ridge has lost by fading.

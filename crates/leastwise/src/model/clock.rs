@@ -155,11 +155,12 @@ impl Clock {
     }
 
     /// Moves on to the step that begins at row `first` of a call's `rows`.
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self, stepping: Stepping<'_>, first: usize, rows: usize) -> Step {
         let (end, time) = match stepping {
             Stepping::Whole => {
                 self.lacking = 0;
+                self.batch_size = if rows == 1 { 1 } else { self.batch_size };
                 (rows, Time::of(self.now.rounded + 1.0))
             }
             Stepping::Batches(size) => {

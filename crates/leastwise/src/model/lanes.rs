@@ -18,8 +18,6 @@ pub(super) struct Lanes<T: Scalar> {
     /// The engine at the start of each. A window needs none, since its rows make the start.
     pub starts: Vec<HeapEngine<T>>,
     window: WindowLists,
-    /// For [`Predictors::Latest`] where leverages are wanted: 0, 1, 2, …
-    counting: Vec<u32>,
     predictions: Vec<f64>,
     memory: Vec<Chunk>,
 }
@@ -30,7 +28,6 @@ impl<T: Scalar> Default for Lanes<T> {
             segments: Vec::new(),
             starts: Vec::new(),
             window: WindowLists::default(),
-            counting: Vec::new(),
             predictions: Vec::new(),
             memory: Vec::new(),
         }
@@ -66,11 +63,7 @@ impl<T: Scalar> Lanes<T> {
         let x = schedule.given.x();
         let predicted = match schedule.predictors {
             Predictors::Opening => Predicted::Nothing,
-            Predictors::Latest if !records.needs.leverages => Predicted::Learned,
-            Predictors::Latest => {
-                self.counting.extend(self.counting.len() as u32..given as u32);
-                Predicted::Others { x, fits: &self.counting[..given] }
-            }
+            Predictors::Latest => Predicted::Learned,
             Predictors::Steps(fits) | Predictors::Matured(fits) => Predicted::Others { x, fits },
         };
         let mut replay = Replay {
@@ -101,10 +94,9 @@ impl<T: Scalar> Lanes<T> {
             std::array::from_fn(|lane| self.segments.get(lane).map_or(0, |segment| segment.start));
         grow(&mut self.memory, replay_chunks(config.shape, replay.layout), Chunk::ZERO);
         grow(&mut self.predictions, given * outputs, 0.0);
-        grow(&mut records.leverages, given, 0.0);
         let replayed = Replayed {
             predictions: &mut self.predictions,
-            leverages: &mut records.leverages,
+            leverages: if records.needs.leverages { &mut records.leverages } else { &mut [] },
             records: &mut records.values,
         };
         engine.replay(&replay, starts, &mut self.segments, replayed, &mut self.memory, scratch);
@@ -163,13 +155,7 @@ impl WindowLists {
         let clock = &schedule.clock;
         let inside = queue.inside();
         let learned = inside.end..inside.end + schedule.learned.len();
-        let mut oldest = inside.start;
-        self.oldest.clear();
-        self.oldest.push(0);
-        self.oldest.extend(learned.clone().map(|row| {
-            oldest = queue.oldest_at(oldest, queue.stamp(row));
-            (oldest - inside.start) as u32
-        }));
+        queue.list_oldest(schedule.learned.len(), &mut self.oldest);
         self.ridge_fades.clear();
         self.ridge_fades.extend(segments.iter().map(|segment| {
             let first = queue.stamp(inside.start + self.oldest[segment.start] as usize);

@@ -69,13 +69,32 @@ impl<T: Scalar> Model<T> {
         &mut self,
         rows: &Batch<'_, T>,
         stepping: Stepping<'_>,
-        results: Option<Results<'_, '_, T>>,
+        mut results: Option<Results<'_, '_, T>>,
         space: &mut Workspace<T>,
     ) -> Result<(), Error> {
-        if let Some(queue) = self.queue.as_mut().filter(|queue| queue.delay.is_some()) {
-            queue.hold(&rows.check(self.engine.config().backend)?, stepping, &mut space.matured);
+        if let (1, Some(Results { out, stats: [], withholds, .. })) = (rows.len(), &mut results)
+            && self.learn_single(
+                &rows.check(self.config().backend)?,
+                stepping,
+                out,
+                *withholds,
+                space,
+            )
+        {
+            return Ok(());
         }
-        self.take(rows, stepping, results, space)
+        let Some(queue) = &mut self.queue else { return self.take(rows, stepping, results, space) };
+        let rows = &rows.check(self.engine.config().backend)?;
+        let borrows_lists = queue.is_outgrown_by(rows.len());
+        if borrows_lists {
+            queue.trade_lists(&mut space.queue);
+        }
+        queue.hold(rows, stepping, &mut space.matured);
+        let taken = self.take(rows, stepping, results, space);
+        if let Some(queue) = self.queue.as_mut().filter(|_| borrows_lists) {
+            queue.trade_lists(&mut space.queue);
+        }
+        taken
     }
 
     /// Predicts rows without learning them, while time moves on and the rows that a delay holds

@@ -23,6 +23,7 @@ mod queue;
 mod route;
 mod saved;
 mod schedule;
+mod single;
 mod state;
 mod time;
 mod timeline;

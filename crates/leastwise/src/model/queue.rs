@@ -54,6 +54,20 @@ pub(super) struct Delay {
     pub arrivals: Clock,
 }
 
+/// Lists that a queue can borrow for a long call, so that its own stay as short as its window.
+pub(super) struct SpareLists<T: Scalar> {
+    values: Vec<T>,
+    weights: Vec<T::Real>,
+    steps: Vec<u64>,
+    times: Vec<Time>,
+}
+
+impl<T: Scalar> Default for SpareLists<T> {
+    fn default() -> Self {
+        Self { values: Vec::new(), weights: Vec::new(), steps: Vec::new(), times: Vec::new() }
+    }
+}
+
 impl<T: Scalar> Queue<T> {
     /// `None` if the model keeps no rows.
     pub fn new(config: &Config, delay: Option<Window>) -> Result<Option<Self>, Error> {
@@ -83,6 +97,23 @@ impl<T: Scalar> Queue<T> {
             self.steps.reserve_exact(more);
             self.times.reserve_exact(more);
         }
+    }
+
+    /// Whether so many more rows would make the lists grow by more than the rows that they hold.
+    pub(super) fn is_outgrown_by(&self, rows: usize) -> bool {
+        rows > 2 * self.usual_rows() + 16 && self.steps.len() + rows > self.steps.capacity()
+    }
+
+    /// Moves the rows to the spare lists, and leaves its own as the spare ones.
+    pub(super) fn trade_lists(&mut self, spare: &mut SpareLists<T>) {
+        fn trade<V: Copy>(own: &mut Vec<V>, spare: &mut Vec<V>) {
+            spare.clone_from(own);
+            std::mem::swap(own, spare);
+        }
+        trade(&mut self.values, &mut spare.values);
+        trade(&mut self.weights, &mut spare.weights);
+        trade(&mut self.steps, &mut spare.steps);
+        trade(&mut self.times, &mut spare.times);
     }
 
     /// How many rows may leave a window of so many before its fit is rebuilt in any case.
@@ -118,10 +149,40 @@ impl<T: Scalar> Queue<T> {
         self.window.map_or(first, |window| self.first_within(window, first, now))
     }
 
-    #[inline]
+    /// Lists the oldest row in the window now, and after each of the next `rows`, counted from the
+    /// first of them.
+    pub(super) fn list_oldest(&self, rows: usize, list: &mut Vec<u32>) {
+        let Position { oldest: first, learned, .. } = self.position;
+        let mut oldest = first;
+        list.clear();
+        list.push(0);
+        list.extend((learned..learned + rows).map(|row| {
+            if let Some(Window::Steps(length)) = self.window {
+                while self.steps[oldest].saturating_add(length) <= self.steps[row] {
+                    oldest += 1;
+                }
+            } else {
+                oldest = self.oldest_at(oldest, self.stamp(row));
+            }
+            (oldest - first) as u32
+        }));
+    }
+
+    /// The first row from `row` on that is less than `length` before `now`. That is usually one of
+    /// the next few, but may be thousands on, so the search strides ever further.
+    #[inline(always)]
     fn first_within(&self, length: Window, mut row: usize, now: Stamp) -> usize {
-        while row < self.steps.len() && now.is_past(self.stamp(row), length) {
+        let is_past = |row: usize| row < self.steps.len() && now.is_past(self.stamp(row), length);
+        while is_past(row) {
             row += 1;
+            let mut stride = 1;
+            while is_past(row + stride - 1) {
+                row += stride;
+                stride *= 2;
+            }
+            if stride == 1 {
+                break;
+            }
         }
         row
     }
@@ -185,7 +246,7 @@ impl<T: Scalar> Queue<T> {
         }
     }
 
-    /// Makes checked rows wait, and sets `matured` to how many waiting rows are known to each.
+    /// If there is a delay, makes checked rows wait, and sets `matured` to how many waiting rows are known to each.
     pub(super) fn hold(
         &mut self,
         rows: &Batch<'_, T>,

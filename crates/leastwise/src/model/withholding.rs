@@ -154,15 +154,23 @@ impl<T: Scalar> Suspects<T> {
     /// Keeps what [`Suspects::judge_run`] needs of the engine as it is before the run.
     #[inline]
     pub fn before_run(&mut self, schedule: &Schedule<'_, T>, engine: &HeapEngine<T>) {
-        self.baselines.clear();
         if schedule.is_single_row() {
-            let outputs = 0..engine.config().shape.outputs;
-            self.baselines.extend(outputs.map(|output| engine.baseline(output)));
+            self.keep_baselines(engine);
         } else if let Some(scout) = &mut self.scout {
             scout.clone_from(engine);
         } else {
             self.scout = Some(engine.clone());
         }
+    }
+
+    /// Notes what an engine knows of each output, before it learns a row.
+    #[inline]
+    pub fn keep_baselines(&mut self, engine: &HeapEngine<T>) -> &[Baseline] {
+        self.baselines.resize(engine.config().shape.outputs, bytemuck::Zeroable::zeroed());
+        for (output, baseline) in self.baselines.iter_mut().enumerate() {
+            *baseline = engine.baseline(output);
+        }
+        &self.baselines
     }
 
     /// Widens the screens by the rows that a run has learned, and finds the suspects among the

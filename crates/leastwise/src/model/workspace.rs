@@ -3,6 +3,7 @@
 use leastwise_core::{Chunk, Scalar, Shape, scratch_chunks};
 
 use super::lanes::Lanes;
+use super::queue::SpareLists;
 use super::schedule::StepLists;
 use super::withholding::{Suspects, Withheld};
 use crate::stats::Records;
@@ -13,6 +14,7 @@ pub(crate) struct Workspace<T: Scalar> {
     pub(super) steps: StepLists,
     /// Under a delay, how many of the waiting rows are known to each row of the call.
     pub(super) matured: Vec<u32>,
+    pub(super) queue: SpareLists<T>,
     pub(super) lanes: Lanes<T>,
     pub(super) records: Records<T>,
     pub(super) suspects: Suspects<T>,
@@ -43,6 +45,7 @@ impl<T: Scalar> Workspace<T> {
             scratch: vec![Chunk::ZERO; chunks],
             steps: StepLists::default(),
             matured: Vec::new(),
+            queue: SpareLists::default(),
             lanes: Lanes::default(),
             records: Records::default(),
             suspects: Suspects::default(),

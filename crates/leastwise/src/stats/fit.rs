@@ -18,7 +18,7 @@ pub(crate) type HeapEngine<T> = Engine<T, Vec<Chunk>>;
 /// Records, with the settings of the model that they are of.
 pub(crate) struct Fits<'a, T> {
     pub shape: Shape,
-    layout: &'a RecordLayout,
+    layout: RecordLayout,
     records: &'a [f64],
     ridge: &'a [f64],
     prior: &'a [T],
@@ -32,7 +32,13 @@ impl<'a, T: Scalar> Fits<'a, T> {
         records: &'a [f64],
     ) -> Self {
         let shape = engine.config().shape;
-        Self { shape, layout, records, ridge: engine.ridge(), prior: engine.prior() }
+        Self {
+            shape,
+            layout: layout.clone(),
+            records,
+            ridge: engine.ridge(),
+            prior: engine.prior(),
+        }
     }
 
     #[inline(always)]
@@ -107,11 +113,14 @@ impl<T: Scalar> Fit<'_, T> {
     /// Copies each term's coefficient for each output.
     #[inline(always)]
     pub fn copy_coefficients(&self, to: &mut [T]) {
-        let start = self.fits.layout.coefficients.start;
-        to.iter_mut().enumerate().for_each(|(index, to)| *to = self.number(start, index));
+        let parts = self.record[self.fits.layout.coefficients.clone()]
+            .chunks_exact(1 + usize::from(T::COMPLEX));
+        for (to, parts) in to.iter_mut().zip(parts) {
+            *to = T::from_parts(T::Real::narrow(parts[0]), T::Real::narrow(parts[parts.len() - 1]));
+        }
     }
 
-    /// The same, but 0 if the term is undetermined.
+    /// A coefficient, or 0 if the term is undetermined.
     #[inline(always)]
     pub fn coefficient_or_zero(&self, term: usize, output: usize) -> T {
         let coefficient = self.coefficient(term, output);

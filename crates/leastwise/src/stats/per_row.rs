@@ -159,6 +159,10 @@ impl<T: Scalar> StatColumn<'_, T> {
     fn write(&mut self, stat: Stat) {
         let terms = self.fits.shape.terms();
         match stat {
+            // Short rows are copied faster down their columns.
+            Stat::Coef | Stat::CoefBefore if self.width <= 4 => {
+                self.each_output(|fit, index| fit.coefficient(0, index));
+            }
             Stat::Coef | Stat::CoefBefore => {
                 self.each(|_, fit, values| fit.copy_coefficients(values))
             }

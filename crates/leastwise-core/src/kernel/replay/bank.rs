@@ -92,6 +92,14 @@ pub struct Sums {
     pub weight_left: Lanes,
 }
 
+/// What has come of taking a row through the fits.
+pub struct Outcome<S: Simd> {
+    /// Its x·A⁻¹·xᵀ against the fits as they were.
+    pub leverage: f64x8<S>,
+    /// The lanes not to trust.
+    pub doubtful: mask64x8<S>,
+}
+
 /// The fits, and the row that each is working on.
 pub struct Bank<'a> {
     pub shape: Shape,
@@ -123,7 +131,7 @@ impl<'a> Bank<'a> {
 
     /// Where row `i` of R begins in `upper`.
     #[inline(always)]
-    pub const fn row_start(shape: Shape, i: usize) -> usize {
+    const fn row_start(shape: Shape, i: usize) -> usize {
         i * (2 * (shape.terms() + shape.outputs) - i - 1) / 2
     }
 
@@ -150,6 +158,28 @@ impl<'a> Bank<'a> {
         }
     }
 
+    /// The same, with each list cut to the length that it already has.
+    #[inline(always)]
+    pub fn sized(self, terms: usize, outputs: usize) -> Self {
+        let square = Shape { features: terms, outputs, intercept: false };
+        Self {
+            pivots: &mut self.pivots[..terms],
+            upper: &mut self.upper[..Self::row_start(square, terms)],
+            squares: &mut self.squares[..outputs],
+            row: &mut self.row[..terms + outputs],
+            predictions: &mut self.predictions[..outputs],
+            ..self
+        }
+    }
+
+    /// Row `i` of R, from just right of the diagonal.
+    #[inline(always)]
+    pub fn upper_row(&self, i: usize) -> &[Lanes] {
+        let square =
+            Shape { features: self.pivots.len(), outputs: self.squares.len(), intercept: false };
+        &self.upper[Self::row_start(square, i)..][..self.row.len() - i - 1]
+    }
+
     /// Gives one fit's term `i` its pivot, which may be 0, and its row of R.
     pub fn set_term(&mut self, lane: usize, i: usize, pivot: f64, row: impl Iterator<Item = f64>) {
         self.pivots[i].value.0[lane] = pivot.max(EMPTY);
@@ -165,9 +195,9 @@ impl<'a> Bank<'a> {
         self.has_undetermined = true;
     }
 
-    /// Predicts the row, and learns nothing. Returns its leverage, and the lanes not to trust.
+    /// Predicts the row, and learns nothing.
     #[inline(always)]
-    pub fn predict<S: Simd>(&mut self, simd: S) -> (f64x8<S>, mask64x8<S>) {
+    pub fn predict<S: Simd>(&mut self, simd: S) -> Outcome<S> {
         let zero = f64x8::splat(simd, 0.0);
         let mut leverage = zero;
         let mut doubtful = mask64x8::splat(simd, false);
@@ -191,12 +221,18 @@ impl<'a> Bank<'a> {
         for (prediction, error) in self.predictions.iter_mut().zip(&self.row[terms..]) {
             prediction.set(zero - error.get(simd));
         }
-        (leverage, doubtful)
+        Outcome { leverage, doubtful }
     }
 
-    /// Fades the fits, and then predicts and learns the row. Returns the lanes not to trust.
+    /// Fades the fits, and then predicts and learns the row. Its leverage is 0 unless it is wanted.
     #[inline(always)]
-    pub fn learn<S: Simd>(&mut self, simd: S, weight: f64x8<S>, fade: f64x8<S>) -> mask64x8<S> {
+    pub fn learn<S: Simd>(
+        &mut self,
+        simd: S,
+        weight: f64x8<S>,
+        fade: f64x8<S>,
+        wants_leverage: bool,
+    ) -> Outcome<S> {
         let sums = &mut *self.sums;
         let count = weight.simd_gt(0.0).select(f64x8::splat(simd, 1.0), f64x8::splat(simd, 0.0));
         let faded = sums.fades.get(simd) * fade;
@@ -208,7 +244,8 @@ impl<'a> Bank<'a> {
             sums.ridge_fade.set(sums.ridge_fade.get(simd) * fade);
         }
         self.predictions.fill(Lanes::zeroed());
-        is_lost | self.absorb::<S, false>(simd, weight, fade)
+        let outcome = self.absorb::<S, false>(simd, weight, fade, wants_leverage);
+        Outcome { doubtful: outcome.doubtful | is_lost, ..outcome }
     }
 
     /// Takes out the row, which has faded to `fade` of its weight. Returns the lanes not to trust.
@@ -225,7 +262,8 @@ impl<'a> Bank<'a> {
             high_objective.set(high_objective.get(simd).max(objective.get(simd)));
             high_total.set(high_total.get(simd).max(total.get(simd)));
         }
-        let mut doubtful = self.absorb::<S, true>(simd, -weight * fade, f64x8::splat(simd, 1.0));
+        let mut doubtful =
+            self.absorb::<S, true>(simd, -weight * fade, f64x8::splat(simd, 1.0), false).doubtful;
         for output in 0..self.squares.len() {
             let squares = &self.squares[output];
             let rounding = (self.level(simd, output) + squares.total.get(simd)) * ROUNDING_SHARE;
@@ -246,7 +284,7 @@ impl<'a> Bank<'a> {
         if !self.shape.intercept {
             return f64x8::splat(simd, 0.0);
         }
-        let mean = self.upper[self.shape.features + output].get(simd);
+        let mean = self.upper[self.pivots.len() - 1 + output].get(simd);
         self.pivots[0].value.get(simd) * mean * mean
     }
 
@@ -256,7 +294,8 @@ impl<'a> Bank<'a> {
         simd: S,
         weight: f64x8<S>,
         fade: f64x8<S>,
-    ) -> mask64x8<S> {
+        wants_leverage: bool,
+    ) -> Outcome<S> {
         let zero = f64x8::splat(simd, 0.0);
         let one = f64x8::splat(simd, 1.0);
         let terms = self.pivots.len();
@@ -266,6 +305,7 @@ impl<'a> Bank<'a> {
         // The conversion factor so far: the share of its weight that the row has left.
         let mut conversion = one;
         let mut left = weight;
+        let mut leverage = zero;
         for (i, pivot) in self.pivots.iter_mut().enumerate() {
             if i == 0 && !self.shape.intercept {
                 add_squares(
@@ -286,6 +326,9 @@ impl<'a> Bank<'a> {
                 doubtful |= is_out & (conversion * p * p).simd_gt(pivot.noise.get(simd));
                 p = is_out.select(zero, p);
                 old = is_out.select(one, old);
+            }
+            if wants_leverage {
+                leverage = (p / pivot.value.get(simd)).mul_add(p, leverage);
             }
             let weighted = left * p;
             let new = weighted.mul_add(p, old);
@@ -347,7 +390,7 @@ impl<'a> Bank<'a> {
         } else {
             self.sums.weight_left.set(left);
         }
-        doubtful
+        Outcome { leverage, doubtful }
     }
 
     /// Fades the sizes that rounding errors are relative to, as the fits are about to fade.

@@ -43,6 +43,18 @@ impl<'a> Describer<'a> {
         }
     }
 
+    /// As [`Bank::sized`].
+    #[inline(always)]
+    pub fn sized(self, terms: usize) -> Self {
+        Self {
+            solution: &mut self.solution[..terms],
+            reciprocals: &mut self.reciprocals[..terms],
+            energies: &mut self.energies[..terms],
+            inverse: &mut self.inverse[..terms * terms],
+            ..self
+        }
+    }
+
     /// Fills in the record of each fit. `rounding` is the model's level of rounding.
     #[inline(always)]
     pub fn describe<S: Simd>(&mut self, simd: S, bank: &Bank<'_>, rounding: f64) {
@@ -123,11 +135,8 @@ impl<'a> Describer<'a> {
         let terms = bank.pivots.len();
         let outputs = bank.squares.len();
         for output in 0..outputs {
-            let mut upper = &*bank.upper;
             for i in (0..terms).rev() {
-                let row;
-                (upper, row) = upper.split_at(upper.len() - (terms + outputs - i - 1));
-                let (row, targets) = row.split_at(terms - i - 1);
+                let (row, targets) = bank.upper_row(i).split_at(terms - i - 1);
                 let mut value = targets[output].get(simd);
                 // The latest solution comes last, so that the other products need not wait for it.
                 for (r, known) in row.iter().zip(&self.solution[i + 1..]).rev() {
@@ -156,7 +165,7 @@ impl<'a> Describer<'a> {
             let pivot = pivot.value.get(simd);
             let (own, later) = self.energies[i..].split_at_mut(1);
             own[0].set(own[0].get(simd) + pivot);
-            for (energy, r) in later.iter_mut().zip(&bank.upper[Bank::row_start(bank.shape, i)..]) {
+            for (energy, r) in later.iter_mut().zip(bank.upper_row(i)) {
                 energy.set((pivot * r.get(simd)).mul_add(r.get(simd), energy.get(simd)));
             }
         }
@@ -170,7 +179,7 @@ impl<'a> Describer<'a> {
         for (i, pivot) in bank.pivots.iter().enumerate().rev() {
             let reciprocal = f64x8::splat(simd, 1.0) / pivot.value.get(simd);
             self.reciprocals[i].set(pivot.is_undetermined(simd).select(zero, reciprocal));
-            let row = &bank.upper[Bank::row_start(bank.shape, i)..][..terms - i - 1];
+            let row = &bank.upper_row(i)[..terms - i - 1];
             let (own, below) = self.inverse[i * terms..].split_at_mut(terms);
             for (offset, (element, direct)) in own[i + 1..].iter_mut().zip(row).enumerate() {
                 let column = below.chunks_exact(terms).map(|row| &row[i + 1 + offset]);

@@ -22,7 +22,7 @@ use fearless_simd::{f64x8, mask64x8};
 
 pub(crate) use self::bank::Bank;
 pub use self::bank::LANES;
-use self::bank::Lanes;
+use self::bank::{Lanes, Outcome};
 use self::describe::Describer;
 use self::gather::{Positions, Reals, pick, scatter};
 use super::backend::dispatch;
@@ -63,7 +63,7 @@ pub enum Predicted<'a, T> {
     Nothing,
     /// Each row that is learned, from all those before it.
     Learned,
-    /// Other rows, with their leverages.
+    /// Other rows.
     Others {
         /// Their features.
         x: Matrix<'a, T>,
@@ -77,7 +77,7 @@ pub enum Predicted<'a, T> {
 pub struct Replayed<'a> {
     /// For each row that is predicted, a value for each output, or NaN if it lacks a feature.
     pub predictions: &'a mut [f64],
-    /// The leverages of [`Predicted::Others`].
+    /// The leverage of each of those rows, unless this is empty.
     pub leverages: &'a mut [f64],
     /// A record for each fit.
     pub records: &'a mut [f64],
@@ -132,21 +132,25 @@ pub(crate) fn replay<T: Scalar>(
     let mut bank = Bank::new(config.shape, config.decay.forgets(), &mut memory);
     seed(&mut bank);
     let describer = Describer::new(config.shape, job.layout, &mut memory);
-    run(config.backend, Lockstep::new(&job, bank, describer, segments), segments, out);
+    let mut at = Progress::new(&job, segments);
+    run(config.backend, Lockstep { job: &job, bank, describer, at: &mut at, out });
+    for (segment, reached) in segments.iter_mut().zip(at.next) {
+        segment.start = reached - job.first_fit;
+    }
 }
 
+/// The narrowest models spend most of their time on loop counters unless their size is a constant.
 #[inline(never)]
-fn run(
-    backend: Backend,
-    mut lanes: Lockstep<'_>,
-    segments: &mut [Range<usize>],
-    mut out: Replayed<'_>,
-) {
-    let (running, out) = (&mut lanes, &mut out);
-    dispatch!(backend, simd => running.run(simd, out));
-    for (segment, reached) in segments.iter_mut().zip(lanes.next) {
-        segment.start = reached - lanes.job.first_fit;
+fn run(backend: Backend, lanes: Lockstep<'_>) {
+    macro_rules! sizes {
+        ($($terms:literal)*) => {
+            match (lanes.bank.shape.terms(), lanes.bank.shape.outputs) {
+                $(($terms, 1) => dispatch!(backend, simd => lanes.sized($terms, 1).run(simd)),)*
+                (terms, outputs) => dispatch!(backend, simd => lanes.sized(terms, outputs).run(simd)),
+            }
+        };
     }
+    sizes!(2 3 4 5 6 7)
 }
 
 /// The lanes on their way through their segments. A set of lanes has a bit for each.
@@ -154,6 +158,12 @@ struct Lockstep<'a> {
     job: &'a Job<'a>,
     bank: Bank<'a>,
     describer: Describer<'a>,
+    at: &'a mut Progress,
+    out: Replayed<'a>,
+}
+
+/// Where each lane has got to.
+struct Progress {
     /// The lanes that have neither finished nor stopped.
     active: u8,
     /// The row to learn next, and the one at which the segment ends.
@@ -206,24 +216,10 @@ fn fades<S: Simd>(simd: S, growth: Growth<'_>, rows: &Positions, lanes: u8) -> f
     mask64x8::from_bitmask(simd, lanes.into()).select(fades, one)
 }
 
-impl<'a> Lockstep<'a> {
-    fn new(
-        job: &'a Job<'a>,
-        bank: Bank<'a>,
-        describer: Describer<'a>,
-        segments: &[Range<usize>],
-    ) -> Self {
+impl Progress {
+    fn new(job: &Job<'_>, segments: &[Range<usize>]) -> Self {
         let none = [job.first_fit; LANES];
-        let mut lanes = Self {
-            job,
-            bank,
-            describer,
-            active: 0,
-            next: none,
-            end: none,
-            oldest: none,
-            due: none,
-        };
+        let mut lanes = Self { active: 0, next: none, end: none, oldest: none, due: none };
         for (lane, segment) in segments.iter().enumerate() {
             lanes.active |= u8::from(!segment.is_empty()) << lane;
             lanes.next[lane] += segment.start;
@@ -237,21 +233,33 @@ impl<'a> Lockstep<'a> {
         }
         lanes
     }
+}
+
+impl Lockstep<'_> {
+    /// The same, with every list cut to its length, so that the compiler knows them to agree.
+    #[inline(always)]
+    fn sized(self, terms: usize, outputs: usize) -> Self {
+        Self {
+            bank: self.bank.sized(terms, outputs),
+            describer: self.describer.sized(terms),
+            ..self
+        }
+    }
 
     #[inline(always)]
-    fn run<S: Simd>(&mut self, simd: S, out: &mut Replayed<'_>) {
+    fn run<S: Simd>(mut self, simd: S) {
         if self.job.window.is_some() {
             self.fill_windows(simd);
         }
-        while self.active != 0 {
+        while self.at.active != 0 {
             let waiting = self.waiting();
-            if waiting != self.active {
-                self.take_row(simd, self.active & !waiting, out);
+            if waiting != self.at.active {
+                self.take_row(simd, self.at.active & !waiting);
                 continue;
             }
             let mut waiting = waiting;
             while waiting != 0 {
-                self.predict_others(simd, waiting, out);
+                self.predict_others(simd, waiting);
                 waiting = self.waiting();
             }
         }
@@ -262,20 +270,20 @@ impl<'a> Lockstep<'a> {
     fn waiting(&self) -> u8 {
         let Some((_, fits)) = self.job.others else { return 0 };
         let is_due = |lane: usize| {
-            let fit = fits.get(self.due[lane]);
-            fit.is_some_and(|&fit| fit as usize + self.job.first_fit == self.next[lane])
+            let fit = fits.get(self.at.due[lane]);
+            fit.is_some_and(|&fit| fit as usize + self.job.first_fit == self.at.next[lane])
         };
-        self.active & lanes_where(is_due)
+        self.at.active & lanes_where(is_due)
     }
 
     /// Has each lane learn the rows that its window holds at the start of its segment.
     #[inline(always)]
     fn fill_windows<S: Simd>(&mut self, simd: S) {
-        let mut rows = self.oldest;
+        let mut rows = self.at.oldest;
         let mut is_first = true;
         self.bank.is_filling = true;
         loop {
-            let lanes = self.active & lanes_where(|lane| rows[lane] < self.next[lane]);
+            let lanes = self.at.active & lanes_where(|lane| rows[lane] < self.at.next[lane]);
             if lanes == 0 {
                 break;
             }
@@ -283,14 +291,15 @@ impl<'a> Lockstep<'a> {
             let (weight, _) = self.load(simd, &taken, lanes);
             // The ridge has been faded as far as the first row.
             let fade = fades(simd, self.job.growth, &taken, if is_first { 0 } else { lanes });
-            let doubtful = self.bank.learn(simd, weight, fade) & weight.simd_gt(0.0);
-            self.active &= !(doubtful.to_bitmask() as u8);
+            let doubtful =
+                self.bank.learn(simd, weight, fade, false).doubtful & weight.simd_gt(0.0);
+            self.at.active &= !(doubtful.to_bitmask() as u8);
             advance(&mut rows, lanes);
             is_first = false;
         }
         self.bank.is_filling = false;
         let lacking = self.describer.lack_rank(simd, &self.bank, self.job.rounding);
-        self.active &= !(lacking.to_bitmask() as u8);
+        self.at.active &= !(lacking.to_bitmask() as u8);
     }
 
     /// Loads a row to learn into each lane. Returns their weights, which are 0 outside the set or
@@ -312,9 +321,12 @@ impl<'a> Lockstep<'a> {
     #[inline(always)]
     fn load_features<S: Simd>(&mut self, simd: S, x: &Reals<'_>, rows: &Positions) -> mask64x8<S> {
         let terms = &mut self.bank.row[..self.bank.pivots.len()];
-        let (constant, features) = terms.split_at_mut(self.bank.shape.intercept.into());
-        constant.fill(Lanes([1.0; LANES]));
-        let complete = x.gather(simd, rows, features);
+        let complete = if self.bank.shape.intercept {
+            terms[0] = Lanes([1.0; LANES]);
+            x.gather(simd, rows, &mut terms[1..])
+        } else {
+            x.gather(simd, rows, terms)
+        };
         if !complete.all_true() {
             for term in terms {
                 term.set(complete.select(term.get(simd), f64x8::splat(simd, 0.0)));
@@ -325,16 +337,23 @@ impl<'a> Lockstep<'a> {
 
     /// Learns the next row in each lane of the set, slides its window and writes its record.
     #[inline(always)]
-    fn take_row<S: Simd>(&mut self, simd: S, lanes: u8, out: &mut Replayed<'_>) {
+    fn take_row<S: Simd>(&mut self, simd: S, lanes: u8) {
         let job = self.job;
-        let rows = only(&self.next, lanes);
+        let rows = only(&self.at.next, lanes);
         let (weight, has_features) = self.load(simd, &rows, lanes);
         let fade = fades(simd, job.growth, &rows, lanes);
-        let mut stopped = self.bank.learn(simd, weight, fade).to_bitmask() as u8 & lanes;
+        let learned = self.bank.learn(
+            simd,
+            weight,
+            fade,
+            job.predicts_learned && !self.out.leverages.is_empty(),
+        );
+        let mut stopped = learned.doubtful.to_bitmask() as u8 & lanes;
         self.describer.note_residuals(simd, &self.bank);
         if job.predicts_learned {
             self.null_predictions(simd, has_features);
-            scatter(self.bank.predictions, lanes, &rows, job.first_fit, out.predictions);
+            scatter(self.bank.predictions, lanes, &rows, job.first_fit, self.out.predictions);
+            self.write_leverages(learned.leverage, lanes, &rows, job.first_fit);
         }
         if let Some(window) = job.window {
             if self.bank.ridge_fades {
@@ -343,49 +362,62 @@ impl<'a> Lockstep<'a> {
             stopped |= self.slide(simd, window, lanes);
         }
         let lanes = lanes & !stopped;
-        advance(&mut self.next, lanes);
+        advance(&mut self.at.next, lanes);
         if job.layout.width > 0 {
             self.describer.describe(simd, &self.bank, job.rounding);
-            scatter(self.describer.record, lanes, &self.next, job.first_fit, out.records);
+            scatter(self.describer.record, lanes, &self.at.next, job.first_fit, self.out.records);
         }
-        self.active &= !stopped & lanes_where(|lane| self.next[lane] < self.end[lane]);
+        self.at.active &= !stopped & lanes_where(|lane| self.at.next[lane] < self.at.end[lane]);
     }
 
     /// Takes out the rows that leave as each lane learns its next. Returns the lanes not to trust.
     #[inline(always)]
     fn slide<S: Simd>(&mut self, simd: S, window: Departures<'_>, lanes: u8) -> u8 {
         let mut until = [0; LANES];
-        for (until, next) in until.iter_mut().zip(self.next) {
+        for (until, next) in until.iter_mut().zip(self.at.next) {
             let oldest = window.oldest.get(next + 1 - self.job.first_fit);
             *until = oldest.map_or(0, |&oldest| oldest as usize);
         }
         let mut stopped = 0;
         loop {
-            let leaving = lanes & !stopped & lanes_where(|lane| self.oldest[lane] < until[lane]);
+            let leaving = lanes & !stopped & lanes_where(|lane| self.at.oldest[lane] < until[lane]);
             if leaving == 0 {
                 return stopped;
             }
-            let rows = only(&self.oldest, leaving);
+            let rows = only(&self.at.oldest, leaving);
             let (weight, _) = self.load(simd, &rows, leaving);
             let fade = fades(simd, window.growth, &rows, leaving);
             let doubtful = self.bank.downdate(simd, weight, fade) & weight.simd_gt(0.0);
             stopped |= doubtful.to_bitmask() as u8;
-            advance(&mut self.oldest, leaving);
+            advance(&mut self.at.oldest, leaving);
         }
     }
 
     /// Predicts the next of the other rows in each lane of the set.
     #[inline(always)]
-    fn predict_others<S: Simd>(&mut self, simd: S, lanes: u8, out: &mut Replayed<'_>) {
+    fn predict_others<S: Simd>(&mut self, simd: S, lanes: u8) {
         let Some((x, _)) = &self.job.others else { return };
-        let rows = only(&self.due, lanes);
+        let rows = only(&self.at.due, lanes);
         let has_features = self.load_features(simd, x, &rows);
-        let (leverage, doubtful) = self.bank.predict(simd);
+        let Outcome { leverage, doubtful } = self.bank.predict(simd);
         self.null_predictions(simd, has_features);
-        scatter(self.bank.predictions, lanes, &rows, 0, out.predictions);
-        scatter(&[Lanes(*leverage.as_array())], lanes, &rows, 0, out.leverages);
-        self.active &= !(doubtful.to_bitmask() as u8 & lanes);
-        advance(&mut self.due, lanes);
+        scatter(self.bank.predictions, lanes, &rows, 0, self.out.predictions);
+        self.write_leverages(leverage, lanes, &rows, 0);
+        self.at.active &= !(doubtful.to_bitmask() as u8 & lanes);
+        advance(&mut self.at.due, lanes);
+    }
+
+    #[inline(always)]
+    fn write_leverages<S: Simd>(
+        &mut self,
+        leverage: f64x8<S>,
+        lanes: u8,
+        rows: &Positions,
+        first: usize,
+    ) {
+        if !self.out.leverages.is_empty() {
+            scatter(&[Lanes(*leverage.as_array())], lanes, rows, first, self.out.leverages);
+        }
     }
 
     #[inline(always)]

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use foldhash::HashMap;
 use leastwise_core::{Batch, Error, Fault, Matrix, Place, Settings, Window};
 
-use crate::model::{Stamp, Time};
+use crate::model::{Model, Stamp, Time};
 use crate::regression::TableError;
 use crate::regression::groups::store::Slot;
 use crate::regression::plan::Plan;
@@ -147,10 +147,16 @@ impl Call<'_> {
             return Ok(());
         }
         let limit = MAX_WINDOW_VALUES as usize / (shape.features + shape.outputs + 3);
+        let open =
+            |group| (self.slot)(group).and_then(Slot::if_open).map(|open| open.fits.fullest());
+        let held = (0..self.members.firsts.len()).filter_map(open).map(Model::window_rows);
+        if source.rows + held.max().unwrap_or(0) <= limit {
+            return Ok(());
+        }
         let mut counts = vec![0; self.members.firsts.len()];
         (0..source.rows).for_each(|row| counts[self.members.at(row)] += 1);
         for (group, count) in counts.into_iter().enumerate() {
-            let known = (self.slot)(group).and_then(Slot::if_open).map(|open| open.fits.fullest());
+            let known = open(group);
             if count + known.map_or(0, |model| model.window_rows()) > limit {
                 let rows = (0..source.rows).filter(|&row| self.members.at(row) == group);
                 let times: Vec<Time> =

@@ -164,6 +164,15 @@ impl Members {
     ) -> Result<(Self, Vec<Option<usize>>), TableError> {
         let mut members = Self::of(columns, rows)?;
         let mut key = Vec::new();
+        // Each day's rows tend to bring the model's groups in the model's order.
+        let count = members.firsts.len();
+        let is_in_place = |(group, stored): (usize, &StoredKey)| {
+            members.encode(columns, group, &mut key);
+            key == **stored
+        };
+        if count <= groups.len() && groups.keys().take(count).enumerate().all(is_in_place) {
+            return Ok((members, (0..count).map(Some).collect()));
+        }
         let mut all_plain = true;
         let find = |group| {
             members.encode(columns, group, &mut key);
