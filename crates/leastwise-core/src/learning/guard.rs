@@ -181,7 +181,7 @@ impl<'a> Guard<'a> {
             let pivot = updater.factor.view().pivot(i);
             let is_own = || 2.0 * widen(row.innovations[i]).energy(weight * unit) > pivot;
             if row.surged && watch.is_exceeded(pivot / unit) && is_own() {
-                watch.burst_rows = half_life.max(BURST_ROWS[0]).min(BURST_ROWS[1]);
+                watch.burst_rows = half_life.clamp(BURST_ROWS[0], BURST_ROWS[1]);
             }
             if watch.burst_rows >= 1.0 {
                 watch.burst_rows -= 1.0;
