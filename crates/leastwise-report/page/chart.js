@@ -176,8 +176,10 @@ class Chart {
     const { first, last, points } = this.view;
     const place = (gap) => (points.counts[gap] > 1 ? this.middle(gap) : this.x(points.starts[gap]));
     const shown = points.gaps.filter((gap) => gap > first && gap <= last);
-    const lines = shown.map((gap) => `M${Math.round(place(gap))},${MARGIN.top}V${this.floor}`);
-    return [...new Set(lines)].join("");
+    const places = [...new Set(shown.map((gap) => Math.round(place(gap))))];
+    // Many lines would hide the data, so they shrink to ticks.
+    const top = places.length > this.inner / 40 ? this.floor - 5 : MARGIN.top;
+    return places.map((x) => `M${x},${this.floor}V${top}`).join("");
   }
 
   // Marks a point and gives its values, or with null does neither.
