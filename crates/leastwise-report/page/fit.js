@@ -59,9 +59,11 @@ function coefficientChart(title, [line, stderr, state]) {
     const isSure = (point) => stderr.high[point] <= 4 * usual;
     const isSet = (point) =>
       isSure(point) || 10 * stderr.high[point] < Math.abs(line.low[point] - line.low[view.last]);
+    // Without standard errors, such a fit is known only by coming early.
+    const isLate = (point) => view.points.starts[point] >= 5 * RUN.terms.length;
     return [
       { line: band, style: "line band", name: "± 2 standard errors", scales: isSure },
-      { line, style: "line", scales: usual > 0 ? isSet : null },
+      { line, style: "line", scales: usual > 0 ? isSet : isLate },
     ];
   };
   const shades = [
