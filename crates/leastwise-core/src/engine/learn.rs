@@ -19,12 +19,15 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
         out: Option<Outputs<'_, T>>,
         scratch: &mut [Chunk],
     ) {
-        let checked = self.check_and_learn(batch, growth, out, scratch);
+        let checked = self.check_and_learn(batch, growth, out, &mut [], scratch);
         debug_assert!(checked.is_ok());
     }
 
     /// As [`Engine::learn`], for rows that may be [unchecked](Batch::unchecked). It checks each
     /// block as it comes to it, so that a long input is fetched from memory once and not twice.
+    ///
+    /// If there is an `out`, `leverages` may receive each row's x·A⁻¹·xᴴ for the fit that predicts
+    /// it. Otherwise it is empty.
     ///
     /// # Errors
     /// As [`Batch::new`]. The rows before the bad one's block have then been learned.
@@ -34,6 +37,7 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
         batch: &Batch<'_, T>,
         growth: Growth<'_>,
         mut out: Option<Outputs<'_, T>>,
+        leverages: &mut [f64],
         scratch: &mut [Chunk],
     ) -> Result<(), Error> {
         let Config { shape, backend, .. } = self.config;
@@ -57,14 +61,19 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
             let rows = batch.slice(first..end).check(backend);
             let rows = rows.map_err(|error| error.after_rows(first))?;
             let mut out = out.as_mut().map(|out| out.slice(first..end, shape.outputs));
+            let leverages = leverages.get_mut(first..end).unwrap_or_default();
             let blocks = blocks.as_mut().filter(|_| length >= fewest_rows(shape));
             let is_learned = blocks.is_some_and(|blocks| {
                 let ahead = batch.slice(end..batch.len().min(end + block::capacity::<T>()));
                 let out = out.as_mut().map(|out| out.slice(0..length, shape.outputs));
-                blocks.learn(&mut learner, &rows, &ahead, out)
+                blocks.learn(&mut learner, &rows, &ahead, out, leverages)
             });
             for index in if is_learned { 0..0 } else { 0..length } {
-                learner.learn_row(&rows, index, growth.at(first + index), &mut out, &mut []);
+                let growth = growth.at(first + index);
+                let learned = learner.learn_row(&rows, index, growth, &mut out, &mut []);
+                if let Some(leverage) = leverages.get_mut(index) {
+                    *leverage = learned.leverage;
+                }
                 if stepwise {
                     learner.top_up_ridge();
                 }

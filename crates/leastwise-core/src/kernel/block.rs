@@ -8,7 +8,7 @@
 //!     pivot step: eliminate column i from the later columns in the lanes; update dᵢ and row i of R
 //!     if i closes a panel: apply its pivots to the later panels, in tiles
 //! add the squares of what is left of the targets to the residual sums
-//! write out the predictions and the movement that are wanted
+//! write out the predictions, leverages and movement that are wanted
 //! ```
 //!
 //! A wide model's terms are cut into *panels* one vector wide, of which one is in the lanes at a
@@ -46,6 +46,8 @@ pub struct Block<'a, T: Scalar> {
     pub steepest: T::Real,
     /// Receives the predictions, row by row.
     pub predictions: Option<&'a mut [T]>,
+    /// Receives each row's x·A⁻¹·xᴴ against the factor as that row meets it. It needs `predictions`.
+    pub leverages: Option<&'a mut [T::Real]>,
     pub movement: Option<Movement<'a, T>>,
     /// The features and targets of the rows that come next.
     pub ahead: [Matrix<'a, T>; 2],
@@ -122,6 +124,9 @@ fn attempt<T: Scalar, S: Simd>(
         }
         ahead.next_part();
         least_keep = least_keep.min(step.apply(simd, factor, work, block.steepest)?);
+        if block.leverages.is_some() && !factor.view().is_undetermined(i) {
+            add_leverages(simd, step, work);
+        }
         // The intercept has just taken the targets' means out.
         if i == 0 && shape.intercept {
             add_squares(simd, depth, factor, work, |squares| &mut squares.total);
@@ -204,6 +209,9 @@ fn load<T: Scalar, S: Simd>(
     if block.predictions.is_some() {
         work.predictions.as_flattened_mut().clear();
     }
+    if block.leverages.is_some() {
+        work.leverages.clear();
+    }
     total.sum()
 }
 
@@ -237,6 +245,17 @@ fn apply_panel<T: Scalar, S: Simd>(
     tile::apply(simd, &mut panel, &mut work.strips[later], form);
 }
 
+/// Adds |p|²/d for the pivot that has just been applied, whose rotations hold p/d.
+#[inline(always)]
+fn add_leverages<T: Scalar, S: Simd>(simd: S, step: PivotStep, work: &mut Workspace<'_, T>) {
+    let pairs = work.columns[step.slot].iter().zip(&work.rotations.0[1]);
+    for (leverage, (p, scaled)) in work.leverages.iter_mut().zip(pairs).take(step.plan.depth) {
+        let sum = Pack::<T, S>::real(Pack::load(simd, leverage).re);
+        let sum = sum.plus_product(Pack::load(simd, p).conjugate(), Pack::load(simd, scaled));
+        Pack::<T::Real, S>::real(sum.re).store(leverage);
+    }
+}
+
 /// Adds the weighted squares of what is left of each target to one of its sums.
 #[inline(always)]
 fn add_squares<T: Scalar, S: Simd>(
@@ -264,6 +283,10 @@ fn write_results<T: Scalar, S: Simd>(
     if let Some(values) = block.predictions.as_deref_mut() {
         let (columns, spare) = (&*work.predictions, work.rotations.as_spare());
         outlined!(simd, gather::scatter(simd, depth, columns, spare, values));
+    }
+    if let Some(values) = block.leverages.as_deref_mut() {
+        let (column, spare) = (core::slice::from_ref(work.leverages), work.rotations.as_spare());
+        outlined!(simd, gather::scatter(simd, depth, column, spare, values));
     }
     let Some(movement) = &mut block.movement else { return };
     let (weights, layout) = (&Matrix::column(movement.weights), Layout { depth, by_lane: true });

@@ -48,6 +48,8 @@ pub(super) struct Workspace<'a, T: Scalar> {
     pub predictions: &'a mut [BlockColumn<T>],
     /// The weights that the rows have left.
     pub weights: &'a mut BlockColumn<T::Real>,
+    /// Each row's Σ|p|²/d so far, if it is wanted.
+    pub leverages: &'a mut BlockColumn<T::Real>,
     /// The current pivot's. Between pivots it is spare.
     pub rotations: &'a mut Rotations<T>,
     /// For each pivot of the current panel, its rotations in the form that tiles need.
@@ -64,7 +66,7 @@ impl<'a, T: Scalar> Workspace<'a, T> {
     pub const fn chunks(shape: Shape) -> usize {
         let Panels { width, terms } = Panels::new::<T>(shape, false);
         chunks_for::<BlockColumn<T>>(width + shape.terms() + terms + 2 * shape.outputs + 2)
-            + chunks_for::<BlockColumn<T::Real>>(1 + width)
+            + chunks_for::<BlockColumn<T::Real>>(2 + width)
             + chunks_for::<Vector<T>>(shape.vectors::<T>())
     }
 
@@ -75,6 +77,7 @@ impl<'a, T: Scalar> Workspace<'a, T> {
             sums: take_mut(memory, shape.vectors::<T>() * Vector::<T>::LANES),
             predictions: take_mut(memory, shape.outputs),
             weights: &mut take_mut(memory, 1)[0],
+            leverages: &mut take_mut(memory, 1)[0],
             rotations: &mut take_mut(memory, 1)[0],
             steps: take_mut(memory, panels.width),
             keeps: take_mut(memory, panels.width),

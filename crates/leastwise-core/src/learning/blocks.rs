@@ -37,6 +37,7 @@ pub(crate) struct BlockScratch<'a, T: Scalar> {
     weights: &'a mut [T::Real],
     /// Each row's weight times its growth.
     faded: &'a mut [T::Real],
+    leverages: &'a mut [T::Real],
     energies: &'a mut [T::Real],
     gradients: &'a mut [T],
     workspace: &'a mut [Chunk],
@@ -54,7 +55,7 @@ struct Rise {
 impl<'a, T: Scalar> BlockScratch<'a, T> {
     pub const fn chunks(shape: Shape) -> usize {
         chunks_for::<Rise>(block::capacity::<T>())
-            + chunks_for::<T::Real>(3 * block::capacity::<T>())
+            + chunks_for::<T::Real>(4 * block::capacity::<T>())
             + chunks_for::<T::Real>(shape.terms())
             + chunks_for::<T>(shape.terms() * shape.outputs)
             + block::workspace_chunks::<T>(shape)
@@ -70,6 +71,7 @@ impl<'a, T: Scalar> BlockScratch<'a, T> {
             growths: take_mut(&mut memory, block::capacity::<T>()),
             weights: take_mut(&mut memory, block::capacity::<T>()),
             faded: take_mut(&mut memory, block::capacity::<T>()),
+            leverages: take_mut(&mut memory, block::capacity::<T>()),
             energies: take_mut(&mut memory, shape.terms()),
             gradients: take_mut(&mut memory, shape.terms() * shape.outputs),
             workspace: memory,
@@ -119,13 +121,14 @@ impl<'a, T: Scalar> BlockScratch<'a, T> {
     }
 
     /// Learns a block of the length just planned, unless its rows must go one at a time. The rows
-    /// `ahead` are fetched meanwhile.
+    /// `ahead` are fetched meanwhile. `leverages` is empty unless they are wanted.
     pub fn learn(
         &mut self,
         learner: &mut Learner<'_, T>,
         batch: &Batch<'_, T>,
         ahead: &Batch<'_, T>,
         mut out: Option<Outputs<'_, T>>,
+        leverages: &mut [f64],
     ) -> bool {
         let rows = batch.len();
         if learner.updater.sums.unit * self.ramp[rows - 1].growth > 2.0 {
@@ -147,6 +150,7 @@ impl<'a, T: Scalar> BlockScratch<'a, T> {
             compensated: updater.sums.needs_compensation::<T::Real>(),
             steepest: T::Real::narrow(guard.steepest_block()),
             predictions: out.as_mut().map(|out| &mut *out.predictions),
+            leverages: (!leverages.is_empty()).then_some(&mut self.leverages[..rows]),
             movement: guard.schedule.watching.then_some(movement),
             ahead: [ahead.x, ahead.y],
         };
@@ -171,6 +175,12 @@ impl<'a, T: Scalar> BlockScratch<'a, T> {
             }
         }
         let (sums, ramp) = (&mut *updater.sums, &self.ramp[..rows]);
+        // A row is predicted before the step that it opens has faded the fit.
+        let growths = [1.0].into_iter().chain(ramp.iter().map(|rise| rise.growth));
+        for ((leverage, stored), growth) in leverages.iter_mut().zip(&*self.leverages).zip(growths)
+        {
+            *leverage = stored.widen() * sums.unit * growth;
+        }
         sums.weights += total_weight.widen();
         let learned = count_block(sums, ramp, (!is_plain).then_some(&weights[..rows]));
         guard.schedule.count(learned);

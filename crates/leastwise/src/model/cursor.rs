@@ -47,8 +47,13 @@ impl<'a, T: Scalar> Cursor<'a, T> {
         let slide = schedule.window.map(|queue| self.plan_slide(schedule, queue, fit));
         if out.is_some() || !slide.is_some_and(|slide| slide.rebuilds) {
             let growth = schedule.growth.after(rows.start);
-            let learned =
-                self.engine.check_and_learn(&schedule.learned.slice(rows), growth, out, scratch);
+            let learned = self.engine.check_and_learn(
+                &schedule.learned.slice(rows),
+                growth,
+                out,
+                &mut [],
+                scratch,
+            );
             learned.map_err(|error| error.after_rows(self.fit))?;
         } else {
             self.engine.pass_over(&schedule.learned.slice(rows));

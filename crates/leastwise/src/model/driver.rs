@@ -40,6 +40,9 @@ impl<T: Scalar> Driver<'_, T> {
         while next < end {
             next = match router.choose(schedule, cursor.engine, next, lanes.free()) {
                 Route::Blocks(until) => self.take_blocks(&mut cursor, until)?,
+                Route::BlocksWithLeverages(until) => {
+                    self.take_with_leverages(&mut cursor, next..until, lanes)?
+                }
                 Route::Lanes(until) => self.take_segment(&mut cursor, next..until, lanes)?,
                 Route::Step => self.take_step(&mut cursor, next..end)?,
             };
@@ -138,13 +141,49 @@ impl<T: Scalar> Driver<'_, T> {
             let start = lanes.keep_start(lanes.segments.len(), cursor.engine);
             cursor.advance(self.schedule, fits.end, None, self.scratch)?;
             if cursor.engine.has_decided_since(start) {
-                cursor.engine.clone_from(start);
-                cursor.fit = fits.start;
-                return self.take_steps(cursor, fits.clone()).map(|()| fits.end);
+                return self.take_again(cursor, start, fits);
             }
         }
         lanes.segments.push(fits.clone());
         Ok(fits.end)
+    }
+
+    /// Has the engine give each row's prediction and leverage, and works the records out from those.
+    fn take_with_leverages(
+        &mut self,
+        cursor: &mut Cursor<'_, T>,
+        fits: Range<usize>,
+        lanes: &mut Lanes<T>,
+    ) -> Result<usize, Error> {
+        let Some(out) = &mut self.out else { return Ok(fits.end) };
+        let rows = &self.schedule.learned.slice(fits.clone());
+        let growth = self.schedule.growth.after(fits.start);
+        let outputs = rows.y().columns();
+        let start = lanes.keep_start(0, cursor.engine);
+        self.records.describe(fits.start, start, self.scratch);
+        let leverages = self.records.leverages_of(fits.clone());
+        let predicted = Some(out.slice(fits.clone(), outputs));
+        cursor.engine.check_and_learn(rows, growth, predicted, leverages, self.scratch)?;
+        cursor.fit = fits.end;
+        let predictions = &out.predictions[fits.start * outputs..];
+        if cursor.engine.has_decided_since(start)
+            || !self.records.follow(fits.start, rows, growth, predictions)
+        {
+            return self.take_again(cursor, start, fits);
+        }
+        Ok(fits.end)
+    }
+
+    /// Goes back to the engine at the start of some fits, and takes them a step at a time.
+    fn take_again(
+        &mut self,
+        cursor: &mut Cursor<'_, T>,
+        start: &HeapEngine<T>,
+        fits: Range<usize>,
+    ) -> Result<usize, Error> {
+        cursor.engine.clone_from(start);
+        cursor.fit = fits.start;
+        self.take_steps(cursor, fits.clone()).map(|()| fits.end)
     }
 
     /// Replays the waiting segments, and takes a step at a time whatever the lanes have left undone.

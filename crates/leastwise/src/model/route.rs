@@ -18,6 +18,8 @@ const MOST_TERMS_IN_LANES: usize = 130;
 pub(super) enum Route {
     /// The engine learns the rows up to this one in blocks, and gives at most their predictions.
     Blocks(usize),
+    /// The same with their leverages, from which their records follow.
+    BlocksWithLeverages(usize),
     /// The rows up to this one are a segment, which a lane replays to give their records.
     Lanes(usize),
     /// One step is predicted from the engine as it stands, and then learned.
@@ -32,6 +34,8 @@ pub(super) struct Router {
     records: bool,
     /// Whether R² is wanted, which a lane cannot take about the mean without an intercept.
     needs_r2: bool,
+    /// Whether the records follow from the rows' errors and leverages.
+    leverages_suffice: bool,
     lanes_pay: bool,
 }
 
@@ -57,6 +61,10 @@ impl Router {
             predicts,
             records,
             needs_r2,
+            leverages_suffice: needs.is_some_and(Needs::follow_from_leverages)
+                && matches!(schedule.predictors, Predictors::Latest)
+                && schedule.window.is_none()
+                && !config.tops_up_ridge(),
             lanes_pay: is_long && is_possible && outweighs_window(),
         }
     }
@@ -80,6 +88,14 @@ impl Router {
             if singles - next >= fewest {
                 return Route::Blocks(singles);
             }
+        }
+        if self.records && self.leverages_suffice && has_settled_rank(engine) {
+            let rows = engine.rows_before_guard_acts(schedule.growth.after(next), end - next);
+            return if rows >= SHORTEST_SEGMENT {
+                Route::BlocksWithLeverages(next + rows)
+            } else {
+                Route::Step
+            };
         }
         if self.lanes_pay
             && has_settled_rank(engine)

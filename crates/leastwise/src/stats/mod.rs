@@ -3,6 +3,7 @@
 mod cusum;
 mod distribution;
 mod fit;
+mod follow;
 mod per_row;
 mod records;
 mod stat;

@@ -237,7 +237,12 @@ pub(super) fn null<T: Scalar>() -> T {
 
 /// Writes numbers to one column of a table that is `width` numbers wide.
 #[inline]
-fn put<T: Scalar>(table: &mut [f64], column: usize, width: usize, values: impl Iterator<Item = T>) {
+pub(super) fn put<T: Scalar>(
+    table: &mut [f64],
+    column: usize,
+    width: usize,
+    values: impl Iterator<Item = T>,
+) {
     let parts = 1 + usize::from(T::COMPLEX);
     for (row, value) in table.chunks_exact_mut((parts * width).max(1)).zip(values) {
         row[parts * column] = value.re().widen();

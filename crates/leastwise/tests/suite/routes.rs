@@ -105,7 +105,11 @@ fn every_route_gives_the_same_statistics_and_withholds_the_same_rows() {
         let batch_size = if is_timed { 1 } else { random.pick(&[1, 1, 1, 3, 30]) };
         let is_weighted = random.chance(0.3);
         let share = random.pick(&[0.0, 0.2, 1.0]);
-        let stats: Vec<Stat> = STATS.into_iter().filter(|_| random.chance(share)).collect();
+        let mut stats: Vec<Stat> = STATS.into_iter().filter(|_| random.chance(share)).collect();
+        if stats.is_empty() && random.chance(0.6) {
+            // These alone need no lanes.
+            stats = vec![Stat::Sigma, Stat::Interval(0.9), Stat::RecursiveResidual, Stat::Rows];
+        }
 
         let rows = Rows::new(&data.x, &data.y).batch_size(batch_size);
         let rows = if is_timed { rows.times(&data.times) } else { rows };
