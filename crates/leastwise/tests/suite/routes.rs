@@ -91,7 +91,7 @@ fn every_route_gives_the_same_statistics_and_withholds_the_same_rows() {
     for seed in 0..210 {
         let random = &mut Random::new(seed);
         let trouble = troubles[seed as usize % troubles.len()];
-        let features = random.pick(&[1, 2, 2, 3, 5, 11]);
+        let features = random.pick(&[1, 2, 2, 3, 5, 11, 14]);
         let outputs = random.pick(&[1, 1, 2]);
         let data = stream(random, features, outputs, trouble);
         let length = random.pick(&[4, 12]) * (features + 1);

@@ -61,6 +61,9 @@ pub struct Pivot {
     /// noise. It is negative for the others.
     noise: Lanes,
     pub held: Lanes,
+    /// The latest row's p/d and w·p, if the bank keeps rotations.
+    pub scaled: Lanes,
+    pub weighted: Lanes,
 }
 
 impl Pivot {
@@ -90,6 +93,8 @@ pub struct Sums {
     pub rank: Lanes,
     /// The weight that the latest row learned had left after the last pivot.
     pub weight_left: Lanes,
+    /// The latest row's conversion factor, if the bank keeps rotations.
+    pub conversion: Lanes,
 }
 
 /// What has come of taking a row through the fits.
@@ -114,6 +119,8 @@ pub struct Bank<'a> {
     /// Whether the ridge fades like a row.
     pub ridge_fades: bool,
     pub has_undetermined: bool,
+    /// Whether to keep what it takes to bring R⁻¹ up to date with each row.
+    pub keeps_rotations: bool,
     /// Whether the fits are still being given their first rows, so that a pivot may be empty.
     pub is_filling: bool,
 }
@@ -154,6 +161,7 @@ impl<'a> Bank<'a> {
             predictions: take_mut(memory, shape.outputs),
             ridge_fades,
             has_undetermined: false,
+            keeps_rotations: false,
             is_filling: false,
         }
     }
@@ -335,6 +343,10 @@ impl<'a> Bank<'a> {
             let inverse = one / new;
             let step = weighted * inverse;
             let keep = old * inverse;
+            if self.keeps_rotations {
+                pivot.scaled.set(p / old);
+                pivot.weighted.set(weighted);
+            }
             pivot.value.set(new);
             conversion *= keep;
             left *= keep;
@@ -383,6 +395,9 @@ impl<'a> Bank<'a> {
         add_squares(simd, self.squares, |sums| &mut sums.objective, &self.row[terms..], left, fade);
         for squares in self.squares.iter() {
             doubtful |= !squares.objective.get(simd).simd_lt(f64::INFINITY);
+        }
+        if self.keeps_rotations {
+            self.sums.conversion.set(conversion);
         }
         if DOWNDATES {
             // The row's weight grows on its way out by 1/(1 − its leverage).

@@ -12,6 +12,13 @@ use crate::{RecordLayout, Shape};
 /// shrink as far as downdating allows, and still be clear of it.
 const RANK_MARGIN: f64 = 64.0;
 
+/// Past this many terms, following R⁻¹ from row to row is faster than inverting R for each.
+const MOST_TERMS_INVERTED: usize = 12;
+/// R is inverted afresh after so many rows, so that rounding errors cannot build up, and after a row
+/// whose conversion factor is this far from 1, since following that would cancel digits.
+const ROWS_BETWEEN_INVERSIONS: u32 = 256;
+const STEEP_CONVERSION: f64 = 16.0;
+
 /// Working memory for describing a bank.
 pub struct Describer<'a> {
     layout: &'a RecordLayout,
@@ -25,6 +32,8 @@ pub struct Describer<'a> {
     energies: &'a mut [Lanes],
     /// R⁻¹, as a square of which only the upper triangle is used.
     inverse: &'a mut [Lanes],
+    /// How many more rows `inverse` may follow. It is out of date while this is 0.
+    rows_to_follow: u32,
 }
 
 impl<'a> Describer<'a> {
@@ -40,6 +49,7 @@ impl<'a> Describer<'a> {
             reciprocals: take_mut(memory, shape.terms()),
             energies: take_mut(memory, shape.terms()),
             inverse: take_mut(memory, shape.terms() * shape.terms()),
+            rows_to_follow: 0,
         }
     }
 
@@ -88,9 +98,47 @@ impl<'a> Describer<'a> {
         if !layout.coefficients.is_empty() {
             self.solve(simd, bank);
         }
-        if !(layout.spreads.is_empty() && layout.inverse.is_empty()) {
-            self.invert(simd, bank);
+        if self.needs_inverse() {
+            if self.rows_to_follow == 0 {
+                self.invert(simd, bank);
+                self.rows_to_follow =
+                    if bank.keeps_rotations { ROWS_BETWEEN_INVERSIONS } else { 0 };
+            }
             self.describe_inverse(simd, bank);
+        }
+    }
+
+    #[inline(always)]
+    fn needs_inverse(&self) -> bool {
+        !(self.layout.spreads.is_empty() && self.layout.inverse.is_empty())
+    }
+
+    /// Whether the bank should keep its rotations, for [`Describer::follow_row`].
+    #[inline(always)]
+    pub fn follows_rows(&self) -> bool {
+        self.solution.len() > MOST_TERMS_INVERTED && self.needs_inverse()
+    }
+
+    /// Brings R⁻¹ up to date with the row that has just been learned or taken out, in O(k²).
+    ///
+    /// The row has multiplied R⁻¹ on the right by the unit upper triangle whose element (l, j) is
+    /// −(p/d)ₗ·(w·p)ⱼ. This is Bierman's update of a covariance in U·D·Uᵀ form.
+    #[inline(always)]
+    pub fn follow_row<S: Simd>(&mut self, simd: S, bank: &Bank<'_>) {
+        if !bank.keeps_rotations || self.rows_to_follow == 0 {
+            return;
+        }
+        let conversion = bank.sums.conversion.get(simd);
+        let is_steep =
+            conversion.simd_gt(STEEP_CONVERSION) | conversion.simd_lt(STEEP_CONVERSION.recip());
+        self.rows_to_follow = if is_steep.any_true() { 0 } else { self.rows_to_follow - 1 };
+        for (i, row) in self.inverse.chunks_exact_mut(bank.pivots.len()).enumerate() {
+            let mut gain = bank.pivots[i].scaled.get(simd);
+            for (element, pivot) in row[i + 1..].iter_mut().zip(&bank.pivots[i + 1..]) {
+                let old = element.get(simd);
+                element.set((-gain).mul_add(pivot.weighted.get(simd), old));
+                gain = old.mul_add(pivot.scaled.get(simd), gain);
+            }
         }
     }
 
@@ -171,14 +219,11 @@ impl<'a> Describer<'a> {
         }
     }
 
-    /// Finds D⁻¹, and R⁻¹ above its unit diagonal, from the last row up.
+    /// Finds R⁻¹ above its unit diagonal, from the last row up.
     #[inline(always)]
     fn invert<S: Simd>(&mut self, simd: S, bank: &Bank<'_>) {
         let terms = bank.pivots.len();
-        let zero = f64x8::splat(simd, 0.0);
-        for (i, pivot) in bank.pivots.iter().enumerate().rev() {
-            let reciprocal = f64x8::splat(simd, 1.0) / pivot.value.get(simd);
-            self.reciprocals[i].set(pivot.is_undetermined(simd).select(zero, reciprocal));
+        for i in (0..terms).rev() {
             let row = &bank.upper_row(i)[..terms - i - 1];
             let (own, below) = self.inverse[i * terms..].split_at_mut(terms);
             for (offset, (element, direct)) in own[i + 1..].iter_mut().zip(row).enumerate() {
@@ -197,6 +242,10 @@ impl<'a> Describer<'a> {
     fn describe_inverse<S: Simd>(&mut self, simd: S, bank: &Bank<'_>) {
         let terms = bank.pivots.len();
         let layout = self.layout;
+        for (reciprocal, pivot) in self.reciprocals.iter_mut().zip(&*bank.pivots) {
+            let value = f64x8::splat(simd, 1.0) / pivot.value.get(simd);
+            reciprocal.set(pivot.is_undetermined(simd).select(f64x8::splat(simd, 0.0), value));
+        }
         for (i, row) in self.inverse.chunks_exact(terms).enumerate() {
             for j in i..if layout.inverse.is_empty() { i + 1 } else { terms } {
                 let mut sum = self.reciprocals[j].get(simd);

@@ -251,6 +251,7 @@ impl Lockstep<'_> {
         if self.job.window.is_some() {
             self.fill_windows(simd);
         }
+        self.bank.keeps_rotations = self.describer.follows_rows();
         while self.at.active != 0 {
             let waiting = self.waiting();
             if waiting != self.at.active {
@@ -350,6 +351,7 @@ impl Lockstep<'_> {
         );
         let mut stopped = learned.doubtful.to_bitmask() as u8 & lanes;
         self.describer.note_residuals(simd, &self.bank);
+        self.describer.follow_row(simd, &self.bank);
         if job.predicts_learned {
             self.null_predictions(simd, has_features);
             scatter(self.bank.predictions, lanes, &rows, job.first_fit, self.out.predictions);
@@ -388,6 +390,7 @@ impl Lockstep<'_> {
             let (weight, _) = self.load(simd, &rows, leaving);
             let fade = fades(simd, window.growth, &rows, leaving);
             let doubtful = self.bank.downdate(simd, weight, fade) & weight.simd_gt(0.0);
+            self.describer.follow_row(simd, &self.bank);
             stopped |= doubtful.to_bitmask() as u8;
             advance(&mut self.at.oldest, leaving);
         }
