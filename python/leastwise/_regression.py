@@ -1,7 +1,10 @@
 """Regression on frames."""
 
+import copy
 import logging
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from os import PathLike
 from typing import Any, TypeVar
 
@@ -14,7 +17,7 @@ from ._assign import assignable, replaced, too_late
 from ._common import NotFittedError, Text, count, stat_names, thread_count, warn_of_withheld, whole
 from ._labels import check_terms, labels
 from ._native import Groups
-from ._spec import SETTINGS, Lags, Length, Names
+from ._spec import SETTINGS, Lags, Length, Levels, Names
 
 _Frame = TypeVar("_Frame")
 _Result = TypeVar("_Result")
@@ -31,14 +34,15 @@ class Regression:
     as it was.
 
     A *length* is a number of steps, or of units of a numeric time column. With dates or datetimes
-    it may also be a duration, such as ``"90s"``, ``"60d"`` or a ``timedelta``.
+    it may also be a duration, such as ``"90s"``, ``"60d"``, ``"3mo"`` or a ``timedelta``.
 
     Parameters
     ----------
     y : str or list of str
         The targets.
     x : str or list of str, optional
-        The features. By default, every numeric or boolean column that has no other role.
+        The features. By default, every numeric or boolean column that has no other role. The
+        time column among them is a trend, in days since 1970 if it holds dates.
     by : str or list of str, optional
         The columns whose values name a row's group. Null is a value like any other.
     time : str, optional
@@ -47,7 +51,15 @@ class Regression:
     weight : str, optional
     lags : dict, optional
         ``{"y": 2, "u": [0, 3]}`` adds the features ``y_lag1``, ``y_lag2``, ``u_lag0`` and
-        ``u_lag3``, within each group. Lags need one row a step.
+        ``u_lag3``, within each group. Lags need one row a step. A duration, as in
+        ``{"y": ["1h", "24h"]}``, is the row exactly that long before.
+    categorical : str, list of str or dict, optional
+        Columns of any type whose values become dummies, such as ``hour[7]``. With an intercept, the
+        first value seen is the base. ``{"hour": range(24)}`` declares the levels.
+    constraints : str or list of str, optional
+        Linear equations in the terms, such as ``"a + b = 1"``, which the coefficients satisfy.
+    suffix : str, default ""
+        Ends every result column's name.
     delay : length, optional
         A row at time t informs predictions from t + delay on. One step is no delay.
     min_rows : int, default 0
@@ -72,6 +84,7 @@ class Regression:
     # The library of the latest frame learned, and the types of its keys.
     _library: str | None
     _dtypes: dict[str, Any]
+    _skipped = 0
 
     def __init__(
         self,
@@ -82,6 +95,9 @@ class Regression:
         time: str | None = None,
         weight: str | None = None,
         lags: Lags | None = None,
+        categorical: Levels | None = None,
+        constraints: Names | None = None,
+        suffix: str = "",
         delay: Length | None = None,
         min_rows: int = 0,
         forgetting: float | None = None,
@@ -108,8 +124,11 @@ class Regression:
         *,
         level: float = 0.95,
         continue_step: bool = False,
+        skip_seen: bool = False,
     ) -> _Frame:
         """Predict each row from its group's earlier steps, then learn it. Carries on from before.
+
+        A Polars ``LazyFrame`` gives another, which streams through a copy of the model.
 
         Parameters
         ----------
@@ -119,6 +138,9 @@ class Regression:
             all describe the fit that made the prediction.
         continue_step : bool, default False
             Let a loaded model take further rows at its own last time.
+        skip_seen : bool, default False
+            Leave rows up to their group's last time out of the fit and the results. `skipped`
+            counts them.
 
         Returns
         -------
@@ -126,10 +148,32 @@ class Regression:
             The input, followed by ``<y>_pred``, ``<y>_error``, ``<y>_coef_<x>`` and so on.
         """
         names = stat_names(stats)
-        results, _ = self._learn(
-            frame, lambda groups, table: groups.results(table, names, level, True), continue_step
-        )
-        return _frames.library_of(frame).append(frame, results)  # type: ignore[no-any-return]
+        if _frames.is_lazy(frame):
+            return self._filter_lazily(frame, names, level, continue_step, skip_seen)  # type: ignore[no-any-return]
+        with self._later_rows(frame, continue_step, skip_seen) as rows:
+            results, _ = self._learn(
+                rows, lambda groups, table: groups.results(table, names, level, True), continue_step
+            )
+        return _frames.library_of(frame).append(rows, results)  # type: ignore[no-any-return]
+
+    def expr(self, stats: str | Iterable[str] = (), *, level: float = 0.95) -> Any:
+        """A Polars expression for a struct of `filter`'s result columns, named ``fit``.
+
+        Each time that it is evaluated, and for each group of ``over``, it goes on from a copy of
+        the model as it is now.
+
+        Examples
+        --------
+        >>> import polars as pl, leastwise as lw
+        >>> frame = pl.DataFrame({"id": list("abab"), "y": [1, 5, 3, 4]})
+        >>> fit = lw.Regression(y="y", x=[]).expr().over("id")
+        >>> frame.with_columns(fit).unnest("fit")["y_pred"].to_list()
+        [None, None, 1.0, 5.0]
+        """
+        from ._frames import _lazy
+
+        start = self._groups.copy() if self.n_groups else self._groups.fresh()
+        return _lazy.expression(start, stat_names(stats), level)
 
     def fit(self: _Self, frame: Any) -> _Self:
         """Forget all earlier rows and learn these."""
@@ -142,9 +186,25 @@ class Regression:
         vars(self).update(vars(fresh))
         return self
 
-    def partial_fit(self: _Self, frame: Any, *, continue_step: bool = False) -> _Self:
-        """Learn the rows after those so far. `continue_step` is as for `filter`."""
-        self._learn(frame, Groups.partial_fit, continue_step)
+    def partial_fit(
+        self: _Self, frame: Any, *, continue_step: bool = False, skip_seen: bool = False
+    ) -> _Self:
+        """Learn the rows after those so far. The keywords are as for `filter`."""
+        with self._later_rows(frame, continue_step, skip_seen) as rows:
+            self._learn(rows, Groups.partial_fit, continue_step)
+        return self
+
+    def reveal(self: _Self, frame: Any, *, skip_others: bool = False) -> _Self:
+        """Give targets to rows that the delay still holds back, and to the lags made from them.
+
+        The frame needs the columns of `by`, `time` and `y`. A null changes nothing.
+
+        Parameters
+        ----------
+        skip_others : bool, default False
+            Leave out rows that are not waiting, which are otherwise an error.
+        """
+        self._groups.reveal(self._read(_frames.library_of(frame), frame)[0], skip_others)
         return self
 
     def predict(
@@ -202,13 +262,31 @@ class Regression:
         more = f"\n... and {count(rest, 'more group')}; see coefficients()\n" if rest > 0 else ""
         return Text(self._groups.summary(groups) + more)
 
-    def forecast(self, steps: int, library: str | None = None) -> Any:
-        """Predict each group's next steps, where every feature is a lag of a target.
+    def forecast(
+        self,
+        steps: Any,
+        library: str | None = None,
+        *,
+        stats: str | Iterable[str] = (),
+        level: float = 0.95,
+    ) -> Any:
+        """Predict what comes after the rows learned, feeding each prediction back as a lag.
+
+        Parameters
+        ----------
+        steps : frame or int
+            The rows to come, with their inputs. A number of steps will do where every feature is a
+            lag of a target, or the time.
+        library : str, optional
+            As for `coefficients`, for a number of steps.
+        stats : {"pred_std", "interval"} or a list of them
+            They widen with the horizon.
 
         Returns
         -------
         frame
-            The columns of `by`, ``step`` from 1, and ``<y>_pred``.
+            The rows given, followed by ``<y>_pred`` and the statistics. For a number of steps, the
+            columns of `by` and ``step`` come first, and the time comes last if it has been regular.
 
         Examples
         --------
@@ -217,8 +295,15 @@ class Regression:
         >>> model.forecast(2)["y_pred"].round(6).to_list()
         [31.0, 63.0]
         """
-        values = self._groups.forecast(whole("steps", steps, 0))
-        return self._by_group(library, {"step": np.arange(1, steps + 1)}, values)
+        names = stat_names(stats)
+        if not hasattr(steps, "columns"):
+            values = self._groups.forecast_steps(whole("steps", steps, 0), names, level)
+            times = self._next_times(library, steps)
+            return self._by_group(library, {"step": np.arange(1, steps + 1)}, [*values, *times])
+        kind = _frames.library_of(steps)
+        if library is not None:
+            raise TypeError("a frame's forecast is the same kind of frame. Give stats by keyword")
+        return kind.append(steps, self._groups.forecast(self._read(kind, steps)[0], names, level))
 
     def merge(self: _Self, later: "Regression") -> _Self:
         """Add the rows of `later`, group by group, as `RLS.merge` does."""
@@ -247,7 +332,7 @@ class Regression:
 
     @property
     def x(self) -> list[str]:
-        """The features, lags included."""
+        """The features, lags and dummies included."""
         if self._groups.describe()["x"] is None:
             raise NotFittedError("the features come from the first frame, and there has been none")
         return self._groups.features()
@@ -263,6 +348,11 @@ class Regression:
         return self._groups.withheld()
 
     @property
+    def skipped(self) -> int:
+        """The rows that `skip_seen` left out of the latest call that learned."""
+        return self._skipped
+
+    @property
     def threads(self) -> int | None:
         """The most threads for long calls, or None for all cores."""
         return self._threads
@@ -276,7 +366,9 @@ class Regression:
     def settings(self) -> dict[str, Any]:
         """The keyword arguments that would make a new model like this one."""
         spec = self._groups.describe()
-        return spec | {"lags": dict(spec["lags"]), "threads": self._threads}
+        # Levels that have only been seen stay open to further ones.
+        levels = dict(self._groups.fresh().describe()["categorical"])
+        return spec | {"lags": dict(spec["lags"]), "categorical": levels, "threads": self._threads}
 
     def __repr__(self) -> str:
         spec, shown = self._groups.describe(), self.settings
@@ -322,9 +414,68 @@ class Regression:
 
     def _read(self, library: _frames.Library, frame: Any) -> tuple[_frames.Table, dict[str, Any]]:
         spec = self._groups.describe() if self.n_groups else self._groups.fresh().describe()
-        numbers = {*spec["y"], *(spec["x"] or ()), *dict(spec["lags"]), spec["weight"]}
-        exact = {*spec["by"], spec["time"]} - {None}
-        return _frames.read(library, frame, None if spec["x"] is None else numbers, exact)
+        return _frames.read(library, frame, _frames.Roles.of(spec))
+
+    @contextmanager
+    def _later_rows(self, frame: Any, continue_step: bool, skip_seen: bool) -> Iterator[Any]:
+        """The rows that a call is to learn. An error in one of them names its place in `frame`."""
+        if not skip_seen:
+            yield frame
+            self._skipped = 0
+            return
+        if continue_step:
+            raise ValueError(
+                "give continue_step or skip_seen: rows at the last time cannot be both"
+            )
+        library = _frames.library_of(frame)
+        rows = self._groups.later_rows(self._read(library, frame)[0]).astype(np.int64)
+        with _renumbering(lambda row: int(rows[row])):
+            yield library.take(frame, rows)
+        self._skipped = len(frame) - len(rows)
+
+    def _filter_lazily(
+        self, frame: Any, stats: list[str], level: float, continue_step: bool, skip_seen: bool
+    ) -> Any:
+        from ._frames import _lazy
+
+        start = copy.copy(self)
+        empty = frame.clear().collect()
+        start.partial_fit(empty, continue_step=continue_step, skip_seen=skip_seen)
+        if not start.n_groups:
+            start = Regression(**start.settings)
+        start._groups.names_ahead(stats, level, "a lazy frame")
+
+        def begin() -> _lazy.Step:
+            model = copy.copy(start)
+
+            def step(batch: Any, before: int) -> Any:
+                # What has been seen goes by the model at the start, since a step may span batches.
+                with (
+                    _renumbering(lambda row: before + row),
+                    start._later_rows(batch, False, skip_seen) as rows,
+                ):
+                    return model.filter(rows, stats, level=level)
+
+            return step
+
+        return _lazy.streamed(frame, begin, _frames.Roles.of(start._groups.describe()).names())
+
+    def _next_times(self, name: str | None, steps: int) -> list[tuple[str, Any]]:
+        """The time column of a forecast, if there is one."""
+        time, timetable = self._groups.describe()["time"], self._groups.timetable(steps)
+        if timetable is None or time == "step":
+            return []
+        library, dtypes = self._output(name)
+        has_dates, texts = timetable
+        if time not in dtypes:
+            return [(time, _frames.plain_times(library, texts, has_dates))]
+        return [(time, library.keys(texts, dtypes[time], not has_dates))]
+
+    def _output(self, name: str | None) -> tuple[_frames.Library, dict[str, Any]]:
+        """The library for a frame that the model makes, and the types that it knows in that."""
+        name = name or self._library
+        library = _frames.library_named(name) if name else _frames.default_library()
+        return library, self._dtypes if self._library == library.NAME else {}
 
     def _learn(
         self, frame: Any, run: Callable[[Groups, _frames.Table], _Result], continue_step: bool
@@ -346,9 +497,7 @@ class Regression:
         values: Iterable[tuple[str, Any]],
     ) -> Any:
         """A frame with a row for each group and each combination of the axes' labels."""
-        name = name or self._library
-        library = _frames.library_named(name) if name else _frames.default_library()
-        dtypes = self._dtypes if self._library == library.NAME else {}
+        library, dtypes = self._output(name)
         sizes = self.n_groups, *map(len, axes.values())
         group, *picks = np.indices(sizes).reshape(len(sizes), -1)
         keys = zip(self._groups.describe()["by"], self._groups.keys(), strict=True)
@@ -406,6 +555,16 @@ def tune(frame: Any, model: Regression, half_lives: Iterable[Length] | None = No
         tried = tuple(each if isinstance(each, str) else f"{each:.15g}" for each in tried)
     columns = {"half_life": list(tried), "rmse": np.array(errors), "rows": np.array(rows)}
     return library.assemble({name: (values, None) for name, values in columns.items()})
+
+
+@contextmanager
+def _renumbering(place: Callable[[int], int]) -> Iterator[None]:
+    """Has an error name its row's place among those that the user gave."""
+    try:
+        yield
+    except ValueError as error:
+        message = re.sub(r"^row (\d+),", lambda row: f"row {place(int(row[1]))},", str(error))
+        raise ValueError(message) from None
 
 
 def _say_features(features: list[str]) -> None:

@@ -2,18 +2,20 @@
 
 import datetime
 import numbers
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ._arrays import as_numbers
 from ._common import whole
-from ._native import settings_table
+from ._native import plain_keys, settings_table
 
 Names = str | Iterable[str]
 Length = float | str | datetime.timedelta | np.timedelta64
-Lags = Mapping[str, int | Iterable[int]]
+Duration = str | datetime.timedelta | np.timedelta64
+Lags = Mapping[str, int | Duration | Iterable[int | Duration]]
+Levels = Names | Mapping[str, Iterable[Any] | None]
 
 _MOST_LAGS = 2**14
 # Asking an abstract class is slow, so it comes last.
@@ -92,18 +94,52 @@ def _names(role: str, names: Any) -> list[str]:
     return listed
 
 
-def _lags_by_column(name: str, lags: Any) -> list[tuple[str, list[int]]]:
+def _lags_by_column(name: str, lags: Any) -> list[tuple[str, list[int | str]]]:
     if not (isinstance(lags, Mapping) and all(isinstance(column, str) for column in lags)):
         raise TypeError(f"{name} must be a dict such as {{'y': 2, 'u': [0, 3]}}, not {lags!r}")
     return [(column, _lags(each)) for column, each in lags.items()]
 
 
-def _lags(lags: Any) -> list[int]:
+def _lags(lags: Any) -> list[int | str]:
+    if isinstance(lags, Duration):
+        return [length("a lag", lags)]
     if isinstance(lags, Iterable):
-        return [whole("a lag", lag, 0) for lag in lags]
+        return [
+            length("a lag", lag) if isinstance(lag, Duration) else whole("a lag", lag, 0)
+            for lag in lags
+        ]
     if whole("a count of lags", lags, 1) > _MOST_LAGS:
         raise ValueError(f"there can be at most {_MOST_LAGS} lags, not {lags}")
     return list(range(1, lags + 1))
+
+
+def _levels_by_column(name: str, columns: Any) -> list[tuple[str, list[str]]]:
+    declared = columns if isinstance(columns, Mapping) else {}
+    return [(column, _levels(column, declared.get(column))) for column in _names(name, columns)]
+
+
+def _levels(column: str, levels: Any) -> list[str]:
+    if levels is None:
+        return []
+    if isinstance(levels, str | Set) or not isinstance(levels, Iterable):
+        raise TypeError(f"the levels of {column!r} must be a list, the base first, not {levels!r}")
+    listed = list(levels)
+    if any(level is None or level != level for level in listed):
+        raise ValueError(f"null is missing, and cannot be a level of {column!r}")
+    spelt = plain_keys([str(level) for level in listed])
+    pairs = zip(listed, spelt, strict=True)
+    return [str(level if isinstance(level, str) else text) for level, text in pairs]
+
+
+def _text(name: str, text: Any) -> str:
+    if not isinstance(text, str):
+        raise TypeError(f"{name} must be text, not {text!r}")
+    return text
+
+
+def _texts(name: str, texts: Any) -> list[str]:
+    is_list = isinstance(texts, Iterable) and not isinstance(texts, str)
+    return [_text(name, text) for text in (texts if is_list else [texts])]
 
 
 def _reals(name: str, values: Any) -> list[float]:
@@ -123,4 +159,7 @@ _READERS: dict[str, Callable[[str, Any], Any]] = {
     "Column": _name,
     "Columns": _names,
     "Lags": _lags_by_column,
+    "Levels": _levels_by_column,
+    "Text": _text,
+    "Equations": _texts,
 }

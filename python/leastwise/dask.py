@@ -115,6 +115,7 @@ def _checked(frame: DataFrame, model: Regression) -> Regression:
     if not (isinstance(frame, DataFrame) and isinstance(model, Regression)):
         given = f"{type(frame).__name__} and {type(model).__name__}"
         raise TypeError(f"expected a Dask DataFrame and a Regression, not {given}")
+    model._groups.check_levels_declared("Dask")
     return model
 
 
@@ -127,8 +128,7 @@ def _settled(frame: DataFrame, model: Regression) -> Regression:
 
 def _needed(frame: DataFrame, model: Regression) -> Any:
     """The frame with only the columns that the model reads."""
-    spec = model.settings
-    names = {*spec["y"], *spec["x"], *spec["by"], *spec["lags"], spec["time"], spec["weight"]}
+    names = _frames.Roles.of(model._groups.describe()).names()
     return frame[[name for name in frame.columns if str(name) in names]]
 
 

@@ -179,12 +179,15 @@ def test_flat_groups():
     [
         ({"x": "X"}, 'no column "X". Did you mean "x"'),
         ({"x": "zebra"}, 'The columns are "id", "day"'),
-        ({"x": "note"}, 'holds text, not numbers. The numeric columns are "id", "day", "x"'),
+        (
+            {"x": "note"},
+            'holds text, not numbers.*categorical. The numeric columns are "id", "day", "x"',
+        ),
         ({"time": "note"}, 'row 0, column "note": "text" is not a date'),
         ({"time": "x"}, "time goes backwards, from"),
         ({"time": "day", "half_life": "3d"}, "The time column holds numbers"),
         ({"half_life": "3d"}, "needs a column of dates"),
-        ({"half_life": "3mo"}, "no fixed length"),
+        ({"half_life": "3mo 2d"}, "mixes months"),
         ({"window": "soon"}, "neither a number nor a duration"),
         ({"window": 2.5}, "whole number of steps"),
         ({"time": "day", "lags": {"y": 1}}, "lags need one row a step"),
@@ -206,12 +209,12 @@ def test_mistakes_are_named(frame, settings, message):
         lw.Regression(**{"y": "y", "x": "x"} | settings).filter(frame)
 
 
-def test_a_clash_of_names_and_a_lazy_frame_are_refused(frame):
+def test_a_clash_of_names_and_fitting_a_lazy_frame_are_refused(frame):
     model = lw.Regression(y="y", x="x")
     with pytest.raises(ValueError, match='already has a column "y_pred"'):
         model.filter(frame.with_columns(y_pred=1))
     with pytest.raises(TypeError, match="Collect it first"):
-        model.filter(frame.lazy())
+        model.fit(frame.lazy())
     assert model.n_groups == 0
 
 
@@ -293,7 +296,7 @@ def test_sunspots_forecast(root):
     assert_allclose(model.forecast(11)["SUNACTIVITY_pred"], y[-11:], 1e-10)
     # Rows that do not follow on take no lags from the end of the series.
     assert model.predict(frame)["SUNACTIVITY_pred"].null_count() == 2
-    with pytest.raises(ValueError, match="only features are lags"):
+    with pytest.raises(ValueError, match="not known ahead"):
         lw.Regression(y="SUNACTIVITY", x="YEAR").fit(frame).forecast(1)
 
 

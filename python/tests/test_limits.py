@@ -15,6 +15,9 @@ many_outputs = lw.RLS(threads=1).fit([0, 1, 2], rng.normal(size=(3, 2_000)))
 wide = lw.RLS(ridge=1, threads=1).fit(rng.normal(size=(2, 700)), rng.normal(size=(2, 700)))
 columns = pa.table({f"x{j}": [1.0] for j in range(3_000)} | {"y": [1.0]})
 series = lw.Regression("y", [], lags={"y": 1}).fit(pa.table({"y": [1.0, 2.0, 4.0]}))
+panel = pa.table({f"x{j}": np.ones(20_000) for j in range(150)} | {"y": X[:20_000, 0]})
+panel = panel.append_column("id", pa.array(np.arange(20_000)))
+grouped = lw.Regression("y", panel.column_names[:150], by="id", window=500, threads=1)
 
 with open("/proc/self/statm") as sizes:
     cap = int(sizes.read().split()[0]) * os.sysconf("SC_PAGE_SIZE") + 2**30
@@ -27,10 +30,11 @@ for call in (
     lambda: wide.filter(np.ones((1, 700)), np.ones((1, 700)), stats="covariance"),
     lambda: series.forecast(10**8),
     lambda: lw.Regression("y", columns.column_names[:-1]).filter(columns, "covariance"),
+    lambda: grouped.partial_fit(panel),
 ):
     with pytest.raises((MemoryError, ValueError), match="GiB|at most|limit"):
         call()
-assert wide.n_rows == 2
+assert wide.n_rows == 2 and grouped.n_groups == 0
 """
 
 

@@ -45,6 +45,8 @@ pub enum Window {
     Steps(u64),
     /// At time t, those in (t − span, t]. Without times, steps are one unit apart.
     Span(f64),
+    /// As a span of so many calendar months, for times in nanoseconds since 1970.
+    Months(u32),
 }
 
 impl<'a, T: Scalar> Settings<'a, T> {
@@ -153,6 +155,9 @@ impl<'a, T: Scalar> Settings<'a, T> {
         };
         match self.window {
             Some(Window::Steps(steps)) => Error::require(steps > 0, "window", 0.0, "at least 1")?,
+            Some(Window::Months(months)) => {
+                Error::require(months > 0, "window", 0.0, "at least a month")?;
+            }
             Some(Window::Span(span)) => {
                 Error::require(
                     span > 0.0 && span.is_finite(),

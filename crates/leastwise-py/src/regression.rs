@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use leastwise::{Regression, Stretch, Threads, Tuner};
+use leastwise::{Regression, Results, Stretch, Table, Threads, Tuner};
 use numpy::prelude::*;
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
@@ -18,6 +18,19 @@ type Columns<'py> = Vec<(String, Array<'py>)>;
 
 fn stretch(bytes: &[u8]) -> PyResult<Stretch> {
     Stretch::from_bytes(bytes).map_err(value_error)
+}
+
+fn columns(py: Python<'_>, results: Results) -> Columns<'_> {
+    let arrays = results.columns.into_iter().map(|column| column.into_pyarray(py));
+    results.names.into_iter().zip(arrays).collect()
+}
+
+fn check_unused(names: &[String], table: &Table<'_>) -> PyResult<()> {
+    names.iter().find(|name| table.get(name).is_ok()).map_or(Ok(()), |name| {
+        Err(value_error(format_args!(
+            "the frame already has a column {name:?}. Rename it, drop it, or give the model a suffix"
+        )))
+    })
 }
 
 #[pyclass(module = "leastwise._native")]
@@ -93,11 +106,7 @@ impl Groups {
         let stats = settings::stats(&stats, level)?;
         frame.with_table(|table| {
             let names = self.0.result_names(table, &stats, learns).map_err(value_error)?;
-            if let Some(name) = names.iter().find(|name| table.get(name).is_ok()) {
-                return Err(value_error(format_args!(
-                    "the frame already has a column {name:?}. Rename it, or drop it"
-                )));
-            }
+            check_unused(&names, table)?;
             check_room::<f64>(&[names.len(), table.rows()])?;
             let mut withheld = 0;
             let arrays = blanks(py, &vec![table.rows(); names.len()])?;
@@ -125,8 +134,7 @@ impl Groups {
 
     /// What the rows add to a model with these settings, as bytes.
     fn stretch(&self, py: Python<'_>, frame: Frame<'_>) -> PyResult<Vec<u8>> {
-        let learn =
-            |table: &leastwise::Table<'_>| self.0.stretch(table).map(|stretch| stretch.to_bytes());
+        let learn = |table: &Table<'_>| self.0.stretch(table).map(|stretch| stretch.to_bytes());
         frame.with_table(|table| py.detach(|| learn(table)).map_err(value_error))
     }
 
@@ -200,10 +208,73 @@ impl Groups {
             .join("\n")
     }
 
-    fn forecast<'py>(&self, py: Python<'py>, steps: usize) -> PyResult<Columns<'py>> {
-        let results = py.detach(|| self.0.forecast(steps)).map_err(value_error)?;
-        let arrays = results.columns.into_iter().map(|column| column.into_pyarray(py));
-        Ok(results.names.into_iter().zip(arrays).collect())
+    fn forecast_steps<'py>(
+        &self,
+        py: Python<'py>,
+        steps: usize,
+        stats: Vec<String>,
+        level: f64,
+    ) -> PyResult<Columns<'py>> {
+        let stats = settings::stats(&stats, level)?;
+        let results = py.detach(|| self.0.forecast_steps(steps, &stats)).map_err(value_error)?;
+        Ok(columns(py, results))
+    }
+
+    /// Whether the times are dates, and those of each group's next steps, if any are regular.
+    fn timetable(&self, steps: usize) -> Option<(bool, Vec<Option<String>>)> {
+        let timetable = &self.0.timetable()?;
+        let times = (0..self.0.keys().len())
+            .flat_map(|group| (1..=steps).map(move |step| timetable.text(group, step)));
+        Some((self.0.has_dates()?, times.collect()))
+    }
+
+    fn forecast<'py>(
+        &self,
+        py: Python<'py>,
+        frame: Frame<'py>,
+        stats: Vec<String>,
+        level: f64,
+    ) -> PyResult<Columns<'py>> {
+        let stats = settings::stats(&stats, level)?;
+        let mut forecaster = self.0.forecaster(&stats).map_err(value_error)?;
+        let mut results = Results::default();
+        frame.with_table(|table| {
+            check_unused(forecaster.names(), table)?;
+            long_call(py, table, |proceed| {
+                forecaster.forecast_while(table, proceed).map(|made| results = made)
+            })
+        })?;
+        Ok(columns(py, results))
+    }
+
+    /// The rows that are not at or before their group's last time.
+    fn later_rows<'py>(
+        &self,
+        py: Python<'py>,
+        frame: Frame<'_>,
+    ) -> PyResult<Bound<'py, PyArray1<usize>>> {
+        let find = |table: &Table<'_>| self.0.seen()?.later_rows(table);
+        let rows = frame.with_table(|table| py.detach(|| find(table)).map_err(value_error))?;
+        Ok(rows.into_pyarray(py))
+    }
+
+    fn reveal(&mut self, py: Python<'_>, frame: Frame<'_>, skips_others: bool) -> PyResult<u64> {
+        frame.with_table(|table| {
+            py.detach(|| self.0.reveal(table, skips_others)).map_err(value_error)
+        })
+    }
+
+    fn check_levels_declared(&self, needs: &str) -> PyResult<()> {
+        self.0.check_levels_declared(needs).map_err(value_error)
+    }
+
+    /// The names of `filter`'s results, which `needs` must know before any rows.
+    fn names_ahead(&self, stats: Vec<String>, level: f64, needs: &str) -> PyResult<Vec<String>> {
+        let stats = settings::stats(&stats, level)?;
+        if stats.iter().any(|stat| stat.is_per_term()) {
+            self.check_levels_declared(&format!("for a statistic of each term, {needs}"))?;
+        }
+        Results::names_of(self.0.spec(), true, &stats).map_err(value_error)
     }
 
     /// The features used, and each half-life with its error and rows, best first.

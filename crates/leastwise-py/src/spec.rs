@@ -1,6 +1,6 @@
 //! The table of settings, and their values by name. `_spec.py` makes those plain beforehand.
 
-use leastwise::{Change, Form, Length, Scope, Setting, SettingValue, Spec};
+use leastwise::{Change, Form, Lag, Length, Scope, Setting, SettingValue, Spec};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyString};
@@ -73,6 +73,16 @@ pub fn read_value(name: &str, value: &Bound<'_, PyAny>) -> PyResult<SettingValue
     } else if value.is_instance_of::<PyFloat>() {
         SettingValue::Number(value.extract()?)
     } else if !value.is_instance_of::<PyString>() {
+        if name == "lags"
+            && let Ok((_, lags)) = value.extract::<(String, Vec<Written>)>()
+        {
+            // The setting itself would say only that it cannot take the value.
+            for lag in lags {
+                if let Written::Text(text) = lag {
+                    text.parse::<Lag>().map_err(value_error)?;
+                }
+            }
+        }
         let items = value.try_iter()?.map(|item| read_value(name, &item?));
         SettingValue::List(items.collect::<PyResult<_>>()?)
     } else if Setting::named(name).is_some_and(|setting| setting.form == Form::Length) {

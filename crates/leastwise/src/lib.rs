@@ -48,13 +48,13 @@ pub use crate::model_file::{FileError, Kind};
 pub use crate::names::{Names, escaped};
 pub use crate::pending_file::{FileLock, PendingFile};
 pub use crate::regression::{
-    Column, GroupSummary, Key, Predictor, Proceed, Regression, Results, Score, Stretch, Table,
-    Totals, Tuner, parse_instant, plain_key,
+    Column, Forecaster, GroupSummary, Key, Predictor, Proceed, Regression, Results, Score, Seen,
+    Stretch, Table, Timetable, Totals, Tuner, parse_instant, plain_key,
 };
 pub use crate::rls::{AnyRls, Rls};
 pub use crate::rows::{Rows, Values};
 pub use crate::settings::{
-    Change, Form, Length, MAX_LAG, Role, Scope, Setting, SettingValue, Spec,
+    Change, Form, Lag, Length, MAX_LAG, MAX_LEVELS, Role, Scope, Setting, SettingValue, Spec,
 };
 pub use crate::stats::{Coefficient, Cusum, Stat, Summary, TargetSummary};
 pub use crate::table_error::{TableError, quoted};

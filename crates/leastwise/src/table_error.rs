@@ -63,6 +63,16 @@ impl TableError {
         Self::Cell { row, column: column.to_owned(), cause: cause.to_string() }
     }
 
+    /// The same error, for a call that was given only these rows of a table.
+    pub(crate) fn among(mut self, rows: &[usize]) -> Self {
+        if let Self::Cell { row, .. } | Self::SameStep { row, .. } | Self::Interrupted(row) =
+            &mut self
+        {
+            *row = rows[*row];
+        }
+        self
+    }
+
     pub(crate) fn after_rows(mut self, rows: usize) -> Self {
         if let Self::Cell { row, .. } | Self::SameStep { row, .. } | Self::Interrupted(row) =
             &mut self
@@ -87,7 +97,8 @@ impl Display for TableError {
             Self::SameStep { row, column, step } => write!(
                 f,
                 "row {row}, column {column:?}: the saved model already has rows at {step}. If \
-                 these are further rows of that step, and not the same ones, pass continue_step"
+                 these are further rows of that step, and not the same ones, pass continue_step. \
+                 To leave them out, pass skip_seen"
             ),
             Self::Refused(error) => error.fmt(f),
             Self::Interrupted(rows) => write!(f, "interrupted after {rows} rows"),

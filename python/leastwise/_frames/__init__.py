@@ -4,15 +4,46 @@ import functools
 import importlib
 import importlib.util
 from collections.abc import Collection, Sequence
-from typing import Any, Protocol, cast
+from typing import Any, NamedTuple, Protocol, cast
+
+import numpy as np
 
 from .._arrays import Array
-from ._column import Column, Holds
+from ._column import Column, Holds, as_datetimes, as_integers
 
-__all__ = ["Library", "Table", "default_library", "library_named", "library_of", "read"]
+__all__ = [
+    "Library",
+    "Roles",
+    "Table",
+    "default_library",
+    "is_lazy",
+    "library_named",
+    "library_of",
+    "plain_times",
+    "read",
+]
 
 Table = tuple[int, list[tuple[str, Column]]]
 _LIBRARIES = ("polars", "pandas", "pyarrow")
+
+
+class Roles(NamedTuple):
+    """The columns that a model reads."""
+
+    # None means every numeric column.
+    numbers: set[str] | None
+    # Keys, categories and the time, which keep their types.
+    exact: set[str]
+    time: str | None
+
+    @classmethod
+    def of(cls, spec: dict[str, Any]) -> "Roles":
+        numbers = {*spec["y"], *(spec["x"] or ()), *dict(spec["lags"]), spec["weight"]} - {None}
+        exact = {*spec["by"], *dict(spec["categorical"]), spec["time"]} - {None}
+        return cls(None if spec["x"] is None else numbers, exact, spec["time"])
+
+    def names(self) -> set[str]:
+        return (self.numbers or set()) | self.exact
 
 
 class Library(Protocol):
@@ -32,10 +63,18 @@ class Library(Protocol):
     def exact(self, column: Any, holds: Holds, /) -> Column:
         """A column of keys or times, in a form that loses nothing."""
 
+    def instants(self, column: Any) -> Any:
+        """A time column, with any periods as their starts."""
+
     def append(self, frame: Any, results: list[tuple[str, Array]]) -> Any: ...
+
+    def take(self, frame: Any, rows: Array) -> Any: ...
 
     def keys(self, texts: Sequence[str | None], dtype: Any, numeric: bool) -> Any:
         """Group keys as a column of `dtype`, or else of integers if `numeric`, or else of text."""
+
+    def datetimes(self, values: Array, zoned: bool) -> Any:
+        """NumPy's datetimes as a column, in UTC if they are `zoned`."""
 
     def assemble(self, columns: dict[str, tuple[Any, Array | None]]) -> Any:
         """A frame of these columns, each with the positions to take from it, if not all."""
@@ -68,21 +107,35 @@ def library_of(frame: Any) -> Library:
     raise TypeError(f"expected a Polars, pandas or Arrow frame, not {type(frame).__name__}{hint}")
 
 
-def read(
-    library: Library, frame: Any, numbers: Collection[str] | None, exact: Collection[str]
-) -> tuple[Table, dict[str, Any]]:
-    """The frame as a table, and the types of its `exact` columns.
+def is_lazy(frame: Any) -> bool:
+    return type(frame).__name__ == "LazyFrame" and type(frame).__module__.startswith("polars")
 
-    Only the columns named are converted; None means every numeric one.
-    """
+
+def plain_times(library: Library, texts: list[str | None], has_dates: bool) -> Any:
+    """Times as a column, where the type of the user's own is not known."""
+    if not has_dates:
+        return (
+            np.array([text or "nan" for text in texts], float)
+            if as_integers(texts) is None
+            else library.keys(texts, None, True)
+        )
+    return library.datetimes(
+        as_datetimes(texts, "us"), any(text and text.endswith("Z") for text in texts)
+    )
+
+
+def read(library: Library, frame: Any, roles: Roles) -> tuple[Table, dict[str, Any]]:
+    """The frame as a table, and the types of its exact columns. Only those with roles are read."""
+    numbers, exact, time = roles
     table: list[tuple[str, Column]] = []
     dtypes = {}
-    for name, column in library.columns(frame, exact):
+    for name, given in library.columns(frame, exact):
+        column = library.instants(given) if name == time else given
         is_read = numbers is None or name in numbers or name in exact
         holds = library.holds(column, is_read)
         is_number = holds.is_numeric and (name not in exact if numbers is None else name in numbers)
         if name in exact and holds is not Holds.OTHER and not (is_number and holds is Holds.FLAGS):
-            values, dtypes[name] = library.exact(column, holds), library.dtype(column)
+            values, dtypes[name] = library.exact(column, holds), library.dtype(given)
         elif is_number:
             values = library.numbers(column)
         else:

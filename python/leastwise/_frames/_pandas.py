@@ -95,6 +95,11 @@ def exact(column: Any, kind: Holds, /) -> Column:
     return coded(codes, labels.tolist(), kind)
 
 
+def instants(column: Any) -> Any:
+    is_period = isinstance(column.dtype, pd.PeriodDtype)
+    return column.dt.start_time if is_period else column
+
+
 def _ends(column: Any) -> list[Any]:
     known = column.dropna()
     return [known.min(), known.max()] if len(known) else []
@@ -115,6 +120,10 @@ def append(frame: Any, results: list[tuple[str, Array]]) -> Any:
     joined = pd.concat([frame, pd.DataFrame(dict(results), frame.index, copy=False)], axis=1)
     joined.attrs = frame.attrs
     return joined
+
+
+def take(frame: Any, rows: Array) -> Any:
+    return frame.iloc[rows]
 
 
 def keys(texts: Sequence[str | None], dtype: Any, numeric: bool) -> Any:
@@ -143,6 +152,9 @@ def _typed(texts: Sequence[str | None], given: Any, numeric: bool) -> Any:
         values = keys(texts, dtype(pd.Series(given.categories)), numeric)
         known = values.dropna().isin(given.categories).all()
         return values.astype(given if known else "category")
+    if isinstance(given, pd.PeriodDtype):
+        periods = [text and pd.Period(text.partition("/")[0], given.freq) for text in texts]
+        return pd.Series(periods, dtype=given)
     if given.kind == "b":
         return pd.Series(as_flags(texts), dtype="boolean" if None in texts else given)
     if given.kind == "m":
@@ -152,6 +164,10 @@ def _typed(texts: Sequence[str | None], given: Any, numeric: bool) -> Any:
     if given.kind == "M":
         return pd.Series(as_datetimes(texts, np.datetime_data(given)[0]))
     return pd.Series(plain_keys(texts), dtype=object).astype(given) if given.kind in "iuf" else None
+
+
+def datetimes(values: Array, zoned: bool) -> Any:
+    return pd.Series(values).dt.tz_localize("UTC" if zoned else None)
 
 
 def assemble(columns: dict[str, tuple[Any, Array | None]]) -> Any:

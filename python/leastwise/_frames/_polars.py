@@ -93,6 +93,14 @@ def append(frame: pl.DataFrame, results: list[tuple[str, Array]]) -> pl.DataFram
     return frame.hstack([pl.Series(name, values, nan_to_null=True) for name, values in results])
 
 
+def instants(column: Any) -> Any:
+    return column
+
+
+def take(frame: Any, rows: Array) -> Any:
+    return frame[rows]
+
+
 def keys(texts: Sequence[str | None], dtype: Any, numeric: bool) -> pl.Series:
     column = pl.Series(texts, dtype=pl.String)
     try:
@@ -110,6 +118,10 @@ def keys(texts: Sequence[str | None], dtype: Any, numeric: bool) -> pl.Series:
         pass  # Earlier frames had keys that the latest one's type cannot hold.
     integers = as_integers(texts) if numeric else None
     return column if integers is None else pl.Series(integers)
+
+
+def datetimes(values: Array, zoned: bool) -> Any:
+    return pl.Series(values).dt.replace_time_zone("UTC" if zoned else None)
 
 
 def assemble(columns: dict[str, tuple[Any, Array | None]]) -> pl.DataFrame:

@@ -103,6 +103,14 @@ def append(frame: Any, results: list[tuple[str, Array]]) -> Any:
     return frame
 
 
+def instants(column: Any) -> Any:
+    return column
+
+
+def take(frame: Any, rows: Array) -> Any:
+    return frame.take(rows)
+
+
 def keys(texts: Sequence[str | None], dtype: Any, numeric: bool) -> Any:
     column = pa.array(texts, pa.string())
     try:
@@ -121,6 +129,10 @@ def _typed(texts: Sequence[str | None], dtype: Any) -> Any:
     if kind is Holds.DURATIONS:
         return pa.array(as_durations(texts, dtype.unit))
     return pa.array(texts if kind is Holds.TEXT else plain_keys(texts), pa.string()).cast(dtype)
+
+
+def datetimes(values: Array, zoned: bool) -> Any:
+    return pa.array(values, pa.timestamp("us", "UTC" if zoned else None), from_pandas=True)
 
 
 def assemble(columns: dict[str, tuple[Any, Array | None]]) -> Any:

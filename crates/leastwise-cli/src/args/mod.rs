@@ -109,14 +109,36 @@ Example:
         #[command(flatten)]
         settings: FreeFlags,
     },
-    /// Predict the next steps of a saved autoregression
+    /// Predict the rows to come from a saved model, feeding each prediction back as a lag
+    #[command(after_help = "\
+Examples:
+  leastwise forecast sun.lw --steps 11 --stats interval
+  leastwise forecast load.lw tomorrow.csv")]
     Forecast {
         model: PathBuf,
-        /// How many steps ahead
-        #[arg(long)]
-        steps: usize,
+        /// The rows to come, with their inputs
+        #[arg(value_name = "FILE", required_unless_present = "steps")]
+        files: Vec<PathBuf>,
+        /// How many steps ahead, for a model that needs no inputs
+        #[arg(long, conflicts_with_all = ["files", "Reading", "drop_input"])]
+        steps: Option<usize>,
         #[command(flatten)]
-        output: SheetFlags,
+        reading: Reading,
+        #[command(flatten)]
+        results: ResultFlags,
+    },
+    /// Give targets to the rows that a saved model's delay still holds back
+    #[command(after_help = "Example:\n  leastwise reveal model.lw actuals.csv -o model.lw")]
+    Reveal {
+        model: PathBuf,
+        /// Leave out rows that are not waiting, and do not refuse them
+        #[arg(long)]
+        skip_others: bool,
+        /// Where to save the result
+        #[arg(short, long, value_name = "MODEL")]
+        output: PathBuf,
+        #[command(flatten)]
+        table: TableFlags,
     },
     /// Print a saved model's coefficients
     Show {
@@ -209,6 +231,9 @@ pub struct Learning {
     /// Let the saved model take further rows at its own last time
     #[arg(long, requires = "resume")]
     pub continue_step: bool,
+    /// Leave out the rows up to each group's last time in the saved model, and do not refuse them
+    #[arg(long, requires = "resume", conflicts_with = "continue_step")]
+    pub skip_seen: bool,
     /// Write a self-contained page of charts
     #[arg(long, value_name = "FILE.html")]
     pub report: Option<PathBuf>,
@@ -254,6 +279,7 @@ fn interval(text: &str) -> Result<Duration, String> {
     let seconds = match text.parse::<Length>().map_err(|error| error.to_string())? {
         Length::Number(seconds) => seconds,
         Length::Nanoseconds(count) => count / 1e9,
+        _ => return Err("give seconds, or a duration such as 10m".into()),
     };
     Duration::try_from_secs_f64(seconds).map_err(|error| error.to_string())
 }

@@ -1,8 +1,12 @@
 //! The flags that hold a model's settings. They are made from the library's table of those.
 
+use std::ops::RangeInclusive;
+
 use clap::builder::TypedValueParser;
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Args, Command, FromArgMatches, value_parser};
-use leastwise::{Change, Form, Length, MAX_COLUMNS, Scope, Setting, SettingValue, Spec};
+use leastwise::{
+    Change, Form, Lag, Length, MAX_COLUMNS, MAX_LEVELS, Scope, Setting, SettingValue, Spec,
+};
 
 use crate::failure::Failure;
 
@@ -106,7 +110,7 @@ fn flagged() -> impl Iterator<Item = &'static Setting> {
 }
 
 fn is_list(form: Form) -> bool {
-    matches!(form, Form::Numbers | Form::Columns | Form::Lags)
+    matches!(form, Form::Numbers | Form::Columns | Form::Lags | Form::Levels | Form::Equations)
 }
 
 /// A switch, or a flag whose values are [`SettingValue`]s.
@@ -137,6 +141,9 @@ fn flag(setting: &Setting) -> Arg {
         Form::Column => parsed(arg, "COLUMN", str::parse::<String>),
         Form::Columns => parsed(arg, "COLUMNS", str::parse::<String>),
         Form::Lags => parsed(arg, "COLUMN:LAGS", lags),
+        Form::Levels => parsed(arg, "COLUMN[:LEVELS]", levels),
+        Form::Text => parsed(arg, "TEXT", str::parse::<String>),
+        Form::Equations => parsed(arg, "EQUATIONS", str::parse::<String>).allow_hyphen_values(true),
     }
 }
 
@@ -190,21 +197,42 @@ impl FromArgMatches for FreeFlags {
     }
 }
 
-fn lags(text: &str) -> Result<(String, Vec<usize>), String> {
-    let range = |part: &str| {
-        let (first, last) = part.split_once('-').unwrap_or((part, part));
-        let (first, last): (usize, usize) = (first.parse().ok()?, last.parse().ok()?);
-        (last.checked_sub(first)? < MAX_COLUMNS).then_some(first..=last)
+/// The whole numbers that text such as `3` or `0-23` stands for, if there are at most so many.
+fn range(text: &str, most: usize) -> Option<RangeInclusive<usize>> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    let (first, last): (usize, usize) = (first.parse().ok()?, last.parse().ok()?);
+    (last.checked_sub(first)? < most).then_some(first..=last)
+}
+
+fn lags(text: &str) -> Result<(String, Vec<Lag>), String> {
+    let part = |part: &str| match range(part, MAX_COLUMNS) {
+        Some(rows) => Some(rows.map(Lag::Rows).collect()),
+        None => Some(vec![part.parse().ok()?]),
     };
     let read = |(name, lags): (&str, &str)| {
-        let lags = if lags.contains(['-', '+']) { lags.to_owned() } else { format!("1-{lags}") };
-        let ranges: Option<Vec<_>> = lags.split('+').map(range).collect();
-        Some((name.to_owned(), ranges?.into_iter().flatten().collect()))
+        let is_count = lags.bytes().all(|byte| byte.is_ascii_digit());
+        let lags = if is_count { format!("1-{lags}") } else { lags.to_owned() };
+        let parts: Option<Vec<Vec<Lag>>> = lags.split('+').map(part).collect();
+        Some((name.to_owned(), parts?.concat()))
     };
     text.rsplit_once(':').and_then(read).ok_or_else(|| {
         format!(
-            "give a column and a count (y:2), a range (u:0-3) or a list (u:0+3+4) of at \
+            "give a column and a count (y:2), a range (u:0-3) or a list (u:0+3+4, y:1h+24h) of at \
              most {MAX_COLUMNS} lags"
         )
     })
+}
+
+fn levels(text: &str) -> Result<(String, Vec<String>), String> {
+    let Some((name, levels)) = text.split_once(':') else { return Ok((text.into(), Vec::new())) };
+    let levels: Vec<String> = match range(levels, MAX_LEVELS) {
+        Some(numbers) if levels.contains('-') => numbers.map(|number| number.to_string()).collect(),
+        _ => levels.split('+').map(String::from).collect(),
+    };
+    if levels.iter().any(String::is_empty) {
+        return Err(
+            "give a column alone, or with its levels, as in day:Mon+Tue or hour:0-23".into()
+        );
+    }
+    Ok((name.into(), levels))
 }

@@ -20,7 +20,7 @@ pub fn run(
             "cusum has no results until the end, so it takes no --checkpoint",
         ));
     }
-    let (mut run, input) = Run::start(flags, Some(output), threads)?;
+    let (mut run, input) = Run::start(flags, Some(output), &[], threads)?;
     run.set_cusum_level(level)?;
     let destination = Destination::open(output.path())?;
     let spec = run.model.spec().clone();
@@ -62,7 +62,7 @@ pub fn run(
             ("cusum_squares_high", test.squares_high),
         ];
         for (part, values) in parts {
-            names.push(format!("{target}_{part}"));
+            names.push(format!("{target}_{part}{}", spec.suffix));
             columns.push(values);
         }
     }

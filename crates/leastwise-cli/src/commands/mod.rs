@@ -1,6 +1,7 @@
 //! What each command does.
 
 mod cusum;
+mod forecast;
 mod memory;
 mod predict;
 mod saved;
@@ -18,11 +19,11 @@ pub fn run(command: Command, threads: Threads) -> Result<(), Failure> {
     match command {
         Command::Filter { learning, results } => {
             let stats = results.stats()?;
-            let (run, input) = Run::start(&learning, Some(&results.output.sheet), threads)?;
+            let (run, input) = Run::start(&learning, Some(&results.output.sheet), &stats, threads)?;
             run.filter(input, &stats, &results.output)
         }
         Command::Fit { learning, json } => {
-            let (run, input) = Run::start(&learning, None, threads)?;
+            let (run, input) = Run::start(&learning, None, &[], threads)?;
             run.fit(input, json)
         }
         Command::Tune { table, half_lives, json, settings } => {
@@ -34,7 +35,15 @@ pub fn run(command: Command, threads: Threads) -> Result<(), Failure> {
         Command::Predict { model, table, results, settings } => {
             predict::predict(&model, &table, &settings.0, &results, threads)
         }
-        Command::Forecast { model, steps, output } => predict::forecast(&model, steps, &output),
+        Command::Forecast { model, steps: Some(steps), results, .. } => {
+            forecast::steps(&model, steps, &results, threads)
+        }
+        Command::Forecast { model, files, reading, results, .. } => {
+            forecast::rows(&model, &files, &reading, &results, threads)
+        }
+        Command::Reveal { model, skip_others, output, table } => {
+            saved::reveal(&model, &table, skip_others, &output, threads)
+        }
         Command::Show { model, json } => saved::show(&model, json),
         Command::Merge { models, output } => saved::merge(&models, &output),
         Command::Remove { model, table, output } => saved::remove(&model, &table, &output, threads),

@@ -1,15 +1,14 @@
-//! The `predict` and `forecast` commands, which learn nothing.
+//! The `predict` command, which learns nothing.
 
-use std::ops::Range;
 use std::path::PathBuf;
 
-use leastwise::{Regression, Role, Threads};
+use leastwise::{Role, Threads};
 
 use crate::args::{ResultFlags, SettingFlags, TableFlags};
 use crate::failure::Failure;
 use crate::input::{Input, Wanted};
 use crate::model;
-use crate::output::{self, Destination, Kind, Printed, ResultColumn, SheetFlags, check_apart};
+use crate::output::{ResultColumn, check_apart};
 use crate::run::consumer::Each;
 use crate::run::listing::{self, Listing};
 use crate::run::summary;
@@ -30,7 +29,9 @@ pub fn predict(
     let mut request = listing::request(&*model, names.len());
     // Targets and times matter only to lags and delays, and weights only to some statistics.
     let is_needed = |name: &str| {
-        spec.roles().any(|role| role.0 == name && matches!(role.1, Role::Feature | Role::Key))
+        spec.roles().any(|role| {
+            role.0 == name && matches!(role.1, Role::Feature | Role::Key | Role::Category)
+        })
     };
     let follows_rows = !spec.lags.is_empty() || spec.delay.is_some();
     request.order_matters = follows_rows;
@@ -59,26 +60,4 @@ pub fn predict(
         listing.run_alone(threads, &mut Each(model.predictor(&stats, &mut withheld)), printed);
     summary::withheld(withheld);
     ended
-}
-
-pub fn forecast(path: &PathBuf, steps: usize, output: &SheetFlags) -> Result<(), Failure> {
-    check_apart(&[output.path()], [path])?;
-    let model = Regression::load(path).map_err(|error| Failure::in_file(path, error))?;
-    let results = model.forecast(steps).map_err(Failure::usage)?;
-    let keys: Vec<_> = model.keys().collect();
-    let by = &model.spec().by;
-    let mut columns: Vec<_> = by.iter().map(|name| ResultColumn::new(name, Kind::Text)).collect();
-    columns.push(ResultColumn::new("step", Kind::Count));
-    columns.extend(ResultColumn::numbers(results.names));
-    let page = |rows: Range<usize>| {
-        let key_column = |part: usize| {
-            let texts = rows.clone().map(|row| keys[row / steps].parts().nth(part).flatten());
-            Printed::Texts(texts.map(|text| text.map(String::from)).collect())
-        };
-        let step = Printed::Counts(rows.clone().map(|row| (row % steps + 1) as i64).collect());
-        let values = results.columns.iter().map(|all| Printed::Numbers(all[rows.clone()].to_vec()));
-        (0..by.len()).map(key_column).chain([step]).chain(values).collect()
-    };
-    let destination = Destination::open(output.path())?;
-    output::write_all(destination, output, &columns, keys.len() * steps, page)?.finish()?.commit()
 }

@@ -1,12 +1,12 @@
-//! The `show`, `merge` and `remove` commands, which work on saved models.
+//! The `show`, `merge`, `remove` and `reveal` commands, which work on saved models.
 
 use std::path::{Path, PathBuf};
 
-use leastwise::{AnyRls, Regression, Rls, Scalar, Table, Threads};
+use leastwise::{AnyRls, Regression, Rls, Scalar, Table, TableError, Threads};
 
 use crate::args::{SettingFlags, TableFlags};
-use crate::failure::Failure;
-use crate::input::Request;
+use crate::failure::{Failure, note};
+use crate::input::{Input, Request};
 use crate::model::{self, Saved};
 use crate::output::{Claim, check_apart, coefficients};
 use crate::run::consumer::Each;
@@ -72,5 +72,35 @@ pub fn remove(
         Request { order_matters: false, ..Request::for_spec(&spec, &model.numeric_keys()) };
     consume(input, request, threads, &mut Each(|table: &Table<'_>| model.remove(table)))?;
     summary::cautions(&spec, &model.totals());
+    file.save(&model.to_bytes())
+}
+
+pub fn reveal(
+    path: &Path,
+    table: &TableFlags,
+    skips_others: bool,
+    output: &Path,
+    threads: Threads,
+) -> Result<(), Failure> {
+    check_apart(&[Some(output)], &table.files)?;
+    let mut file = Claim::new(output)?;
+    let mut saved = model::load(path)?.agreeing(table, &SettingFlags::default(), true, threads)?;
+    let Some(model) = saved.regression() else {
+        return Err(Failure::in_file(path, "the model has no delay, so no rows are waiting"));
+    };
+    let spec = model.spec().clone();
+    let mut request = Request::for_spec(&spec, &model.numeric_keys());
+    request.has_dates = model.has_dates();
+    request.order_matters = false;
+    let names: Vec<String> = spec.y.iter().chain(&spec.by).chain(&spec.time).cloned().collect();
+    request.columns.retain(|column| names.contains(&column.name));
+    let input = Input::open(&table.files, &table.reading, names)?;
+    let mut revealed = 0;
+    let reveal = |table: &Table<'_>| -> Result<(), TableError> {
+        revealed += model.reveal(table, skips_others)?;
+        Ok(())
+    };
+    consume(input, request, threads, &mut Each(reveal))?;
+    note(format_args!("Rows: {revealed} given their targets."));
     file.save(&model.to_bytes())
 }

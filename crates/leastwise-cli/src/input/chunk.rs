@@ -79,6 +79,8 @@ pub struct Chunk {
     pub offsets: Vec<i32>,
     /// The zone that `--time-zone` gave the times.
     pub given_zone: Option<TimeZone>,
+    /// The good rows that have results, unless that is all of them.
+    pub kept: Option<Vec<usize>>,
 }
 
 impl Chunk {
@@ -98,6 +100,7 @@ impl Chunk {
             near_folds: Vec::new(),
             offsets: Vec::new(),
             given_zone: None,
+            kept: None,
         }
     }
 
@@ -140,13 +143,30 @@ impl Chunk {
         }
     }
 
-    /// Each good row's line or, in Parquet, its number from 1.
+    /// The offsets from UTC of the rows that have results.
+    pub fn kept_offsets(&self) -> Vec<i32> {
+        match &self.kept {
+            Some(kept) => kept.iter().filter_map(|&row| self.offsets.get(row).copied()).collect(),
+            None => self.offsets.clone(),
+        }
+    }
+
+    /// How many rows have results.
+    pub fn kept_rows(&self) -> usize {
+        self.kept.as_ref().map_or(self.rows, Vec::len)
+    }
+
+    /// The line or, in Parquet, the number from 1 of each row that has results.
     pub fn places(&self) -> Vec<u64> {
-        match &self.origin {
+        let places: Vec<u64> = match &self.origin {
             Origin::Text(records) => records.lines().take(self.rows).collect(),
             Origin::Batch(_, numbering) => {
                 (0..self.rows as u64).map(|row| numbering.after(row).first).collect()
             }
+        };
+        match &self.kept {
+            Some(kept) => kept.iter().map(|&row| places[row]).collect(),
+            None => places,
         }
     }
 

@@ -89,7 +89,7 @@ fn advice(cell: &[u8], column: Vec<&[u8]>, format: &NumberFormat) -> Option<Stri
     } else if holds_number(text) {
         Some("Write it as a plain number, with its sign in front, such as -1234.5".to_owned())
     } else if numbers.is_empty() && !is_only_word {
-        Some("The column holds text. Leave it out, or fit each of its values with --by".to_owned())
+        Some("The column holds text. Name it in --categorical, leave it out, or fit each of its values with --by".to_owned())
     } else {
         None
     }

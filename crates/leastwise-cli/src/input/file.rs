@@ -190,7 +190,7 @@ impl Opened {
             file.pass_notes(&picks, &self.numbers)
                 .map_err(|error| Failure::in_file(&self.name, error))?;
             let sample = file.sample();
-            let numeric = picks.iter().filter(|pick| pick.usage != Use::Key);
+            let numeric = picks.iter().filter(|pick| !matches!(pick.usage, Use::Key | Use::Level));
             self.numbers.settle(numeric.flat_map(|pick| sample.column(pick.position).take(2000)));
         }
         Ok(Arc::new(Heading { file: self.name.clone(), names: self.columns.clone(), picks }))

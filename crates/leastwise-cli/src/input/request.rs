@@ -12,6 +12,8 @@ pub enum Use {
     /// A key that the model knows as numbers, so that 7.0 and 007 are its group 7.
     NumericKey,
     Key,
+    /// The value of a categorical column. It is read as a key is, but says nothing of the row's group.
+    Level,
 }
 
 impl Use {
@@ -21,6 +23,11 @@ impl Use {
 
     pub fn is_key(self) -> bool {
         matches!(self, Self::Key | Self::NumericKey)
+    }
+
+    /// Whether a cell is taken as it is written, with no markers of missing values.
+    pub fn is_label(self) -> bool {
+        self.is_key() || self == Self::Level
     }
 
     fn and(self, other: Self) -> Self {
@@ -91,6 +98,7 @@ impl Request {
                 Role::Key if is_numeric(name) => Use::NumericKey,
                 Role::Key => Use::Key,
                 Role::Time => Use::Time,
+                Role::Category => Use::Level,
                 Role::Feature | Role::Target | Role::Weight => Use::Number,
             };
             match columns.iter_mut().find(|column| column.name == name) {
@@ -102,6 +110,8 @@ impl Request {
         for length in [spec.half_life, spec.window, spec.delay].into_iter().flatten() {
             request.add_length(length);
         }
+        let mut lags = spec.lags.iter().flat_map(|(_, lags)| lags);
+        request.has_duration |= lags.any(|lag| lag.duration().is_some());
         request.has_bare_length |= spec.forgetting.is_some_and(|forgetting| forgetting < 1.0);
         request.order_matters =
             request.has_duration || request.has_bare_length || !spec.lags.is_empty();

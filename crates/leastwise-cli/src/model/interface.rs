@@ -33,6 +33,10 @@ pub trait TableModel: Send {
     fn has_dates(&self) -> Option<bool> {
         None
     }
+    /// The model, if it is one of tables.
+    fn regression(&mut self) -> Option<&mut Regression> {
+        None
+    }
     /// Whether it computes in single precision.
     fn is_single(&self) -> bool {
         false
@@ -85,6 +89,10 @@ impl TableModel for Regression {
 
     fn has_dates(&self) -> Option<bool> {
         self.has_dates()
+    }
+
+    fn regression(&mut self) -> Option<&mut Regression> {
+        Some(self)
     }
 
     fn totals(&self) -> Totals {

@@ -4,7 +4,7 @@ use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::ArrowError;
 
 use super::columns::Printed;
-use crate::input::{Origin, Records, cells, needs_apostrophe};
+use crate::input::{Chunk, Origin, Records, cells, needs_apostrophe};
 
 /// Appends a cell, in quotes if it needs them.
 fn put_text(text: &[u8], line: &mut Vec<u8>) {
@@ -58,13 +58,14 @@ impl Csv {
     pub fn print(
         self,
         rows: usize,
-        input: Option<&Origin>,
+        input: Option<&Chunk>,
         results: &[Printed],
     ) -> Result<Vec<u8>, ArrowError> {
         let options = FormatOptions::new();
         let mut digits = zmij::Buffer::new();
         let mut cell = String::new();
-        let (records, arrays) = match input {
+        let kept = input.and_then(|chunk| chunk.kept.as_ref());
+        let (records, arrays) = match input.map(|chunk| &chunk.origin) {
             Some(Origin::Text(records)) => (Some(records), &[][..]),
             Some(Origin::Batch(batch, _)) => (None, batch.columns()),
             None => (None, &[][..]),
@@ -75,10 +76,11 @@ impl Csv {
         let mut text = Vec::with_capacity(passed + rows * (results.len() + arrays.len()) * 22);
         for row in 0..rows {
             let start = text.len();
-            records.inspect(|records| put_record(records, row, &mut text));
+            let given = kept.map_or(row, |kept| kept[row]);
+            records.inspect(|records| put_record(records, given, &mut text));
             for (formatter, array) in formatters.iter().zip(arrays) {
                 cell.clear();
-                formatter.value(row).write(&mut cell)?;
+                formatter.value(given).write(&mut cell)?;
                 if array.data_type().is_numeric() || array.data_type().is_temporal() {
                     put_text(cell.as_bytes(), &mut text);
                 } else {

@@ -117,6 +117,7 @@ pub fn batch(
     input: Option<&Chunk>,
     results: Vec<Printed>,
 ) -> Result<RecordBatch, ArrowError> {
+    let rows = input.map_or(rows, |chunk| chunk.rows);
     let mut arrays: Vec<ArrayRef> = match input.map(|chunk| (chunk, &chunk.origin)) {
         Some((_, Origin::Batch(batch, _))) => batch.slice(0, rows).columns().to_vec(),
         Some((chunk, Origin::Text(records))) => (0..chunk.heading.names.len())
@@ -135,6 +136,10 @@ pub fn batch(
             .collect::<Result<_, _>>()?,
         None => Vec::new(),
     };
+    if let Some(kept) = input.and_then(|chunk| chunk.kept.as_ref()) {
+        let kept = Int64Array::from_iter_values(kept.iter().map(|&row| row as i64));
+        arrays = arrow_select::take::take_arrays(&arrays, &kept, None)?;
+    }
     arrays.extend(results.into_iter().map(|column| match column {
         Printed::Numbers(values) | Printed::Singles(values) => numbers(values),
         Printed::Counts(counts) => Arc::new(Int64Array::from(counts)),

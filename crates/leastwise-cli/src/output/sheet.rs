@@ -110,7 +110,7 @@ impl Printer {
         let input = input.filter(|_| self.keeps_input);
         let page = match &self.schema {
             Some(schema) => parquet::batch(schema, rows, input, results).map(Page::Parquet),
-            None => self.csv.print(rows, input.map(|chunk| &chunk.origin), &results).map(Page::Csv),
+            None => self.csv.print(rows, input, &results).map(Page::Csv),
         };
         page.map_err(|error| Failure::in_file(&self.path, error))
     }

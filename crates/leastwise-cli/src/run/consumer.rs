@@ -13,6 +13,11 @@ pub trait Consumer: Send {
     /// After an error, the consumer is as it was.
     fn take(&mut self, chunk: &Chunk, table: &Table<'_>) -> Result<Self::Made, TableError>;
 
+    /// The rows that it is to be given, unless that is all of them.
+    fn select(&self, _: &Table<'_>) -> Result<Option<Vec<usize>>, TableError> {
+        Ok(None)
+    }
+
     /// The model as it is now, if a checkpoint is due. It is committed once the results of its rows
     /// are safe. Called after each chunk, and now and then while there is no input.
     fn checkpoint(&mut self) -> Result<Option<Destination>, Failure> {
@@ -57,6 +62,7 @@ impl<C: Consumer> Feeder<'_, C> {
             self.in_order.check(&mut chunk);
             let made = take_good_rows(self.consumer, &mut chunk);
             self.progress.rows += chunk.rows as u64;
+            self.progress.seen += (chunk.rows - chunk.kept_rows()) as u64;
             if let Origin::Text(records) = &chunk.origin {
                 self.progress.empty +=
                     records.empty.partition_point(|&before| before <= chunk.rows) as u64;
@@ -79,7 +85,15 @@ impl<C: Consumer> Feeder<'_, C> {
 /// Has the consumer take the chunk's rows, as far as any that it refuses.
 fn take_good_rows<C: Consumer>(consumer: &mut C, chunk: &mut Chunk) -> Option<C::Made> {
     while chunk.rows > 0 {
-        let failure = match chunk.with_table(|table| consumer.take(chunk, table)) {
+        let taken = chunk.with_table(|table| consumer.select(table)).and_then(|kept| {
+            chunk.kept = kept;
+            chunk.with_table(|table| match &chunk.kept {
+                Some(rows) => table.with_rows(rows, |some| consumer.take(chunk, some)),
+                None => consumer.take(chunk, table),
+            })
+        });
+        chunk.kept.take_if(|_| taken.is_err());
+        let failure = match taken {
             Ok(made) => return Some(made),
             Err(TableError::Cell { row, column, cause }) if row < chunk.rows => {
                 chunk.cut(row, &column, advise(chunk, row, &column, cause));
@@ -88,7 +102,8 @@ fn take_good_rows<C: Consumer>(consumer: &mut C, chunk: &mut Chunk) -> Option<C:
             Err(TableError::SameStep { row, column, step }) if row < chunk.rows => {
                 chunk.cut(row, &column, format_args!(
                     "the saved model already has rows at {step}. If these are further rows of that \
-                     step, and not the same ones, pass --continue-step"
+                     step, and not the same ones, pass --continue-step. To leave them out, pass \
+                     --skip-seen"
                 ));
                 continue;
             }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Instant;
 
-use leastwise::{Regression, Results, Stat, Table, TableError, Threads, Totals};
+use leastwise::{Regression, Results, Seen, Stat, Table, TableError, Threads, Totals};
 use leastwise_report::{OneStepErrors, Outcome, Part, Report, Zone};
 
 use super::consumer::Consumer;
@@ -28,6 +28,10 @@ pub struct Run<'a> {
     stats: Vec<Stat>,
     /// Each target's result columns. With none, predictions are made only where they cost little.
     shown: usize,
+    /// The features, where results have columns for each of them.
+    fixed_features: Option<usize>,
+    /// With `--skip-seen`, how far the saved model had got.
+    seen: Option<Seen>,
     before: Totals,
     errors: OneStepErrors,
     report: Option<Report>,
@@ -42,6 +46,7 @@ impl<'a> Run<'a> {
     pub fn start(
         flags: &'a Learning,
         sheet: Option<&SheetFlags>,
+        stats: &[Stat],
         threads: Threads,
     ) -> Result<(Self, Input), Failure> {
         let output = sheet.and_then(SheetFlags::path);
@@ -61,7 +66,7 @@ impl<'a> Run<'a> {
             ));
         }
         let report_file = report.map(Claim::new).transpose()?;
-        let (model, input) = if let Some(path) = &flags.resume {
+        let (mut model, input) = if let Some(path) = &flags.resume {
             let mut saved = model::load(path)?;
             if let (Saved::Table(model), true) = (&mut saved, flags.continue_step) {
                 model.continue_step();
@@ -84,7 +89,22 @@ impl<'a> Run<'a> {
         if flags.continue_step && model.spec().time.is_none() {
             return Err(Failure::usage("--continue-step is for a model with times. Leave it out"));
         }
+        let names_terms = report.is_some() || stats.iter().any(|stat| stat.is_per_term());
+        if let Some(model) = model.regression().filter(|_| names_terms) {
+            let needs = "from a pipe, a report or a statistic of each term";
+            model::read_levels_ahead(model, &input, &flags.table, needs)?;
+        }
+        let seen = match model.regression() {
+            _ if !flags.skip_seen => None,
+            Some(model) => Some(model.seen().map_err(Failure::usage)?),
+            None => {
+                return Err(Failure::usage("--skip-seen is for a model with times. Leave it out"));
+            }
+        };
+        let has_levels = !model.spec().categorical.is_empty();
         let run = Self {
+            fixed_features: (names_terms && has_levels).then(|| model.spec().features().len()),
+            seen,
             flags,
             threads,
             stats: Vec::new(),
@@ -235,7 +255,18 @@ fn source_name(file: &Path) -> String {
 impl Consumer for Run<'_> {
     type Made = Results;
 
+    fn select(&self, table: &Table<'_>) -> Result<Option<Vec<usize>>, TableError> {
+        self.seen.as_ref().map(|seen| seen.later_rows(table)).transpose()
+    }
+
     fn take(&mut self, chunk: &Chunk, table: &Table<'_>) -> Result<Results, TableError> {
+        // Reading ahead stops short at a bad line, and a file may have grown since.
+        if let (Some(features), Some(model)) = (self.fixed_features, self.model.regression()) {
+            model.expect_levels(table)?;
+            if model.spec().features().len() != features {
+                model.check_levels_declared("with these files, a statistic of each term")?;
+            }
+        }
         let spec = self.model.spec();
         // Each prediction would cost O(k³) there, or a removal that the final fit does not need.
         let is_costly = spec.lasting_ridge || spec.window.is_some();
@@ -250,7 +281,8 @@ impl Consumer for Run<'_> {
         self.has_unsaved_rows = true;
         self.errors.add(spec, table, &groups, &results);
         if let Some(report) = &mut self.report {
-            let zone = chunk.zone().map_or(Zone::Offsets(&chunk.offsets), Zone::Named);
+            let offsets = chunk.kept_offsets();
+            let zone = chunk.zone().map_or(Zone::Offsets(&offsets), Zone::Named);
             report.add(Part { spec, table, groups: &groups, results: &results, zone: Some(zone) });
         }
         let each = results.columns.len() / spec.y.len();
@@ -278,6 +310,10 @@ struct Keeping<'a, 'b, F> {
 
 impl<F: FnMut(&Chunk, Results) + Send> Consumer for Keeping<'_, '_, F> {
     type Made = ();
+
+    fn select(&self, table: &Table<'_>) -> Result<Option<Vec<usize>>, TableError> {
+        self.run.select(table)
+    }
 
     fn take(&mut self, chunk: &Chunk, table: &Table<'_>) -> Result<(), TableError> {
         self.run.take(chunk, table).map(|results| (self.keep)(chunk, results))

@@ -1,6 +1,6 @@
 //! Commands that write a row of results for each row of the input.
 
-use leastwise::{Names, Results, Shape, Spec, Stat, Threads};
+use leastwise::{Results, Spec, Stat, Threads};
 
 use super::consumer::Consumer;
 use super::pipeline::Pipeline;
@@ -42,8 +42,9 @@ impl Listing {
         columns: impl Fn(C::Made) -> Vec<Printed> + Sync,
     ) -> (Progress, Sheet) {
         let Self { pipeline, printer, mut sheet } = self;
-        let print =
-            |chunk: &Chunk, made| printer.print(chunk.rows, Some(chunk), columns(made)).map(Some);
+        let print = |chunk: &Chunk, made| {
+            printer.print(chunk.kept_rows(), Some(chunk), columns(made)).map(Some)
+        };
         let progress = pipeline.run(threads, saving, consumer, print, Some(&mut sheet));
         (progress, sheet)
     }
@@ -71,10 +72,7 @@ pub fn printed(results: Results, is_single: bool) -> Vec<Printed> {
 }
 
 pub fn result_names(spec: &Spec, stats: &[Stat], has_errors: bool) -> Result<Vec<String>, Failure> {
-    let names = Names { features: spec.features(), targets: spec.y.clone(), ..Names::default() };
-    let shape =
-        Shape { features: names.features.len(), outputs: spec.y.len(), intercept: spec.intercept };
-    Results::names_for((&names, shape), has_errors, stats).map_err(Failure::usage)
+    Results::names_of(spec, has_errors, stats).map_err(Failure::usage)
 }
 
 /// What to read for a model whose results have so many columns.

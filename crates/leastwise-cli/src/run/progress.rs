@@ -24,6 +24,8 @@ pub struct Progress {
     pub empty: u64,
     /// The rows that `--skip-bad-rows` passed over.
     pub bad_rows: u64,
+    /// Those of `rows` that `--skip-seen` passed over.
+    pub seen: u64,
     pub checkpoints: u64,
     /// What went wrong with the input or the model. The rows before that have been written.
     pub failure: Option<Failure>,
@@ -44,6 +46,7 @@ impl Progress {
             rows: 0,
             empty: 0,
             bad_rows: 0,
+            seen: 0,
             checkpoints: 0,
             failure: None,
             write_failure: None,

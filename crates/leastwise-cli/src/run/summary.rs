@@ -13,7 +13,7 @@ use crate::model::{TableModel, terms};
 
 /// Says how many rows were learned, and what became of the rest.
 pub fn rows(spec: &Spec, progress: &Progress, before: &Totals, after: &Totals) {
-    let taken = (progress.rows + before.waiting).saturating_sub(after.waiting);
+    let taken = (progress.rows - progress.seen + before.waiting).saturating_sub(after.waiting);
     let mut learned: Vec<_> =
         after.learned.iter().zip(&before.learned).map(|(a, b)| a.saturating_sub(*b)).collect();
     let differs = learned.iter().any(|&count| count != learned[0]);
@@ -22,8 +22,11 @@ pub fn rows(spec: &Spec, progress: &Progress, before: &Totals, after: &Totals) {
         let target = if differs { format!(" for {name:?}") } else { String::new() };
         format!("{learned} learned, {} skipped{target}", taken.saturating_sub(*learned))
     });
-    let others =
-        [(after.waiting, "waiting for their delay"), (progress.empty, "empty and ignored")];
+    let others = [
+        (after.waiting, "waiting for their delay"),
+        (progress.seen, "seen already"),
+        (progress.empty, "empty and ignored"),
+    ];
     let others = others
         .into_iter()
         .filter(|other| other.0 > 0)

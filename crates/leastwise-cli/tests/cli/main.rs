@@ -9,6 +9,7 @@ mod memory;
 mod safety;
 mod saving;
 mod tables;
+mod terms;
 mod times;
 
 use std::fs;

@@ -3,6 +3,7 @@
 //! This file lays out an engine's state. Each of the others adds the public methods for one job.
 
 mod combine;
+mod features;
 mod learn;
 #[cfg(feature = "std")]
 mod metric;

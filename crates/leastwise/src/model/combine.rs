@@ -1,6 +1,6 @@
 //! Reshaping what a model has learned: removing rows, merging two models, choosing outputs.
 
-use leastwise_core::{Batch, Chunk, Error, Real, Scalar};
+use leastwise_core::{Batch, Chunk, Error, Real, Scalar, Settings};
 
 use super::state::Model;
 use super::time::Stamp;
@@ -27,6 +27,26 @@ impl<T: Scalar> Model<T> {
             queue: self.queue.as_ref().map(|queue| Box::new(queue.select_outputs(features, picks))),
             screens: picks.iter().map(|&pick| self.screens[pick]).collect(),
             ..*self
+        })
+    }
+
+    /// The same model with the features of `settings`, among which its own are at `places`. The
+    /// others have been 0 in every row.
+    pub fn widened(&self, settings: &Settings<'_, T>, places: &[usize]) -> Result<Self, Error> {
+        let Self { engine, opening: _, clock, queue, screens, entered, min_rows } = self;
+        let widen = |engine: &HeapEngine<T>| {
+            engine.widened(settings, places, |chunks| vec![Chunk::ZERO; chunks])
+        };
+        let engine = widen(engine)?;
+        let features = engine.config().shape.features;
+        Ok(Self {
+            engine,
+            opening: self.open_step().map(widen).transpose()?.map(Box::new),
+            clock: *clock,
+            queue: queue.as_ref().map(|queue| Box::new(queue.widened(features, places))),
+            screens: screens.clone(),
+            entered: *entered,
+            min_rows: *min_rows,
         })
     }
 

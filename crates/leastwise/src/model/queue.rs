@@ -43,6 +43,8 @@ pub(crate) struct Queue<T: Scalar> {
     width: usize,
     /// These are 0 for rows in which anything is missing.
     weights: Vec<T::Real>,
+    /// Under a delay, the weights as they were given, for rows whose targets may yet come.
+    given_weights: Vec<T::Real>,
     steps: Vec<u64>,
     times: Vec<Time>,
 }
@@ -58,13 +60,20 @@ pub(super) struct Delay {
 pub(super) struct SpareLists<T: Scalar> {
     values: Vec<T>,
     weights: Vec<T::Real>,
+    given_weights: Vec<T::Real>,
     steps: Vec<u64>,
     times: Vec<Time>,
 }
 
 impl<T: Scalar> Default for SpareLists<T> {
     fn default() -> Self {
-        Self { values: Vec::new(), weights: Vec::new(), steps: Vec::new(), times: Vec::new() }
+        Self {
+            values: Vec::new(),
+            weights: Vec::new(),
+            given_weights: Vec::new(),
+            steps: Vec::new(),
+            times: Vec::new(),
+        }
     }
 }
 
@@ -78,6 +87,7 @@ impl<T: Scalar> Queue<T> {
             values: Vec::new(),
             width: config.shape.features + config.shape.outputs,
             weights: Vec::new(),
+            given_weights: Vec::new(),
             steps: Vec::new(),
             times: Vec::new(),
         };
@@ -112,6 +122,7 @@ impl<T: Scalar> Queue<T> {
         }
         trade(&mut self.values, &mut spare.values);
         trade(&mut self.weights, &mut spare.weights);
+        trade(&mut self.given_weights, &mut spare.given_weights);
         trade(&mut self.steps, &mut spare.steps);
         trade(&mut self.times, &mut spare.times);
     }
@@ -146,7 +157,7 @@ impl<T: Scalar> Queue<T> {
     /// The oldest row from `first` on that is still in the window at `now`.
     #[inline]
     pub(super) fn oldest_at(&self, first: usize, now: Stamp) -> usize {
-        self.window.map_or(first, |window| self.first_within(window, first, now))
+        self.window.map_or(first, |window| self.skip_while(first, |row| now.is_past(row, window)))
     }
 
     /// Lists the oldest row in the window now, and after each of the next `rows`, counted from the
@@ -168,11 +179,11 @@ impl<T: Scalar> Queue<T> {
         }));
     }
 
-    /// The first row from `row` on that is less than `length` before `now`. That is usually one of
+    /// The first row from `row` on that is not old. That is usually one of
     /// the next few, but may be thousands on, so the search strides ever further.
     #[inline(always)]
-    fn first_within(&self, length: Window, mut row: usize, now: Stamp) -> usize {
-        let is_past = |row: usize| row < self.steps.len() && now.is_past(self.stamp(row), length);
+    fn skip_while(&self, mut row: usize, is_old: impl Fn(Stamp) -> bool) -> usize {
+        let is_past = |row: usize| row < self.steps.len() && is_old(self.stamp(row));
         while is_past(row) {
             row += 1;
             let mut stride = 1;
@@ -255,6 +266,8 @@ impl<T: Scalar> Queue<T> {
     ) {
         let Some(mut delay) = self.delay else { return };
         let first = self.steps.len();
+        self.given_weights.resize(first, T::Real::narrow(0.0));
+        self.given_weights.extend((0..rows.len()).map(|row| rows.given_weight(row)));
         self.push(rows, stepping, &mut delay.arrivals);
         self.delay = Some(delay);
         self.count_matured(
@@ -280,6 +293,32 @@ impl<T: Scalar> Queue<T> {
         self.delay = Some(delay);
     }
 
+    /// The weights that the waiting rows came with, whether or not they had their targets.
+    pub(super) fn waiting_weights(&self) -> &[T::Real] {
+        self.given_weights.get(self.waiting()).unwrap_or_default()
+    }
+
+    /// Gives a waiting row its targets. The oldest is number 0.
+    pub(super) fn reveal(
+        &mut self,
+        config: &Config,
+        row: usize,
+        targets: &[T],
+    ) -> Result<(), Error> {
+        let row = self.position.learned + row;
+        let values = &mut self.values[row * self.width..][..self.width];
+        let (x, y) = values.split_at_mut(config.shape.features);
+        let batch = Batch::new(
+            config,
+            Matrix::row_major(x, 1, x.len())?,
+            Matrix::row_major(targets, 1, y.len())?,
+            Some(&self.given_weights[row..=row]),
+        )?;
+        self.weights[row] = batch.weight(0);
+        y.copy_from_slice(targets);
+        Ok(())
+    }
+
     fn count_matured(
         &self,
         delay: Window,
@@ -289,7 +328,16 @@ impl<T: Scalar> Queue<T> {
         let mut row = self.position.learned;
         matured.clear();
         matured.extend(stamps.map(|now| {
-            row = self.first_within(delay, row, now);
+            let is_known = |earlier| now.knows(earlier, delay);
+            row = match delay {
+                // Several days fall due on a short month's last, so a search could pass one by.
+                Window::Months(_) => {
+                    row + (row..self.steps.len())
+                        .take_while(|&row| is_known(self.stamp(row)))
+                        .count()
+                }
+                _ => self.skip_while(row, is_known),
+            };
             (row - self.position.learned) as u32
         }));
     }
@@ -313,6 +361,7 @@ impl<T: Scalar> Queue<T> {
         let count = std::mem::take(&mut self.position.rebuilt_at);
         self.values.drain(..count * self.width);
         self.weights.drain(..count);
+        self.given_weights.drain(..count.min(self.given_weights.len()));
         self.steps.drain(..count);
         self.times.drain(..count);
         self.position.oldest -= count;
@@ -336,10 +385,22 @@ impl<T: Scalar> Queue<T> {
             values: rows.copied().collect(),
             width: features + picks.len(),
             weights: self.weights.clone(),
+            given_weights: self.given_weights.clone(),
             steps: self.steps.clone(),
             times: self.times.clone(),
             ..*self
         }
+    }
+
+    /// The same rows with `features` features, among which their own are at `places`.
+    pub(super) fn widened(&self, features: usize, places: &[usize]) -> Self {
+        let width = self.width - places.len() + features;
+        let mut values = vec![T::zero(); self.steps.len() * width];
+        for (from, to) in self.values.chunks_exact(self.width).zip(values.chunks_exact_mut(width)) {
+            places.iter().zip(from).for_each(|(&place, &value)| to[place] = value);
+            to[features..].copy_from_slice(&from[places.len()..]);
+        }
+        Self { values, width, ..self.clone() }
     }
 
     fn row_bytes(&self) -> usize {

@@ -95,6 +95,17 @@ impl<T: Scalar> Model<T> {
         self.queue.as_ref().map(|queue| queue.batch(self.config(), queue.waiting()))
     }
 
+    /// The weights that those rows came with.
+    pub fn waiting_weights(&self) -> &[T::Real] {
+        self.queue.as_ref().map_or(&[], |queue| queue.waiting_weights())
+    }
+
+    /// Gives one of those rows its targets. The oldest is number 0.
+    pub fn reveal(&mut self, row: usize, targets: &[T]) -> Result<(), Error> {
+        let config = self.engine.config();
+        self.queue.as_mut().map_or(Ok(()), |queue| queue.reveal(config, row, targets))
+    }
+
     /// Makes checked rows wait for a delay, after any that are waiting, and learns nothing.
     pub fn hold(&mut self, rows: &Batch<'_, T>, stepping: Stepping<'_>) {
         let Some(queue) = &mut self.queue else { return };

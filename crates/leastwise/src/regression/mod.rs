@@ -1,8 +1,9 @@
 //! Regression on tables: named columns, a model for each group, times, lags and late targets.
 //!
-//! Each of `table`, `plan`, `rows`, `groups` and `calls` uses only those before it.
+//! Each of `table`, `constraints`, `plan`, `rows`, `groups` and `calls` uses only those before it.
 
 mod calls;
+mod constraints;
 mod groups;
 mod plan;
 mod rows;
@@ -13,19 +14,24 @@ use std::fmt;
 
 use leastwise_core::Error;
 
+pub use self::calls::daily::Seen;
+pub use self::calls::forecast::Forecaster;
 pub use self::calls::inspect::{GroupSummary, Totals};
 pub use self::calls::pass::Proceed;
 pub use self::calls::predict::Predictor;
 pub use self::calls::stretch::Stretch;
+pub use self::calls::timetable::Timetable;
 pub use self::calls::tune::{Score, Tuner};
-use self::groups::store::Slots;
+use self::groups::store::{self, Slots};
 use self::plan::Plan;
 pub use self::rows::results::Results;
 pub use self::table::columns::{Column, Table};
 pub use self::table::keys::Key;
 use self::table::keys::Members;
+use self::table::levels::Values;
 pub use self::table::spelling::plain_key;
 pub use self::table::times::parse_instant;
+use crate::settings::declaring;
 use crate::{Length, SettingValue, Spec, Stat, TableError, Threads};
 
 /// A recursive least squares model for each group of a table. Each is what an [`Rls`](crate::Rls)
@@ -67,7 +73,8 @@ impl Regression {
         Ok(Self { spec, plan: None, slots: Slots::default(), threads: Threads::default() })
     }
 
-    /// The columns and settings. Once there has been a table, `x` is filled in.
+    /// The columns and settings. Once there has been a table, `x` is filled in, and so are the
+    /// levels that have been seen.
     pub fn spec(&self) -> &Spec {
         self.plan.as_ref().map_or(&self.spec, |plan| &plan.spec)
     }
@@ -120,7 +127,58 @@ impl Regression {
         has_errors: bool,
     ) -> Result<Vec<String>, TableError> {
         let plan = self.plan_for(table)?;
-        Results::names_for((&plan.names, plan.shape()), has_errors, stats)
+        let may_grow = has_errors && stats.iter().any(|stat| stat.is_per_term());
+        let wider = if may_grow { plan.with_levels_of(&self.spec, table)? } else { None };
+        Results::names_of(&wider.as_ref().unwrap_or(&plan).spec, has_errors, stats)
+    }
+
+    /// Checks that the terms cannot change, as they must not for what `needs` them before the rows.
+    ///
+    /// ```
+    /// use leastwise::{Regression, Spec};
+    ///
+    /// let spec = Spec { categorical: vec![("day".into(), vec![])], ..Spec::new(&["y"], &[]) };
+    /// assert!(Regression::new(spec)?.check_levels_declared("a header").is_err());
+    /// # Ok::<(), leastwise::TableError>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If a categorical column's levels are left to the rows. It says how to declare them.
+    pub fn check_levels_declared(&self, needs: &str) -> Result<(), TableError> {
+        let open = self.spec.categorical.iter().find(|(_, levels)| levels.is_empty());
+        open.map_or(Ok(()), |(name, _)| {
+            Err(TableError::Usage(format!(
+                "{needs} must know the terms before the rows, so the levels of {name:?} must be \
+                 declared. {}",
+                declaring(name)
+            )))
+        })
+    }
+
+    /// Gives the levels in a table their terms now, ahead of its rows. Results then have the same
+    /// columns however the table is cut into calls. The table needs only the categorical columns.
+    ///
+    /// # Errors
+    /// If a column is absent, or has too many levels.
+    pub fn expect_levels(&mut self, table: &Table<'_>) -> Result<(), TableError> {
+        let Some(plan) = self.plan.as_ref().filter(|_| !self.slots.is_empty()) else {
+            let mut spec = self.spec().clone();
+            for ((name, levels), (_, declared)) in
+                spec.categorical.iter_mut().zip(&self.spec.categorical)
+            {
+                if declared.is_empty() {
+                    Values::read(table, name, levels, false)?.extend(levels)?;
+                }
+            }
+            let likely = Plan::likely(&spec)?;
+            self.plan = Some(Plan { spec, ..likely });
+            return Ok(());
+        };
+        if let Some(wider) = plan.with_levels_of(&self.spec, table)? {
+            self.slots = store::widened(&self.slots, plan, &wider)?;
+            self.plan = Some(wider);
+        }
+        Ok(())
     }
 
     /// Predicts each row from its group's earlier steps, then learns it.
@@ -151,9 +209,21 @@ impl Regression {
         if !out.is_empty() {
             check_size(&out, self.result_names(table, stats, true)?.len(), table)?;
         }
-        // Until there are rows, nothing is settled about the features or the kind of time.
-        let settled = if self.slots.is_empty() { None } else { self.plan.take() };
-        let plan = settled.map_or_else(|| Plan::for_table(&self.spec, table), Ok)?;
+        let plan = self.plan_for(table)?;
+        if let Some(wider) = plan.with_levels_of(&self.spec, table)? {
+            // The groups take on the new terms in a copy, which a bad row leaves behind.
+            let slots = store::widened(&self.slots, &plan, &wider)?;
+            let mut wide = Self { slots, ..self.fresh() };
+            let learned = wide.learn(&wider, table, stats, out, proceed);
+            if let Ok(()) | Err(TableError::Interrupted(_)) = learned {
+                *self = Self { plan: Some(wider), ..wide };
+            }
+            return learned;
+        }
+        let plan = match plan {
+            Cow::Owned(plan) => plan,
+            Cow::Borrowed(_) => self.plan.take().expect("the plan was borrowed from the model"),
+        };
         let learned = self.learn(&plan, table, stats, out, proceed);
         if learned.is_ok() || !self.slots.is_empty() {
             self.plan = Some(plan);
@@ -185,10 +255,15 @@ impl Regression {
         Self { spec: self.spec.clone(), plan: None, slots: Slots::default(), threads: self.threads }
     }
 
+    /// Until there are rows, nothing is settled about the features or the kind of time. Levels that
+    /// are expected are kept.
     fn plan_for(&self, table: &Table<'_>) -> Result<Cow<'_, Plan>, TableError> {
         match self.plan.as_ref().filter(|_| !self.slots.is_empty()) {
             Some(plan) => Ok(Cow::Borrowed(plan)),
-            None => Plan::for_table(&self.spec, table).map(Cow::Owned),
+            None => {
+                let categorical = self.spec().categorical.clone();
+                Plan::for_table(&Spec { categorical, ..self.spec.clone() }, table).map(Cow::Owned)
+            }
         }
     }
 
@@ -199,11 +274,14 @@ impl Regression {
         rows: usize,
     ) -> Result<(Members, Vec<Option<usize>>), TableError> {
         let numeric = self.numeric_keys_with(keys.iter().map(Column::has_numeric_keys));
-        Members::among(&self.slots, keys, rows, &numeric)
+        Members::among(&self.slots, &self.spec.by, keys, rows, &numeric)
     }
 
     /// For each group of `later`, the key that it takes when it is added to this model.
-    fn counterparts<'a>(&'a self, later: &'a Self) -> Vec<&'a table::keys::StoredKey> {
+    fn counterparts<'a>(
+        &'a self,
+        later: &'a Self,
+    ) -> Result<Vec<&'a table::keys::StoredKey>, TableError> {
         table::keys::counterparts(
             &self.slots,
             &later.slots,

@@ -2,27 +2,34 @@
 
 use leastwise_core::{Config, Settings, Shape, Window};
 
+use super::constraints::Constraints;
+use super::table::levels::Values;
 use super::table::times::TimeKind;
 use super::{Length, Spec, Table, TableError};
-use crate::Names;
 use crate::model::{Model, Queue, Stepping, Time};
+use crate::{Lag, Names};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Plan {
-    /// Its `x` is filled in.
+    /// Its `x` is filled in, and so are the levels that have been seen.
     pub spec: Spec,
     pub time: Option<TimeKind>,
-    /// For each `by` column, whether it first came as numbers.
+    /// For each `by` column and then each categorical one, whether it first came as numbers.
     pub numeric_keys: Vec<bool>,
+    /// Those of the user's terms.
     pub names: Names,
+    /// With these, the models are of fewer terms.
+    pub constraints: Option<Constraints>,
     pub config: Config,
     pub delay: Option<Window>,
-    /// The longest lag.
+    /// The longest lag in rows. A lag that is a duration counts as 1.
     pub depth: usize,
+    /// Whether some lag is a duration.
+    pub has_timed_lags: bool,
     /// Whether its models leave the ridge out, to be merged into earlier ones.
     pub is_stretch: bool,
-    ridges: Vec<f64>,
-    prior: Vec<f64>,
+    pub ridges: Vec<f64>,
+    pub prior: Vec<f64>,
 }
 
 impl Plan {
@@ -34,25 +41,77 @@ impl Plan {
                 .map(String::from)
                 .collect()
         };
-        let spec = Spec { x: Some(spec.x.clone().unwrap_or_else(others)), ..spec.clone() };
+        let mut spec = Spec { x: Some(spec.x.clone().unwrap_or_else(others)), ..spec.clone() };
         let time = spec.time.as_ref().map(|name| TimeKind::of(table, name));
-        let keys =
-            spec.by.iter().map(|name| table.get(name).map(|column| column.has_numeric_keys()));
-        let (time, numeric_keys) = (time.transpose()?, keys.collect::<Result<_, _>>()?);
+        let keys = spec.by.iter().chain(spec.categorical.iter().map(|(name, _)| name));
+        let keys = keys.map(|name| table.get(name).map(|column| column.has_numeric_keys()));
+        let time = time.transpose()?;
+        let numeric_keys: Vec<bool> = keys.collect::<Result<_, _>>()?;
+        // Without an intercept, the first levels may be the only terms.
+        for (name, levels) in spec.categorical.iter_mut().filter(|(_, levels)| levels.is_empty()) {
+            Values::read(table, name, &[], false)?.extend(levels)?;
+        }
         Self::new(spec, time, numeric_keys)
     }
 
     /// The plan that `spec` would have made of this one's first table.
     pub fn with_spec(&self, spec: &Spec) -> Result<Self, TableError> {
-        let spec = Spec { x: spec.x.clone().or_else(|| self.spec.x.clone()), ..spec.clone() };
+        let mut spec = Spec { x: spec.x.clone().or_else(|| self.spec.x.clone()), ..spec.clone() };
+        for ((_, levels), (_, seen)) in spec.categorical.iter_mut().zip(&self.spec.categorical) {
+            if levels.is_empty() {
+                levels.clone_from(seen);
+            }
+        }
         Self::new(spec, self.time, self.numeric_keys.clone())
+    }
+
+    /// The values of the categorical column with this number.
+    pub fn categories<'a>(
+        &'a self,
+        table: &Table<'a>,
+        index: usize,
+    ) -> Result<Values<'a>, TableError> {
+        let (name, levels) = &self.spec.categorical[index];
+        Values::read(table, name, levels, self.numeric_keys[self.spec.by.len() + index])
+    }
+
+    /// The plan with the levels that a table brings, if it brings any. `given` says which are
+    /// declared.
+    pub fn with_levels_of(
+        &self,
+        given: &Spec,
+        table: &Table<'_>,
+    ) -> Result<Option<Self>, TableError> {
+        if !given.has_open_levels() {
+            return Ok(None);
+        }
+        let mut spec = self.spec.clone();
+        for (index, (_, levels)) in spec.categorical.iter_mut().enumerate() {
+            if given.categorical[index].1.is_empty() {
+                self.categories(table, index)?.extend(levels)?;
+            }
+        }
+        let has_grown = spec.categorical != self.spec.categorical;
+        has_grown.then(|| Self::new(spec, self.time, self.numeric_keys.clone())).transpose()
+    }
+
+    pub fn without_delay(&self) -> Self {
+        Self { delay: None, ..self.clone() }
+    }
+
+    /// Where each feature is among those of a plan that has further levels.
+    pub fn places_in(&self, wider: &Self) -> Vec<usize> {
+        let mut ours = self.names.features.iter().peekable();
+        let theirs = wider.names.features.iter().enumerate();
+        theirs.filter_map(|(place, name)| ours.next_if_eq(&name).map(|_| place)).collect()
     }
 
     /// The plan for the likeliest table. It checks all that can be checked before there is one.
     pub fn likely(spec: &Spec) -> Result<Self, TableError> {
         spec.check()?;
         let lengths = [spec.half_life, spec.window, spec.delay];
-        let is_dated = lengths.iter().flatten().any(Length::is_duration);
+        let is_dated =
+            lengths.iter().flatten().any(Length::is_duration) || timed_lag(spec).is_some();
         let time =
             spec.time.as_ref().map(|_| if is_dated { TimeKind::Naive } else { TimeKind::Number });
         let mut likely = spec.clone();
@@ -60,7 +119,8 @@ impl Plan {
             likely.ridge = spec.ridge.iter().copied().reduce(f64::min).into_iter().collect();
             (likely.intercept, likely.prior) = (true, Vec::new());
         }
-        Self::new(likely, time, Vec::new())
+        likely.intercept |= spec.has_open_levels();
+        Self::new(likely, time, vec![false; spec.by.len() + spec.categorical.len()])
     }
 
     pub fn new(
@@ -75,7 +135,16 @@ impl Plan {
             weight: spec.weight.clone(),
             target_table: false,
         };
-        let (features, outputs) = (names.features.len(), spec.y.len());
+        let outputs = spec.y.len();
+        let named = Shape { features: names.features.len(), outputs, intercept: spec.intercept };
+        let constraints = (!spec.constraints.is_empty())
+            .then(|| Constraints::new(&spec.constraints, &names.terms(named), named))
+            .transpose()?;
+        let Shape { features, intercept, .. } =
+            constraints.as_ref().map_or(named, |constraints| constraints.fitted);
+        if let Some(Lag::Duration { written, .. }) = timed_lag(&spec) {
+            check_unit("a lag", written.parse()?, time)?;
+        }
         let lengths = [("half_life", spec.half_life), ("window", spec.window)];
         let delay = spec.delay.filter(|delay| delay.value() != 0.0);
         for (name, length) in lengths.into_iter().chain([("delay", delay)]) {
@@ -83,7 +152,8 @@ impl Plan {
         }
         let numeric_times = time == Some(TimeKind::Number);
         // The shape is checked before anything of its size is made.
-        let settings = spec.model_settings::<f64>(features, outputs, numeric_times)?;
+        let settings =
+            spec.model_settings::<f64>(features, outputs, numeric_times)?.intercept(intercept);
         let config = settings.ridge(spec.ridge.first().copied().unwrap_or(0.0)).config()?;
         let ridges = match spec.ridge[..] {
             [] => vec![0.0; features],
@@ -115,9 +185,12 @@ impl Plan {
                 spec.min_rows
             )));
         }
+        let lags = spec.lags.iter().flat_map(|(_, lags)| lags);
         let plan = Self {
             delay: delay.filter(|&delay| delay != Window::Steps(1)),
-            depth: spec.lags.iter().flat_map(|(_, lags)| lags).copied().max().unwrap_or(0),
+            depth: lags.map(|lag| lag.rows().unwrap_or(1)).max().unwrap_or(0),
+            has_timed_lags: timed_lag(&spec).is_some(),
+            constraints,
             spec,
             time,
             numeric_keys,
@@ -132,11 +205,27 @@ impl Plan {
         Ok(plan)
     }
 
+    /// The settings of a model of these targets, which `run` is given.
+    pub fn with_settings<R>(
+        &self,
+        targets: &[usize],
+        run: impl FnOnce(&Settings<'_, f64>) -> R,
+    ) -> R {
+        let rows = self.prior.chunks_exact(self.shape().outputs);
+        let prior: Vec<f64> =
+            rows.flat_map(|row| targets.iter().map(|&target| row[target])).collect();
+        let settings = self.settings().outputs(targets.len());
+        run(&if prior.is_empty() { settings } else { settings.prior(&prior) })
+    }
+
     fn settings(&self) -> Settings<'_, f64> {
-        let Shape { features, outputs, .. } = self.shape();
+        let Shape { features, outputs, intercept } = self.shape();
         let numeric_times = self.time == Some(TimeKind::Number);
         let settings = self.spec.model_settings(features, outputs, numeric_times);
-        let settings = settings.expect("the lengths have been checked").ridges(&self.ridges);
+        let settings = settings
+            .expect("the lengths have been checked")
+            .intercept(intercept)
+            .ridges(&self.ridges);
         if self.prior.is_empty() { settings } else { settings.prior(&self.prior) }
     }
 
@@ -154,9 +243,16 @@ impl Plan {
         model
     }
 
+    /// The shape of the models.
     #[inline]
     pub fn shape(&self) -> Shape {
         self.config.shape
+    }
+
+    /// The shape in the user's terms, which is wider if there are constraints.
+    #[inline]
+    pub fn named_shape(&self) -> Shape {
+        self.constraints.as_ref().map_or(self.shape(), |constraints| constraints.named)
     }
 
     /// How rows with these times, of which there are none without a time column, form steps.
@@ -182,6 +278,7 @@ impl Plan {
     /// Whether groups of the two can be joined.
     pub fn matches(&self, other: &Self) -> bool {
         self.time == other.time
+            && self.names.features == other.names.features
             && self.config.agrees_with(&other.config)
             && self.spec_in_effect().agrees_with(&other.spec_in_effect())
     }
@@ -195,6 +292,10 @@ impl Plan {
             ..self.spec.clone()
         }
     }
+}
+
+fn timed_lag(spec: &Spec) -> Option<&Lag> {
+    spec.lags.iter().flat_map(|(_, lags)| lags).find(|lag| lag.duration().is_some())
 }
 
 fn check_unit(name: &str, length: Length, time: Option<TimeKind>) -> Result<(), TableError> {

@@ -15,6 +15,7 @@ use crate::TableError;
 ///
 /// assert_eq!("250".parse(), Ok(Length::Number(250.0)));
 /// assert_eq!("1h30m".parse(), Ok(Length::Nanoseconds(5400e9)));
+/// assert_eq!("1.5y".parse(), Ok(Length::Months(18.0)));
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Length {
@@ -22,16 +23,26 @@ pub enum Length {
     Number(f64),
     /// A duration, for a time column of dates or datetimes. A day is 24 hours.
     Nanoseconds(f64),
+    /// So many months. They follow the calendar, except in a half-life, where each is 30.4375 days.
+    Months(f64),
 }
+
+pub(crate) const DAY: f64 = 86_400e9;
+/// The mean of the months in four years.
+const MONTH: f64 = 30.4375 * DAY;
+/// Dates reach no further.
+const MOST_MONTHS: f64 = 120_000.0;
 
 impl Length {
     pub(crate) fn value(self) -> f64 {
-        let (Self::Number(value) | Self::Nanoseconds(value)) = self;
-        value
+        match self {
+            Self::Number(value) | Self::Nanoseconds(value) => value,
+            Self::Months(months) => months * MONTH,
+        }
     }
 
     pub(crate) fn is_duration(&self) -> bool {
-        matches!(self, Self::Nanoseconds(_))
+        matches!(self, Self::Nanoseconds(_) | Self::Months(_))
     }
 
     /// The setting `name` as steps or as a span of time. A number is a span if rows have
@@ -39,6 +50,11 @@ impl Length {
     pub(crate) fn measure(self, name: &str, numeric_times: bool) -> Result<Window, TableError> {
         let expected = match self.value() {
             value if !(value > 0.0 && value.is_finite()) => "positive and finite",
+            value if matches!(self, Self::Months(_)) => match value / MONTH {
+                months if months > MOST_MONTHS => "at most 10,000 years",
+                months if (months - months.round()).abs() > 1e-6 => "a whole number of months",
+                months => return Ok(Window::Months(months.round() as u32)),
+            },
             value if numeric_times || self.is_duration() => return Ok(Window::Span(value)),
             value if value.fract() == 0.0 => return Ok(Window::Steps(value as u64)),
             _ => "a whole number of steps",
@@ -66,13 +82,28 @@ impl FromStr for Length {
         if let Ok(number) = text.trim().parse() {
             return Ok(Self::Number(number));
         }
+        let unit = text.trim().trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+        match (text.trim().trim_end_matches(unit).parse::<f64>(), unit.trim_start()) {
+            (Ok(days), "d" | "D") => return Ok(Self::Nanoseconds((days * DAY).round())),
+            (Ok(weeks), "w" | "W") => return Ok(Self::Nanoseconds((weeks * 7.0 * DAY).round())),
+            (Ok(months), "mo") => return Ok(Self::Months(months)),
+            (Ok(years), "y" | "Y") => return Ok(Self::Months(12.0 * years)),
+            _ => {}
+        }
         let refuse = |why| TableError::Usage(format!("{text:?} {why}"));
         let span: Span = text.trim().parse().map_err(|_| {
-            refuse("is neither a number nor a duration such as 500ms, 90s, 15m, 1h30m, 60d or 2w")
+            refuse(
+                "is neither a number nor a duration such as 500ms, 90s, 15m, 1h30m, 60d, 3mo or 1y",
+            )
         })?;
+        if !span.is_zero() && span.years(0).months(0).is_zero() {
+            return Ok(Self::Months(
+                12.0 * f64::from(span.get_years()) + f64::from(span.get_months()),
+            ));
+        }
         let duration = span.to_duration(SpanRelativeTo::days_are_24_hours());
         duration.map(|duration| Self::Nanoseconds(duration.as_nanos() as f64)).map_err(|_| {
-            refuse("has no fixed length, since months and years vary. Give it in days")
+            refuse("mixes months or years with other units. Give it in months, or in days")
         })
     }
 }
@@ -80,9 +111,11 @@ impl FromStr for Length {
 impl fmt::Display for Length {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const UNITS: [(f64, &str); 6] =
-            [(86_400e9, "d"), (3600e9, "h"), (60e9, "m"), (1e9, "s"), (1e6, "ms"), (1e3, "us")];
+            [(DAY, "d"), (3600e9, "h"), (60e9, "m"), (1e9, "s"), (1e6, "ms"), (1e3, "us")];
         match *self {
             Self::Number(number) => number.fmt(f),
+            Self::Months(months) if months % 12.0 == 0.0 => write!(f, "{}y", months / 12.0),
+            Self::Months(months) => write!(f, "{months}mo"),
             Self::Nanoseconds(count) => {
                 let mut units = UNITS.into_iter();
                 let (unit, name) = units.find(|unit| count % unit.0 == 0.0).unwrap_or((1.0, "ns"));

@@ -7,11 +7,13 @@ use leastwise_core::{Config, Decay, MAX_COLUMNS, Scalar, Settings, Window};
 
 use super::setting::settings;
 use super::value::Field;
-use super::{Change, Form, Length, Scope, Setting, SettingValue};
+use super::{Change, Form, Lag, Length, Scope, Setting, SettingValue};
 use crate::table_error::{TableError, repeated};
 
 /// The longest lag.
 pub const MAX_LAG: usize = 1 << 20;
+/// The most levels of a categorical column.
+pub const MAX_LEVELS: usize = 1000;
 
 settings! {
     /// The columns and settings of a [`Regression`](crate::Regression). Those that an
@@ -48,9 +50,21 @@ settings! {
         /// The column of row weights.
         weight: Option<String> = None => Form::Column, Columns, Fixed,
             "The column of row weights";
-        /// Further features: for each column named, its values so many rows earlier in the group.
-        lags: Vec<(String, Vec<usize>)> = Vec::new() => Form::Lags, Table, Fixed,
-            "Further features: y:2 is lags 1 and 2 of y; u:0-3 is a range, and u:0+3+4 a list";
+        /// Further features: for each column named, its values in earlier rows of the group.
+        lags: Vec<(String, Vec<Lag>)> = Vec::new() => Form::Lags, Table, Fixed,
+            "Further features: y:2 is lags 1 and 2 of y; u:0-3 is a range, and u:0+3+4 or y:1h+24h \
+             a list";
+        /// Further features: for each column named, a dummy for each level. With an intercept, the
+        /// first level is the base and has none. Levels that are not given come from the rows.
+        categorical: Vec<(String, Vec<String>)> = Vec::new() => Form::Levels, Table, Fixed,
+            "Further features: a dummy for each value of these columns. day:Mon+Tue+Wed declares \
+             the values, the base first";
+        /// Linear equations in the terms' names, which the coefficients satisfy exactly.
+        constraints: Vec<String> = Vec::new() => Form::Equations, Table, Fixed,
+            "Linear equations that the coefficients satisfy, such as 'a + b = 1'";
+        /// The end of every result column's name.
+        suffix: String = String::new() => Form::Text, Table, Free,
+            "End every result column's name with this";
         /// A row at time t informs predictions from t + delay on, aged from t. One step is no
         /// delay.
         delay: Option<Length> = None => Form::Length, Table, Fixed,
@@ -109,6 +123,8 @@ pub enum Role {
     Weight,
     /// A part of the group key.
     Key,
+    /// The source of dummies.
+    Category,
     /// The rows' times.
     Time,
 }
@@ -154,6 +170,7 @@ impl Spec {
             window: window.map(|window| match window {
                 Window::Steps(steps) => Length::Number(steps as f64),
                 Window::Span(span) => Length::Number(span),
+                Window::Months(months) => Length::Months(months.into()),
             }),
             lasting_ridge,
             intercept: shape.intercept,
@@ -190,6 +207,7 @@ impl Spec {
             forgetting, half_life, window, lasting_ridge, intercept, guard, withhold,
             ridge: _, prior: _,
             y: _, x: _, by: _, time: _, weight: _, lags: _, delay: _, min_rows: _, batch_size: _,
+            categorical: _, constraints: _, suffix: _,
         } = *self;
         let mut settings = Settings::new(features)
             .outputs(outputs)
@@ -214,13 +232,14 @@ impl Spec {
         #[rustfmt::skip]
         let Self {
             lags, delay, batch_size,
+            categorical: _, constraints: _, suffix: _,
             y: _, x: _, by: _, time: _, weight: _, min_rows: _, ridge: _, prior: _,
             // The `Config` answers for these.
             forgetting: _, half_life: _, window: _, lasting_ridge: _, intercept: _, guard: _,
             withhold: _,
         } = self;
-        let looks_back = lags.iter().flat_map(|(_, lags)| lags).any(|&lag| lag > 0);
-        !looks_back && delay.is_none() && *batch_size == 1
+        let looks_back = lags.iter().flat_map(|(_, lags)| lags).any(|lag| *lag != Lag::Rows(0));
+        !looks_back && !self.has_open_levels() && delay.is_none() && *batch_size == 1
     }
 
     /// Whether the two are alike in every [fixed](Change::Fixed) setting, however it is written.
@@ -233,8 +252,15 @@ impl Spec {
     /// assert!(!halving.agrees_with(&Spec::default()));
     /// ```
     pub fn agrees_with(&self, other: &Self) -> bool {
-        let ours = self.canonical();
-        let theirs = other.canonical();
+        let mut ours = self.canonical();
+        let mut theirs = other.canonical();
+        // Levels that are left to the rows could be any.
+        for ((_, ours), (_, theirs)) in ours.categorical.iter_mut().zip(&mut theirs.categorical) {
+            if ours.is_empty() || theirs.is_empty() {
+                ours.clear();
+                theirs.clear();
+            }
+        }
         let mut fixed = Self::SETTINGS.iter().filter(|setting| setting.change == Change::Fixed);
         fixed.all(|setting| ours.get(setting.name) == theirs.get(setting.name))
     }
@@ -280,22 +306,43 @@ impl Spec {
             lists.into_iter().flat_map(|(names, role)| names.iter().map(move |n| (n, role)));
         named
             .chain(self.lags.iter().map(|(name, _)| (name, Role::Feature)))
+            .chain(self.categorical.iter().map(|(name, _)| (name, Role::Category)))
             .map(|(name, role)| (name.as_str(), role))
     }
 
-    /// The features' names: `x`, and then the lags, such as `u_lag2`.
+    /// The features' names: `x`, then the lags, such as `u_lag2`, and then the dummies, such as
+    /// `hour[7]`.
     pub fn features(&self) -> Vec<String> {
         let lagged = self
             .lags
             .iter()
             .flat_map(|(name, lags)| lags.iter().map(move |lag| format!("{name}_lag{lag}")));
-        self.x.iter().flatten().cloned().chain(lagged).collect()
+        let dummies = self.categorical.iter().flat_map(|(name, levels)| {
+            levels.iter().skip(self.intercept.into()).map(move |level| format!("{name}[{level}]"))
+        });
+        self.x.iter().flatten().cloned().chain(lagged).chain(dummies).collect()
     }
 
-    /// The shortest lag of any target.
+    /// Whether some categorical column has no levels yet, so that the terms are not known.
+    pub fn has_open_levels(&self) -> bool {
+        self.categorical.iter().any(|(_, levels)| levels.is_empty())
+    }
+
+    /// The setting, if any, that could not take on a term part-way through the rows.
+    fn needs_declared_levels(&self) -> Option<&'static str> {
+        // A term with a ridge takes a degree of freedom from the start, even before its level is seen.
+        let has_ridge = self.ridge.iter().chain(&self.prior).any(|&value| value != 0.0);
+        (has_ridge || self.ridge.len() > 1 || self.prior.len() > 1).then_some("a ridge or a prior")
+    }
+
+    /// Every lag of a target.
+    pub(crate) fn target_lags(&self) -> impl Iterator<Item = &Lag> {
+        self.lags.iter().filter(|(name, _)| self.y.contains(name)).flat_map(|(_, lags)| lags)
+    }
+
+    /// The shortest lag of any target, among those that count rows.
     pub(crate) fn shortest_target_lag(&self) -> Option<usize> {
-        let of_targets = self.lags.iter().filter(|(name, _)| self.y.contains(name));
-        of_targets.flat_map(|(_, lags)| lags).copied().min()
+        self.target_lags().filter_map(Lag::rows).min()
     }
 
     /// Checks what does not depend on the table.
@@ -304,7 +351,7 @@ impl Spec {
         let lags = || self.lags.iter().flat_map(|(_, lags)| lags);
         if self.y.is_empty() {
             return refuse("y must name at least one column");
-        } else if lags().count() > MAX_COLUMNS || lags().any(|&lag| lag > MAX_LAG) {
+        } else if lags().count() > MAX_COLUMNS || lags().any(|lag| lag.rows() > Some(MAX_LAG)) {
             return refuse(&format!("there can be {MAX_COLUMNS} lags, each at most {MAX_LAG}"));
         } else if self.shortest_target_lag() == Some(0) {
             return refuse("lag 0 of a target is the target itself; its lags start at 1");
@@ -319,6 +366,8 @@ impl Spec {
         } else if self.batch_size > 1 && !self.lags.is_empty() {
             return refuse("lags need one row a step, so they do not go with batch_size");
         }
+        self.check_categories()?;
+        self.check_constraints()?;
         let features = self.features();
         if let Some(name) = repeated(features.iter().chain(&self.y)) {
             refuse(&format!("the column {name:?} is given twice among x, y and the lags"))
@@ -333,4 +382,47 @@ impl Spec {
             Ok(())
         }
     }
+
+    fn check_categories(&self) -> Result<(), TableError> {
+        for (name, levels) in &self.categorical {
+            let is_other_role = |&(other, role): &(&str, Role)| other == name && role != Role::Time;
+            let cause = if self.roles().filter(is_other_role).count() > 1 {
+                "is also given in another role. Name it once, in categorical alone".to_owned()
+            } else if let Some(level) = repeated(levels) {
+                format!("has the level {level:?} twice")
+            } else if levels.len() > MAX_LEVELS {
+                format!("can have at most {MAX_LEVELS} levels. To fit a model for each, use by")
+            } else if let Some(setting) = self.needs_declared_levels().filter(|_| levels.is_empty())
+            {
+                format!("needs its levels declared, to go with {setting}. {}", declaring(name))
+            } else {
+                continue;
+            };
+            return Err(TableError::Usage(format!("the categorical column {name:?} {cause}")));
+        }
+        Ok(())
+    }
+
+    fn check_constraints(&self) -> Result<(), TableError> {
+        let cause = match self {
+            _ if self.constraints.is_empty() => return Ok(()),
+            Self { x: None, .. } => "need x, to name the terms",
+            _ if self.ridge.iter().chain(&self.prior).any(|&value| value != 0.0) => {
+                "do not go with a ridge or a prior, which would weigh other terms than those named"
+            }
+            _ if !self.categorical.is_empty() => {
+                "do not go with categorical, whose terms can change. Give the dummies in x"
+            }
+            _ => return Ok(()),
+        };
+        Err(TableError::Usage(format!("constraints {cause}")))
+    }
+}
+
+/// How to declare a column's levels, for messages.
+pub(crate) fn declaring(name: &str) -> String {
+    format!(
+        "Pass categorical={{{name:?}: [first, second, ...]}}, or on the command line \
+         --categorical '{name}:first+second+...'"
+    )
 }

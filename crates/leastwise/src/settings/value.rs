@@ -1,6 +1,6 @@
 //! A setting's value, whatever its type.
 
-use super::Length;
+use super::{Lag, Length};
 
 /// How users write a setting. Python and the command line have one reader for each form.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +24,12 @@ pub enum Form {
     Columns,
     /// Columns, each with its lags.
     Lags,
+    /// Columns, each with its levels if they are declared.
+    Levels,
+    /// Any text.
+    Text,
+    /// One equation or several.
+    Equations,
 }
 
 /// The value of any [`Setting`](crate::Setting).
@@ -75,6 +81,7 @@ impl From<Length> for SettingValue {
         match length {
             Length::Number(number) => Self::Number(number),
             Length::Nanoseconds(count) => Self::Nanoseconds(count),
+            Length::Months(_) => Self::Text(length.to_string()),
         }
     }
 }
@@ -84,7 +91,26 @@ impl Field for Length {
         match value {
             SettingValue::Number(number) => Some(Self::Number(number)),
             SettingValue::Nanoseconds(count) => Some(Self::Nanoseconds(count)),
+            SettingValue::Text(text) => text.parse().ok(),
             _ => None,
+        }
+    }
+}
+
+impl From<Lag> for SettingValue {
+    fn from(lag: Lag) -> Self {
+        match lag {
+            Lag::Rows(rows) => rows.into(),
+            Lag::Duration { written, .. } => Self::Text(written),
+        }
+    }
+}
+
+impl Field for Lag {
+    fn from_value(value: SettingValue) -> Option<Self> {
+        match value {
+            SettingValue::Text(text) => text.parse().ok(),
+            value => usize::from_value(value).map(Self::Rows),
         }
     }
 }

@@ -10,7 +10,7 @@ use statrs::distribution::{Continuous, ContinuousCDF, Normal, StudentsT};
 const MANY: f64 = 20.0;
 
 /// The chance of a t value at least this far from 0, if the true coefficient is 0.
-pub(super) fn p_value<T: Scalar>(t: f64, freedom: f64) -> f64 {
+pub(crate) fn p_value<T: Scalar>(t: f64, freedom: f64) -> f64 {
     if t.is_nan() {
         f64::NAN
     } else if t.is_infinite() {

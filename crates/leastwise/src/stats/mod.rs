@@ -10,6 +10,7 @@ mod stat;
 mod summary;
 
 pub use self::cusum::Cusum;
+pub(crate) use self::distribution::p_value;
 pub(crate) use self::fit::{Fit, HeapEngine};
 pub(crate) use self::per_row::{FitOfRow, RowFits, RowResults};
 pub(crate) use self::records::{Needs, Records, Request};

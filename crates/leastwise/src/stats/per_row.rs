@@ -192,6 +192,7 @@ impl<T: Scalar> StatColumn<'_, T> {
             }),
             Stat::Sigma => self.each_output(|fit, output| T::from_f64(fit.sigma(output))),
             Stat::R2 => self.each_output(|fit, output| T::from_f64(fit.r2(output))),
+            Stat::Freedom => self.each_output(|fit, _| T::from_f64(fit.degrees_of_freedom())),
             Stat::Rows => self.each_output(|fit, _| T::from_f64(fit.rows())),
             Stat::RecursiveResidual => {
                 self.each_output(|fit, output| fit.recursive_residual(output))

@@ -52,7 +52,7 @@ impl Needs {
         let coefficients =
             any(|stat| matches!(stat, Stat::Coef | Stat::CoefBefore | Stat::Residual));
         let figures = Figures {
-            sample: sigma || counts_rows || any(|stat| matches!(stat, Stat::Rows)),
+            sample: sigma || counts_rows || any(|stat| matches!(stat, Stat::Rows | Stat::Freedom)),
             squares,
             ridge_fade,
             coefficients: coefficients || tests || ridge_fade,

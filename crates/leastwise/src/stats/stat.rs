@@ -46,6 +46,8 @@ pub enum Stat {
     Rows,
     /// Each output's R², adjusted for the number of terms.
     AdjR2,
+    /// For each output, the degrees of freedom of its p values and intervals.
+    Freedom,
 }
 
 impl Stat {
@@ -103,10 +105,16 @@ impl Stat {
                 | Self::R2
                 | Self::AdjR2
                 | Self::Rows
+                | Self::Freedom
                 | Self::PredStd
                 | Self::Residual
                 | Self::RecursiveResidual => 1,
             }
+    }
+
+    /// Whether it has columns for each term, so that its columns' names depend on the terms.
+    pub fn is_per_term(self) -> bool {
+        self.columns(0) == 0
     }
 
     /// How many columns one output has in a table.
@@ -135,6 +143,7 @@ impl Stat {
             Self::R2 => only(&["r2"]),
             Self::AdjR2 => only(&["adj_r2"]),
             Self::Rows => only(&["rows"]),
+            Self::Freedom => only(&["freedom"]),
             Self::Residual => only(&["residual"]),
             Self::PredStd => only(&["pred_std"]),
             Self::Interval(_) => only(&["pred_low", "pred_high"]),

@@ -146,6 +146,7 @@ impl<T: Scalar> fmt::Display for Summary<T> {
         }
         match self.config.window {
             Some(Window::Steps(steps)) => write!(f, ", window of {steps} step{}", plural(steps))?,
+            Some(Window::Months(months)) => write!(f, ", window of {months} months")?,
             Some(Window::Span(span)) => write!(f, ", window spanning {}", length(window, span))?,
             None => {}
         }

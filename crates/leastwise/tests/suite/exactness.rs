@@ -175,6 +175,7 @@ impl<T: Scalar> Case<T> {
                 let inside = |&old: &usize| match window {
                     Window::Steps(count) => steps[old] + count > steps[row],
                     Window::Span(span) => self.times[old] > now - span,
+                    Window::Months(_) => unreachable!("these cases have no dates"),
                 };
                 (0..=row).filter(inside).for_each(|old| {
                     add_row(&mut gram, old, s.forgetting.powf(now - self.times[old]))

@@ -53,7 +53,7 @@ fn example(kind: &str) -> Regression {
         },
         _ => Spec {
             by: vec!["site".into()],
-            lags: vec![("y".into(), vec![2, 3])],
+            lags: vec![("y".into(), vec![2.into(), 3.into()])],
             delay: Some(2.0.into()),
             half_life: "30ns".parse().ok(),
             window: "12ns".parse().ok(),

@@ -60,7 +60,7 @@ impl Lines<'_> {
 
     /// The first lines, if they hold only words, and hold them where numbers or times should be.
     pub fn notes(&self, picks: &[Pick], numbers: &NumberFormat) -> Notes {
-        let measured = || picks.iter().filter(|pick| !pick.usage.is_key());
+        let measured = || picks.iter().filter(|pick| !pick.usage.is_label());
         let is_note = |line: &Line<'_>| {
             if line.cells.len() != self.header.len() {
                 return line.cells.len() < self.header.len() && are_words(&line.cells);

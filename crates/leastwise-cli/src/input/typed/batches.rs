@@ -87,7 +87,7 @@ fn read(
     numbers: &NumberFormat,
 ) -> Result<Parsed<Values>, ArrowError> {
     // A marker such as -999 is a key like any other.
-    let sentinels = if usage.is_key() { &[] } else { numbers.sentinels() };
+    let sentinels = if usage.is_label() { &[] } else { numbers.sentinels() };
     let kind = array.data_type();
     let values = match (kind, usage) {
         (DataType::Dictionary(_, values), _) => return read(&cast(array, values)?, usage, numbers),
@@ -108,17 +108,19 @@ fn read(
             Values::Integers(counts)
         }
         _ if kind.is_numeric() && sentinels.is_empty() => Values::Decimals(texts(array)?),
-        (DataType::Timestamp(unit, zone), Use::Time | Use::Key) => Values::Instants {
+        (DataType::Timestamp(unit, zone), Use::Time | Use::Key | Use::Level) => Values::Instants {
             counts: counts(array)?,
             unit: nanoseconds(*unit),
             zoned: zone.is_some(),
         },
-        (DataType::Date32 | DataType::Date64, Use::Time | Use::Key) => Values::Instants {
-            counts: counts(&cast(array, &DataType::Date64)?)?,
-            unit: nanoseconds(TimeUnit::Millisecond),
-            zoned: false,
-        },
-        (DataType::Duration(unit), Use::Time | Use::Key) => {
+        (DataType::Date32 | DataType::Date64, Use::Time | Use::Key | Use::Level) => {
+            Values::Instants {
+                counts: counts(&cast(array, &DataType::Date64)?)?,
+                unit: nanoseconds(TimeUnit::Millisecond),
+                zoned: false,
+            }
+        }
+        (DataType::Duration(unit), Use::Time | Use::Key | Use::Level) => {
             Values::Durations { counts: counts(array)?, unit: nanoseconds(*unit) }
         }
         (DataType::FixedSizeBinary(16), _) => {

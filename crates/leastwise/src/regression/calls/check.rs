@@ -12,12 +12,14 @@ use crate::regression::plan::Plan;
 use crate::regression::rows::source::{Numbers, Source};
 use crate::regression::table::keys::{Key, Members};
 use crate::regression::table::times::{TimeKind, Times};
-use crate::{MAX_WINDOW_VALUES, Threads};
+use crate::{Lag, MAX_WINDOW_VALUES, Threads};
 
 /// A lagged value meets the weights of later rows, so each has a limit of its own. Together they
 /// stay within that of the engine.
-const LARGEST_LAGGED: f64 = 1e100;
+pub(super) const LARGEST_LAGGED: f64 = 1e100;
 const HEAVIEST_WITH_LAGS: f64 = 1e90;
+/// The same for the values and weights that constraints multiply and add up.
+const LARGEST_CONSTRAINED: f64 = 1e70;
 
 /// One call's rows, and what the model knows of their groups.
 pub(crate) struct Call<'a> {
@@ -39,7 +41,7 @@ impl Call<'_> {
             Some(column) => check_values(column, weight.as_ref()),
             None => times.as_ref().map_or(Ok(()), |times| self.check_times(times)),
         });
-        let errors = results.into_iter().chain([self.check_lags()]).filter_map(Result::err);
+        let errors = results.into_iter().chain([self.check_sizes()]).filter_map(Result::err);
         errors.min_by_key(TableError::row).map_or_else(|| self.check_windows(), Err)
     }
 
@@ -49,44 +51,67 @@ impl Call<'_> {
         self.check_windows()
     }
 
-    fn check_lags(&self) -> Result<(), TableError> {
-        let (Some(weight), 1..) = (&self.source.weight, self.plan.depth) else { return Ok(()) };
-        let lagged = self.source.lagged.iter().map(|column| (column, LARGEST_LAGGED));
-        lagged.chain([(weight, HEAVIEST_WITH_LAGS)]).try_for_each(|(column, limit)| {
-            let sizes = column.values.iter().map(|value| value.abs());
-            sizes.enumerate().find(|size| size.1 > limit).map_or(Ok(()), |(row, value)| {
-                Err(TableError::cell(row, column.name, Fault::TooLarge { value, limit }))
-            })
-        })
+    fn check_sizes(&self) -> Result<(), TableError> {
+        let Source { x, lagged, y, weight, .. } = self.source;
+        if self.plan.constraints.is_some() {
+            let mut columns = x.iter().chain(lagged).chain(y).chain(weight);
+            return columns.try_for_each(|column| check_size(column, LARGEST_CONSTRAINED));
+        }
+        let (Some(weight), 1..) = (weight, self.plan.depth) else { return Ok(()) };
+        lagged.iter().try_for_each(|column| check_size(column, LARGEST_LAGGED))?;
+        check_size(weight, HEAVIEST_WITH_LAGS)
     }
 
     fn check_times(&self, times: &Times<'_>) -> Result<(), TableError> {
         let (plan, groups) = (self.plan, 0..self.members.firsts.len());
         let start = |group| (self.slot)(group).map_or(Time::NEVER, |slot| slot.last);
         let mut latest: Vec<Time> = groups.map(start).collect();
-        let mut unknown = match (plan.delay, plan.spec.shortest_target_lag()) {
-            (Some(delay @ Window::Span(_)), Some(lag)) => Some((delay, lag, HashMap::default())),
-            _ => None,
+        // A lag in rows has been checked against a delay in steps already.
+        let may_be_unknown = |delay: &Window| match delay {
+            Window::Steps(_) => plan.spec.target_lags().any(|lag| lag.duration().is_some()),
+            _ => plan.spec.target_lags().next().is_some(),
         };
+        let delay = plan.delay.filter(may_be_unknown);
+        let mut waiting = HashMap::default();
         for row in 0..self.source.rows {
             let (group, time) = (self.members.at(row), times.at(row));
             let previous = std::mem::replace(&mut latest[group], time);
             if !(time > previous && time.rounded.is_finite()) {
                 self.check_unusual(row, (previous, time))?;
             }
-            if let Some((delay, lag, waiting)) = &mut unknown {
-                let (stamp, earlier) = (Stamp { step: 0, time }, || self.waiting(group));
-                let waiting: &mut VecDeque<_> = waiting.entry(group).or_insert_with(earlier);
-                waiting.drain(..waiting.partition_point(|&row| stamp.is_past(row, *delay)));
-                if waiting.len() >= *lag {
-                    return Err(self.at_time(row, format!(
-                        "lag {lag} of a target is shorter than the delay here, so it would not be \
-                         known yet. Use longer lags"
-                    )));
-                }
-                waiting.push_back(stamp);
+            if let Some(delay) = delay {
+                let waiting = waiting.entry(group).or_insert_with(|| self.waiting(group));
+                self.check_lags_known(row, time, delay, waiting)?;
             }
         }
+        Ok(())
+    }
+
+    /// Checks that no lag of a row is a target that is still `waiting`, and adds the row to those.
+    fn check_lags_known(
+        &self,
+        row: usize,
+        time: Time,
+        delay: Window,
+        waiting: &mut VecDeque<Stamp>,
+    ) -> Result<(), TableError> {
+        let stamp = Stamp { step: waiting.back().map_or(0, |latest| latest.step + 1), time };
+        while waiting.front().is_some_and(|&oldest| stamp.knows(oldest, delay)) {
+            waiting.pop_front();
+        }
+        let is_waiting = |lag: &&Lag| match **lag {
+            Lag::Rows(rows) => rows <= waiting.len(),
+            Lag::Duration { length, .. } => {
+                waiting.front().is_some_and(|oldest| oldest.time <= time.before(length))
+            }
+        };
+        if let Some(lag) = self.plan.spec.target_lags().find(is_waiting) {
+            return Err(self.at_time(row, format!(
+                "lag {lag} of a target is shorter than the delay here, so it would not be known \
+                 yet. Use longer lags"
+            )));
+        }
+        waiting.push_back(stamp);
         Ok(())
     }
 
@@ -120,7 +145,7 @@ impl Call<'_> {
             value if value.is_infinite() => "the time is infinite".to_owned(),
             _ if time < previous && is_first => format!(
                 "time goes backwards{group}: the model has rows up to {from}, and this is at {to}. \
-                 Give it only later rows"
+                 Give it only later rows, or pass skip_seen (--skip-seen)"
             ),
             _ if time < previous => {
                 format!("time goes backwards{group}, from {from} to {to}. Sort the rows by time")
@@ -168,8 +193,18 @@ impl Call<'_> {
     }
 }
 
+pub(super) fn check_size(column: &Numbers<'_>, limit: f64) -> Result<(), TableError> {
+    let sizes = column.values.iter().map(|value| value.abs());
+    sizes.enumerate().find(|size| size.1 > limit).map_or(Ok(()), |(row, value)| {
+        Err(TableError::cell(row, column.name, Fault::TooLarge { value, limit }))
+    })
+}
+
 /// Has the engine check a column, as the target of a model with no features.
-fn check_values(column: &Numbers<'_>, weight: Option<&Numbers<'_>>) -> Result<(), TableError> {
+pub(super) fn check_values(
+    column: &Numbers<'_>,
+    weight: Option<&Numbers<'_>>,
+) -> Result<(), TableError> {
     let (config, rows) = (Settings::<f64>::new(0).config()?, column.values.len());
     let (x, y) = (Matrix::row_major(&[], rows, 0)?, Matrix::row_major(&column.values, rows, 1)?);
     match Batch::new(&config, x, y, weight.map(|weight| &weight.values[..])) {

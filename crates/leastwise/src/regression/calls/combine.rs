@@ -45,6 +45,9 @@ impl Regression {
         theirs: &Plan,
         later: &Self,
     ) -> Result<(), TableError> {
+        if plan.spec.categorical != theirs.spec.categorical {
+            self.check_levels_declared("a merge of models that have seen different levels")?;
+        }
         if !plan.matches(theirs) {
             return Err(Error::Incompatible(
                 "only models with the same columns, in the same order, and the same settings can \
@@ -55,7 +58,7 @@ impl Regression {
         let mut scratch = Workspace::<f64>::for_reading(plan.shape(), 0).scratch;
         let mut packers = <[Packer; 2]>::default();
         let (mut merged, mut groups) = (Vec::new(), self.slots.len());
-        for (key, other) in self.counterparts(later).into_iter().zip(later.slots.values()) {
+        for (key, other) in self.counterparts(later)?.into_iter().zip(later.slots.values()) {
             let mut slot = self.slots.get(key).cloned().unwrap_or_else(|| {
                 groups += 1;
                 Slot::new(&plan, groups - 1)

@@ -1,20 +1,18 @@
-//! Reading a regression: each group's coefficients, and its forecasts.
+//! Reading a regression: each group's coefficients, and counts over them all.
 
 use std::fmt;
 
-use leastwise_core::Matrix;
+use leastwise_core::{Batch, Error, Matrix};
 
 use crate::model::{Stepping, Workspace};
-use crate::regression::groups::fits::{GroupWorkspace, Part};
+use crate::regression::groups::fits::Part;
 use crate::regression::groups::store::Packer;
+use crate::regression::plan::Plan;
 use crate::regression::rows::gather::Gathered;
-use crate::regression::rows::results::Sink;
+use crate::regression::rows::results::Readings;
 use crate::regression::rows::source;
-use crate::regression::{Key, Length, Regression, Results, Table, TableError};
-use crate::{Names, Summary};
-
-/// The most values in a forecast: groups times steps times targets.
-const MAX_FORECAST: usize = 1 << 26;
+use crate::regression::{Key, Length, Regression, Table, TableError};
+use crate::{Coefficient, Names, Stat, Summary};
 
 /// The fit of one group.
 #[derive(Clone, Debug)]
@@ -94,6 +92,10 @@ impl Regression {
                 for (term, (undetermined, held)) in
                     engine.undetermined().zip(engine.held()).enumerate()
                 {
+                    let term = plan
+                        .constraints
+                        .as_ref()
+                        .map_or(term, |constraints| constraints.free[term]);
                     totals.undetermined[term] += u64::from(undetermined) * targets.len() as u64;
                     totals.held[term] += u64::from(held) * targets.len() as u64;
                 }
@@ -104,7 +106,8 @@ impl Regression {
 
     /// For each `by` column, whether it first came as numbers, and so is not the user's text.
     pub fn numeric_keys(&self) -> Vec<bool> {
-        self.plan.as_ref().map_or(vec![false; self.spec.by.len()], |plan| plan.numeric_keys.clone())
+        let keys = self.spec.by.len();
+        self.plan.as_ref().map_or(vec![false; keys], |plan| plan.numeric_keys[..keys].to_vec())
     }
 
     /// Whether the time column holds dates and not numbers. It is `None` without a time column, and
@@ -121,7 +124,8 @@ impl Regression {
     /// # Ok::<(), leastwise::TableError>(())
     /// ```
     pub fn has_dates(&self) -> Option<bool> {
-        Some(self.plan.as_ref()?.time? != crate::regression::table::times::TimeKind::Number)
+        let plan = self.plan.as_ref().filter(|_| !self.slots.is_empty())?;
+        Some(plan.time? != crate::regression::table::times::TimeKind::Number)
     }
 
     /// Each group's coefficients and statistics. Rows that a delay keeps waiting are not in them.
@@ -137,6 +141,10 @@ impl Regression {
                 for part in &slot.read(plan, &mut packer).fits.parts {
                     names.targets = part.targets.iter().map(|&t| plan.spec.y[t].clone()).collect();
                     let mut shared = part.model.summary(&names, &mut scratch);
+                    if plan.constraints.is_some() {
+                        restore_terms(plan, part, &mut shared)
+                            .expect("a row of zeros can be predicted");
+                    }
                     shared.durations.clone_from(&durations);
                     targets.extend(part.targets.iter().copied().zip(shared.by_target()));
                 }
@@ -145,57 +153,39 @@ impl Regression {
             })
         })
     }
+}
 
-    /// Predicts each group's next `steps` steps, feeding each prediction back as a lag. The rows
-    /// come a group after another, in the order of [`Regression::keys`].
-    ///
-    /// # Errors
-    /// Unless every feature is a lag of a target, or if the result would exceed 2²⁶ values.
-    pub fn forecast(&self, steps: usize) -> Result<Results, TableError> {
-        let spec = self.spec();
-        let sources = spec.lags.iter().map(|(name, _)| spec.y.iter().position(|y| y == name));
-        let is_pure = spec.x.as_ref().is_some_and(Vec::is_empty);
-        let (Some(plan), Some(sources)) =
-            (&self.plan, sources.collect::<Option<Vec<_>>>().filter(|_| is_pure))
-        else {
-            return Err(TableError::Usage(
-                "a forecast needs a fitted model whose only features are lags of its targets, \
-                 since nothing else is known ahead. Give an empty x"
-                    .into(),
-            ));
-        };
-        let (shape, rows) = (plan.shape(), self.slots.len().saturating_mul(steps));
-        if rows.saturating_mul(shape.outputs) > MAX_FORECAST {
-            return Err(TableError::Usage(format!(
-                "a forecast can have at most {MAX_FORECAST} values"
-            )));
-        }
-        let mut results =
-            Results::blank(Results::names_for((&plan.names, shape), false, &[])?, rows)?;
-        let mut packer = Packer::default();
-        let mut space = GroupWorkspace::new(plan, &[]);
-        space.readings.withholds = false;
-        let mut x = Vec::new();
-        let mut columns = results.slices();
-        for (index, slot) in self.slots.values().enumerate() {
-            let group = slot.read(plan, &mut packer);
-            let mut history = group.history.clone();
-            for row in index * steps..(index + 1) * steps {
-                x.clear();
-                for (column, (_, lags)) in spec.lags.iter().enumerate() {
-                    x.extend(lags.iter().map(|&lag| history.before(plan, column, lag)));
-                }
-                let x = Matrix::row_major(&x, 1, x.len())?;
-                let y = Matrix::strided(&[f64::NAN], 1, shape.outputs, (0, 0))?;
-                let rows = Gathered { x, y, weights: None, stepping: Stepping::Whole };
-                let sink = Sink { columns: &mut columns, first: row };
-                // An unstable model's forecast grows until it is too large to go on from.
-                if group.fits.predict(&rows, &mut space, sink).is_err() {
-                    columns.iter_mut().for_each(|column| column[row] = f64::NAN);
-                }
-                history.push(sources.iter().map(|&target| columns[target][row]));
+/// Turns the summary of a part that was fitted under constraints into one in the user's terms.
+fn restore_terms(plan: &Plan, part: &Part, summary: &mut Summary<f64>) -> Result<(), Error> {
+    const STATS: [Stat; 5] = [Stat::Coef, Stat::Stderr, Stat::T, Stat::P, Stat::Held];
+    let outputs = part.targets.len();
+    let mut model = part.model.clone();
+    model.min_rows = 0;
+    let x = Matrix::strided(&[0.0], 1, plan.shape().features, (0, 0))?;
+    let y = Matrix::strided(&[f64::NAN], 1, outputs, (0, 0))?;
+    let rows =
+        Gathered { x, y, named: x, offsets: &[0.0], weights: None, stepping: Stepping::Whole };
+    let batch = Batch::new(model.config(), x, y, None)?;
+    let mut readings = Readings::new(plan, &STATS);
+    let mut space = Workspace::new(plan.shape());
+    readings
+        .fill(&rows, model.config().shape, |results| model.predict(&batch, results, &mut space))?;
+    for (output, target) in summary.targets.iter_mut().enumerate() {
+        let coefficient = |(index, term): (usize, String)| {
+            let [coef, stderr, t, p, held] =
+                std::array::from_fn(|stat| readings.list(stat)[index * outputs + output]);
+            Coefficient {
+                term,
+                coef: Some(coef).filter(|coef| !coef.is_nan()),
+                stderr,
+                t,
+                p,
+                held: held > 0.0,
             }
-        }
-        Ok(results)
+        };
+        target.terms =
+            plan.names.terms(plan.named_shape()).into_iter().enumerate().map(coefficient).collect();
+        target.r2 = f64::NAN;
     }
+    Ok(())
 }

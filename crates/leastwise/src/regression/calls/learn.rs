@@ -33,16 +33,25 @@ impl Regression {
         };
         // Leaving the values to the engine saves a pass over memory, but a bad one must then undo
         // the rows before it. That pays only while copies of the groups are cheap beside the rows.
-        // Values that wait, as lags or under a delay, would reach the engine too late.
+        // Values that wait, as lags or under a delay, would reach the engine too late, and those
+        // under constraints in another form.
         let copied = known.iter().flatten().map(|&index| self.slots[index].rows_worth(plan));
-        let can_undo =
-            plan.depth == 0 && plan.delay.is_none() && copied.sum::<usize>() < source.rows;
+        let can_undo = plan.depth == 0
+            && plan.delay.is_none()
+            && plan.constraints.is_none()
+            && copied.sum::<usize>() < source.rows;
         check(self, !can_undo)?;
         let kept = known.iter().flatten().filter(|_| can_undo);
         let before: Vec<_> = kept.map(|&index| (index, self.slots[index].clone())).collect();
 
         let (groups, mut key) = (self.slots.len(), Vec::new());
-        self.slots.reserve(known.iter().filter(|index| index.is_none()).count());
+        let new_groups = known.iter().filter(|index| index.is_none()).count();
+        store::check_room(
+            plan,
+            groups..groups + new_groups,
+            source.rows * new_groups / known.len().max(1),
+        )?;
+        self.slots.reserve(new_groups);
         let mut place = |(group, index): (usize, &Option<usize>)| {
             index.unwrap_or_else(|| {
                 members.encode(&source.keys, group, &mut key);

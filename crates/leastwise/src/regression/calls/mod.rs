@@ -2,10 +2,13 @@
 
 pub(super) mod check;
 pub(super) mod combine;
+pub(super) mod daily;
+pub(super) mod forecast;
 pub(super) mod inspect;
 pub(super) mod learn;
 pub(super) mod pass;
 pub(super) mod predict;
 pub(super) mod saved;
 pub(super) mod stretch;
+pub(super) mod timetable;
 pub(super) mod tune;

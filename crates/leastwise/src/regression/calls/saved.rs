@@ -28,6 +28,7 @@ impl Regression {
             writer.texts(plan.spec.x.as_deref().unwrap_or_default());
             writer.word(TIME_KINDS.iter().position(|&kind| kind == plan.time).unwrap_or(0) as u64);
             plan.numeric_keys.iter().for_each(|&numeric| writer.word(numeric.into()));
+            plan.spec.categorical.iter().for_each(|(_, levels)| writer.texts(levels));
         });
         let mut packer = Packer::default();
         for (key, slot) in &self.slots {
@@ -77,7 +78,11 @@ impl Regression {
 
 fn read_plan(spec: &Spec, reader: &mut Reader<'_>) -> Option<Plan> {
     let (x, time) = (reader.texts()?, *TIME_KINDS.get(usize::try_from(reader.word()).ok()?)?);
-    let numeric_keys = spec.by.iter().map(|_| reader.word() != 0).collect();
-    let plan = Plan::new(Spec { x: Some(x), ..spec.clone() }, time, numeric_keys).ok();
+    let keys = spec.by.len() + spec.categorical.len();
+    let numeric_keys = (0..keys).map(|_| reader.word() != 0).collect();
+    let categorical =
+        spec.categorical.iter().map(|(name, _)| Some((name.clone(), reader.texts()?)));
+    let categorical = categorical.collect::<Option<_>>()?;
+    let plan = Plan::new(Spec { x: Some(x), categorical, ..spec.clone() }, time, numeric_keys).ok();
     plan.filter(|_| time.is_some() == spec.time.is_some())
 }

@@ -23,7 +23,7 @@ pub struct Stretch(Regression);
 
 impl Regression {
     /// Whether stretches join to exactly what one pass would learn. They do not with a window,
-    /// lags, a delay or batches, nor under forgetting with the guard on, since all those look back.
+    /// lags, a delay, batches or levels that are not declared, nor under forgetting with the guard on, since all those look back.
     pub fn has_stretches(&self) -> bool {
         Plan::likely(&self.spec).is_ok_and(|plan| plan.merges_exactly())
     }
@@ -57,7 +57,7 @@ impl Regression {
             return Ok(());
         };
         let mut packer = Packer::default();
-        for (key, slot) in self.counterparts(later).into_iter().zip(later.slots.values()) {
+        for (key, slot) in self.counterparts(later)?.into_iter().zip(later.slots.values()) {
             let (Some(ours), Some(kind)) = (self.slots.get(key), theirs.time) else { continue };
             let start = slot.read(theirs, &mut packer).clock().start;
             if start < ours.last || (start == ours.last && ours.sealed) {

@@ -123,6 +123,7 @@ impl Tuner {
             USUAL.into_iter().try_for_each(|steps| self.enter(scaled(steps).into()))?;
         }
         let plan = self.candidates[0].0.plan_for(table)?.into_owned();
+        let plan = plan.with_levels_of(&self.spec, table)?.unwrap_or(plan);
         let source = Source::new(&plan, table, Purpose::Learn)?;
         self.check_room(&source)?;
         let length = (HELD_VALUES / (2 * self.candidates.len() * self.weights.len())).max(1024);

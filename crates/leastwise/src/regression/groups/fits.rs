@@ -19,10 +19,10 @@ pub(crate) struct GroupWorkspace<'a> {
 }
 
 impl<'a> GroupWorkspace<'a> {
-    pub fn new(plan: &Plan, stats: &'a [Stat]) -> Self {
+    pub fn new(plan: &'a Plan, stats: &'a [Stat]) -> Self {
         Self {
             model: Workspace::new(plan.shape()),
-            readings: Readings::new(stats, plan.config.withhold),
+            readings: Readings::new(plan, stats),
             targets: Vec::new(),
         }
     }
@@ -106,7 +106,7 @@ impl Fits {
                 let batch = part.batch(&shared, &mut space.targets)?;
                 let shape = part.model.config().shape;
                 if sink.is_wanted() {
-                    space.readings.fill(shared.len(), shape, |results| {
+                    space.readings.fill(&shared, shape, |results| {
                         part.model.learn(&batch, shared.stepping, Some(results), &mut space.model)
                     })?;
                     sink.skip(first).write(
@@ -134,7 +134,7 @@ impl Fits {
         for part in &self.parts {
             let batch = part.batch(rows, &mut space.targets)?;
             let shape = part.model.config().shape;
-            space.readings.fill(rows.len(), shape, |results| {
+            space.readings.fill(rows, shape, |results| {
                 part.model.predict(&batch, results, &mut space.model)
             })?;
             sink.write(&mut space.readings, &space.model.withheld, &part.targets);
@@ -152,7 +152,7 @@ impl Fits {
         for part in &mut self.parts {
             let batch = part.batch(rows, &mut space.targets)?;
             let shape = part.model.config().shape;
-            space.readings.fill(rows.len(), shape, |results| {
+            space.readings.fill(rows, shape, |results| {
                 part.model.predict_in_turn(&batch, rows.stepping, results, &mut space.model)
             })?;
             sink.write(&mut space.readings, &space.model.withheld, &part.targets);
@@ -190,6 +190,33 @@ impl Fits {
             first += shared.len();
         }
         Ok(())
+    }
+
+    /// The same fits with the features of `plan`, among which their own are at `places`.
+    pub fn widened(&self, plan: &Plan, places: &[usize]) -> Result<Self, Error> {
+        let widen = |Part { targets, model }: &Part| {
+            let model = plan.with_settings(targets, |settings| model.widened(settings, places))?;
+            Ok(Part { targets: targets.clone(), model })
+        };
+        Ok(Self { parts: self.parts.iter().map(widen).collect::<Result<_, Error>>()? })
+    }
+
+    /// Gives a waiting row those of the targets that are not NaN. The oldest is number 0.
+    pub fn reveal(&mut self, row: usize, targets: &[f64]) -> Result<(), Error> {
+        let mut targets = targets.to_vec();
+        for part in &self.parts {
+            let Some(waiting) = part.model.waiting_rows() else { continue };
+            for (&target, known) in part.targets.iter().zip(waiting.y().row(row)) {
+                if targets[target].is_nan() {
+                    targets[target] = known;
+                }
+            }
+        }
+        self.refine(|target| targets[target].is_nan().into())?;
+        self.parts.iter_mut().try_for_each(|part| {
+            let own: Vec<f64> = part.targets.iter().map(|&target| targets[target]).collect();
+            part.model.reveal(row, &own)
+        })
     }
 
     /// Splits any part of which row `first` has only some targets. Returns the rows from there on

@@ -1,6 +1,6 @@
 //! Everything that is known about one group, and taking its rows.
 
-use leastwise_core::{Error, Shape, StateVisitor};
+use leastwise_core::{Error, Matrix, Shape, StateVisitor};
 
 use super::fits::{Fits, GroupWorkspace, by_target};
 use super::waiting::WaitingRows;
@@ -157,6 +157,24 @@ impl<'a> Worker<'a> {
             sink.first += front.len();
         }
         Ok(())
+    }
+
+    /// Predicts one row from a group's fits as they stand, while `history` moves on past it. Returns
+    /// the row's features.
+    pub fn predict_next(
+        &mut self,
+        fits: &Fits,
+        history: &mut LagHistory,
+        row: usize,
+        mut sink: Sink<'_, '_>,
+    ) -> Result<Matrix<'_, f64>, Error> {
+        let rows =
+            self.gatherer.gather(self.plan, self.source, &Picks::Range(row..row + 1), history)?;
+        // An unstable model's forecast grows until it is too large to go on from.
+        if fits.predict(&rows, &mut self.space, sink.skip(0)).is_err() {
+            sink.write_nulls(0..1);
+        }
+        Ok(rows.named)
     }
 
     pub fn remove(&mut self, group: &mut Group, mut picks: Picks<'_>) -> Result<(), Error> {

@@ -4,11 +4,14 @@
 //! mostly idle. Past a budget, groups are therefore packed between calls: they keep only those
 //! words of their state that cannot be guessed.
 
+use std::ops::Range;
+
 use indexmap::IndexMap;
 use leastwise_core::{Chunk, StateVisitor};
 
 use super::group::Group;
 use crate::model::Time;
+use crate::regression::TableError;
 use crate::regression::plan::Plan;
 use crate::regression::table::keys::StoredKey;
 
@@ -43,10 +46,7 @@ enum State {
 impl Slot {
     /// The slot of a group that will be number `index`, before its first row.
     pub fn new(plan: &Plan, index: usize) -> Self {
-        let bytes = 2 * plan.shape().chunks::<f64>() * size_of::<Chunk>() + 1024;
-        let holds_rows =
-            plan.config.window.is_some() || plan.delay.is_some() || plan.depth > DEEPEST_PACKED;
-        let packs = !holds_rows && index > OPEN_BYTES / bytes;
+        let packs = index >= most_open(plan);
         Self { last: Time::NEVER, sealed: false, state: State::New { packs } }
     }
 
@@ -96,6 +96,63 @@ impl Slot {
         }
         Ok(())
     }
+}
+
+/// The memory of a group that is ready for use, apart from its rows.
+fn open_bytes(plan: &Plan) -> usize {
+    2 * plan.shape().chunks::<f64>() * size_of::<Chunk>() + 1024
+}
+
+/// How many groups stay ready for use.
+fn most_open(plan: &Plan) -> usize {
+    let holds_rows = plan.config.window.is_some()
+        || plan.delay.is_some()
+        || plan.depth > DEEPEST_PACKED
+        || plan.has_timed_lags;
+    if holds_rows { usize::MAX } else { OPEN_BYTES / open_bytes(plan) + 1 }
+}
+
+/// Checks that there is memory for the groups with these numbers, which have `rows` rows in all.
+pub(crate) fn check_room(plan: &Plan, groups: Range<usize>, rows: usize) -> Result<(), TableError> {
+    let shape = plan.shape();
+    let open = most_open(plan).clamp(groups.start, groups.end) - groups.start;
+    // Only a group with a step that stays open has a second engine.
+    let engines = 1 + usize::from(plan.time.is_some() || plan.spec.batch_size > 1);
+    let engine_bytes = shape.chunks::<f64>() * size_of::<Chunk>();
+    // Each of a packed group's first rows fills a row of the factor.
+    let filled = (rows / groups.len().max(1)).min(shape.terms());
+    let words = filled * (shape.terms() + shape.outputs + 4 - filled / 2);
+    let bytes = open as f64 * (engines * engine_bytes + 1024) as f64
+        + (groups.len() - open) as f64 * (engines * (8 * words + engine_bytes / 64) + 192) as f64;
+    if bytes < OPEN_BYTES as f64 || Vec::<u8>::new().try_reserve_exact(bytes as usize).is_ok() {
+        return Ok(());
+    }
+    Err(TableError::Usage(format!(
+        "{} groups of {} terms need about {:.1} GiB, which is more memory than there is. Check the by \
+         columns, or fit some of the groups at a time",
+        groups.len(),
+        shape.terms(),
+        bytes / f64::from(1 << 30)
+    )))
+}
+
+/// The groups of a model whose plan has gained levels.
+pub(crate) fn widened(slots: &Slots, plan: &Plan, wider: &Plan) -> Result<Slots, TableError> {
+    check_room(wider, 0..slots.len(), slots.len() * plan.shape().terms())?;
+    let places = plan.places_in(wider);
+    let mut reader = Packer::default();
+    let mut packer = Packer::default();
+    let widen = |(index, (key, slot)): (usize, (&StoredKey, &Slot))| {
+        let Group { fits, history } = slot.read(plan, &mut reader);
+        let mut wide = Slot::new(wider, index);
+        wide.change(wider, &mut packer, |group| {
+            *group = Group { fits: fits.widened(wider, &places)?, history: history.clone() };
+            Ok::<_, TableError>(())
+        })?;
+        wide.sealed = slot.sealed;
+        Ok((key.clone(), wide))
+    };
+    slots.iter().enumerate().map(widen).collect()
 }
 
 /// The slots with these numbers, which are all different, in their order.

@@ -50,6 +50,7 @@ impl WaitingRows {
         let first = &fits.parts[0].model;
         let mut rows = Self { clock: *first.arrivals(), ..Self::default() };
         (rows.steps, rows.times) = first.waiting().map(|stamp| (stamp.step, stamp.time)).unzip();
+        rows.weights = first.waiting_weights().to_vec();
         rows.resize(rows.steps.len(), width);
         for part in &fits.parts {
             let Some(batch) = part.model.waiting_rows() else { continue };
@@ -58,8 +59,6 @@ impl WaitingRows {
                 for (&target, value) in part.targets.iter().zip(batch.y().row(row)) {
                     values[features + target] = value;
                 }
-                // A part keeps no weight for a row that lacks its targets.
-                rows.weights[row] = rows.weights[row].max(batch.given_weight(row));
             }
         }
         rows
@@ -80,8 +79,11 @@ impl WaitingRows {
             let values = self.values.get(first..).unwrap_or_default();
             Matrix::strided(values, count, columns, (shape.features + shape.outputs, 1))
         };
+        let x = columns(0, shape.features)?;
         let rows = Gathered {
-            x: columns(0, shape.features)?,
+            x,
+            named: x,
+            offsets: &[],
             y: columns(shape.features, shape.outputs)?,
             weights: Some(&self.weights),
             stepping: plan.stepping(&self.times),

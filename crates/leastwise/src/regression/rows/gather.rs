@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use leastwise_core::{Error, Matrix, gather};
 
-use super::lags::LagHistory;
+use super::lags::{LagHistory, Latest};
 use super::source::Source;
 use crate::model::{Stepping, Time};
 use crate::regression::plan::Plan;
+use crate::regression::table::levels::NO_LEVEL;
 
 /// Rows of a table.
 #[derive(Clone)]
@@ -58,6 +59,10 @@ impl Picks<'_> {
 pub(crate) struct Gathered<'a> {
     pub x: Matrix<'a, f64>,
     pub y: Matrix<'a, f64>,
+    /// The features in the user's terms. They are `x`, unless there are constraints.
+    pub named: Matrix<'a, f64>,
+    /// With constraints, the part of each row's targets that they fix, which `y` is without.
+    pub offsets: &'a [f64],
     pub weights: Option<&'a [f64]>,
     pub stepping: Stepping<'a>,
 }
@@ -72,6 +77,8 @@ impl Gathered<'_> {
         Self {
             x: self.x.slice(rows.clone()),
             y: self.y.slice(rows.clone()),
+            named: self.named.slice(rows.clone()),
+            offsets: self.offsets.get(rows.clone()).unwrap_or_default(),
             weights: self.weights.map(|weights| &weights[rows.clone()]),
             stepping: self.stepping.slice(rows),
         }
@@ -84,6 +91,9 @@ impl Gathered<'_> {
 pub(crate) struct Gatherer {
     values: Vec<f64>,
     times: Vec<Time>,
+    /// With constraints, the features that are fitted.
+    fitted: Vec<f64>,
+    offsets: Vec<f64>,
 }
 
 impl Gatherer {
@@ -96,7 +106,7 @@ impl Gatherer {
         picks: &Picks<'_>,
         history: &mut LagHistory,
     ) -> Result<Gathered<'_>, Error> {
-        let (shape, rows) = (plan.shape(), picks.len());
+        let (shape, rows) = (plan.named_shape(), picks.len());
         // An odd number of cache lines keeps the columns out of each other's cache sets.
         let stride = rows.next_multiple_of(16) + 8;
         let size = stride * (shape.features + shape.outputs + 1 + source.lagged.len());
@@ -118,15 +128,40 @@ impl Gatherer {
         if source.y.is_empty() {
             y.fill(f64::NAN);
         }
-        if !source.lagged.is_empty() {
-            history.advance(plan, (lagged, &mut x[stride * source.x.len()..]), (rows, stride));
-        }
         self.times.clear();
         if let Some(times) = &source.times {
             self.times.extend((0..rows).map(|index| times.at(picks.at(index))));
         }
+        if !source.lagged.is_empty() {
+            let latest = Latest { values: lagged, times: &self.times, rows, stride };
+            history.advance(plan, latest, &mut x[stride * source.x.len()..]);
+        }
+        self.offsets.clear();
+        if !source.levels.is_empty() {
+            fill_dummies(plan, source, picks, x, stride);
+            if shape.features == 0 {
+                // There is no feature to be missing, so the row's offset is.
+                let lacks_level = |row| source.levels.iter().any(|codes| codes[row] == NO_LEVEL);
+                let offset = |index| if lacks_level(picks.at(index)) { f64::NAN } else { 0.0 };
+                self.offsets.extend((0..rows).map(offset));
+            }
+        }
+        let features = &*x;
+        let named = Matrix::strided(features, rows, shape.features, (1, stride))?;
+        let mut x = named;
+        if let Some(constraints) = &plan.constraints {
+            self.fitted.resize(stride * constraints.fitted.features, 0.0);
+            self.offsets.resize(rows, 0.0);
+            constraints.change_rows(features, &mut self.fitted, &mut self.offsets, stride);
+            x = Matrix::strided(&self.fitted, rows, constraints.fitted.features, (1, stride))?;
+        }
+        for column in y.chunks_mut(stride) {
+            column.iter_mut().zip(&self.offsets).for_each(|(y, offset)| *y -= offset);
+        }
         Ok(Gathered {
-            x: Matrix::strided(x, rows, shape.features, (1, stride))?,
+            x,
+            named,
+            offsets: &self.offsets,
             y: Matrix::strided(y, rows, shape.outputs, (1, stride))?,
             weights: source.weight.as_ref().map(|_| &weights[..rows]),
             // Rows that are not learned may come without their times.
@@ -135,5 +170,34 @@ impl Gatherer {
                 _ => plan.stepping(&self.times),
             },
         })
+    }
+}
+
+/// Fills the last columns of `features` with the rows' dummies.
+fn fill_dummies(
+    plan: &Plan,
+    source: &Source<'_>,
+    picks: &Picks<'_>,
+    features: &mut [f64],
+    stride: usize,
+) {
+    let base = usize::from(plan.spec.intercept);
+    let counts =
+        || plan.spec.categorical.iter().map(|(_, levels)| levels.len().saturating_sub(base));
+    let mut first = plan.shape().features - counts().sum::<usize>();
+    features[first * stride..].fill(0.0);
+    for (codes, count) in source.levels.iter().zip(counts()) {
+        for row in 0..picks.len() {
+            match codes[picks.at(row)] {
+                // The column may have no dummy yet, and any feature will do to make the row missing.
+                NO_LEVEL if !features.is_empty() => features[row] = f64::NAN,
+                NO_LEVEL => {}
+                level if level as usize >= base => {
+                    features[(first + level as usize - base) * stride + row] += 1.0;
+                }
+                _ => {}
+            }
+        }
+        first += count;
     }
 }

@@ -1,66 +1,151 @@
 //! A group's latest values of the columns that have lags.
 
-use leastwise_core::StateVisitor;
+use leastwise_core::{StateVisitor, Window};
 
+use crate::Lag;
+use crate::model::Time;
 use crate::regression::plan::Plan;
 
-/// One row after another, oldest first. It has at least the longest lag's rows, or all so far.
+/// Rows from as far back as the longest lag can reach, or all so far.
 #[derive(Clone, Default)]
-pub(crate) struct LagHistory(Vec<f64>);
+pub(crate) struct LagHistory {
+    /// One row after another, oldest first.
+    values: Vec<f64>,
+    /// The rows' times, if some lag is a duration.
+    times: Vec<Time>,
+}
+
+/// Some further rows of the columns that have lags.
+#[derive(Clone, Copy)]
+pub(super) struct Latest<'a> {
+    /// A column after another.
+    pub values: &'a [f64],
+    pub times: &'a [Time],
+    pub rows: usize,
+    /// The distance between columns.
+    pub stride: usize,
+}
 
 impl LagHistory {
-    /// Fills `features` with the lags of `rows` more rows, and keeps those. The columns of both
-    /// lists are `stride` apart.
-    pub fn advance(
-        &mut self,
-        plan: &Plan,
-        (sources, features): (&[f64], &mut [f64]),
-        (rows, stride): (usize, usize),
-    ) {
+    /// Fills `features`, which is laid out like `latest`, with the lags of those rows, and keeps them.
+    pub(super) fn advance(&mut self, plan: &Plan, latest: Latest<'_>, features: &mut [f64]) {
+        let Latest { values, times, rows, stride } = latest;
         let width = plan.spec.lags.len();
-        let (known, mut features) = (self.0.len() / width, features.chunks_mut(stride));
+        let known = self.values.len() / width;
+        if plan.has_timed_lags {
+            self.times.extend(times);
+        }
+        let mut features = features.chunks_mut(stride);
         for (column, (_, lags)) in plan.spec.lags.iter().enumerate() {
-            for (&lag, feature) in lags.iter().zip(&mut features) {
-                let (earlier, later) = feature[..rows].split_at_mut(lag.min(rows));
-                for (row, value) in earlier.iter_mut().enumerate() {
-                    let source = (known + row).checked_sub(lag);
-                    *value = source.map_or(f64::NAN, |source| self.0[source * width + column]);
+            let values = &values[column * stride..][..rows];
+            // Rows are numbered from the oldest that is kept.
+            let value = |row: Option<usize>| match row {
+                Some(row) if row < known => self.values[row * width + column],
+                Some(row) => values[row - known],
+                None => f64::NAN,
+            };
+            for (lag, feature) in lags.iter().zip(&mut features) {
+                let feature = &mut feature[..rows];
+                match *lag {
+                    Lag::Rows(lag) => {
+                        let (earlier, later) = feature.split_at_mut(lag.min(rows));
+                        for (row, lagged) in earlier.iter_mut().enumerate() {
+                            *lagged = value((known + row).checked_sub(lag));
+                        }
+                        later.copy_from_slice(&values[..later.len()]);
+                    }
+                    Lag::Duration { length, .. } => {
+                        let mut source = None;
+                        for (lagged, time) in feature.iter_mut().zip(times) {
+                            source = self.find(time.before(length), source.map(|row| row + 1));
+                            *lagged = value(source);
+                        }
+                    }
                 }
-                later.copy_from_slice(&sources[column * stride..][..later.len()]);
             }
         }
-        for row in rows.saturating_sub(plan.depth)..rows {
-            self.0.extend((0..width).map(|column| sources[column * stride + row]));
+        let first = if plan.has_timed_lags { 0 } else { rows.saturating_sub(plan.depth) };
+        for row in first..rows {
+            self.values.extend((0..width).map(|column| values[column * stride + row]));
         }
-        if self.0.len() > 2 * plan.depth * width {
+        if self.values.len() > 2 * self.reach(plan) * width {
             self.trim(plan);
         }
     }
 
-    /// A lagged column's value `lag` rows before the next, or NaN.
-    pub fn before(&self, plan: &Plan, column: usize, lag: usize) -> f64 {
-        let row = self.0.len().checked_sub(lag * plan.spec.lags.len());
-        row.map_or(f64::NAN, |row| self.0[row + column])
+    /// The row at exactly this time, which in a regular series is the `likely` one.
+    #[inline]
+    fn find(&self, time: Time, likely: Option<usize>) -> Option<usize> {
+        let is_at = |row: &usize| self.times.get(*row) == Some(&time);
+        likely
+            .filter(is_at)
+            .or_else(|| Some(self.times.partition_point(|&other| other < time)).filter(is_at))
     }
 
-    pub fn push(&mut self, row: impl Iterator<Item = f64>) {
-        self.0.extend(row);
+    /// How many rows before the latest row its `lag` is, if there is such a row.
+    pub fn distance(&self, lag: &Lag) -> Option<usize> {
+        match *lag {
+            Lag::Rows(rows) => Some(rows),
+            Lag::Duration { length, .. } => {
+                Some(self.times.len() - 1 - self.find(self.times.last()?.before(length), None)?)
+            }
+        }
+    }
+
+    /// How many of the latest rows this lag can still reach, from the latest row or a later one.
+    pub fn reach_of(&self, lag: &Lag) -> usize {
+        match (lag, self.times.last()) {
+            (&Lag::Duration { length, .. }, Some(latest)) => {
+                let mut earliest = latest.before(length);
+                if let Window::Months(_) = length {
+                    // Several days map to a short month's last, each from its start.
+                    earliest = earliest.before(Window::Span(crate::settings::DAY));
+                }
+                self.times.len() - self.times.partition_point(|&time| time < earliest)
+            }
+            _ => lag.rows().unwrap_or(0),
+        }
+    }
+
+    fn reach(&self, plan: &Plan) -> usize {
+        let lags = plan.spec.lags.iter().flat_map(|(_, lags)| lags);
+        match plan.has_timed_lags {
+            true => lags.map(|lag| self.reach_of(lag)).max().unwrap_or(0),
+            false => plan.depth,
+        }
+    }
+
+    /// Sets a target's value in the row `back` rows before the latest, if it has lags that reach it.
+    pub fn set_target(&mut self, plan: &Plan, target: usize, back: usize, value: f64) {
+        let lags = &plan.spec.lags;
+        let Some(start) = self.values.len().checked_sub((back + 1) * lags.len()) else { return };
+        for (column, (name, _)) in lags.iter().enumerate() {
+            if *name == plan.spec.y[target] {
+                self.values[start + column] = value;
+            }
+        }
     }
 
     fn trim(&mut self, plan: &Plan) {
-        self.0.drain(..self.0.len().saturating_sub(plan.depth * plan.spec.lags.len()));
+        let rows = self.reach(plan);
+        self.values.drain(..self.values.len().saturating_sub(rows * plan.spec.lags.len()));
+        self.times.drain(..self.times.len().saturating_sub(rows));
     }
 
     /// Visits the values, of which there may be at most `words`. Returns whether they are valid.
     pub fn visit(&mut self, plan: &Plan, visitor: &mut impl StateVisitor, words: usize) -> bool {
         self.trim(plan);
-        let mut count = self.0.len() as u64;
+        let width = plan.spec.lags.len();
+        let mut count = self.values.len() as u64;
         visitor.count(&mut count);
-        if count > words as u64 || !count.is_multiple_of(plan.spec.lags.len() as u64) {
+        if count > words as u64 || !count.is_multiple_of(width as u64) {
             return false;
         }
-        self.0.resize(count as usize, 0.0);
-        self.0.iter_mut().for_each(|value| visitor.real(value));
-        true
+        self.values.resize(count as usize, 0.0);
+        self.values.iter_mut().for_each(|value| visitor.real(value));
+        if plan.has_timed_lags {
+            self.times.resize(count as usize / width, Time::default());
+        }
+        self.times.iter_mut().all(|time| time.visit(visitor, true)) && self.times.is_sorted()
     }
 }

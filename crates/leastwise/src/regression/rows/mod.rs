@@ -1,5 +1,6 @@
 //! One call's values on their way to a model, and its results on their way back.
 
+mod constrained;
 pub(super) mod gather;
 pub(super) mod lags;
 pub(super) mod results;

@@ -4,11 +4,15 @@ use std::ops::Range;
 
 use leastwise_core::{Error, Outputs, Shape};
 
+use super::constrained::{Fitted, fitted_stats};
+use super::gather::Gathered;
 use crate::model::{self, Withheld, make_null};
 use crate::regression::TableError;
+use crate::regression::constraints::Constraints;
+use crate::regression::plan::Plan;
 use crate::table_error::repeated;
 use crate::trace::{check_room, zeroed_results};
-use crate::{Names, Stat};
+use crate::{Names, Spec, Stat};
 
 /// The most result columns. Their names alone take a hundred bytes each.
 const MAX_RESULT_COLUMNS: usize = 1 << 20;
@@ -59,6 +63,43 @@ impl Results {
         }
     }
 
+    /// The names of the columns for a regression whose terms are known.
+    ///
+    /// ```
+    /// use leastwise::{Results, Spec};
+    ///
+    /// let spec = Spec { suffix: "_fast".into(), ..Spec::new(&["y"], &["x"]) };
+    /// assert_eq!(Results::names_of(&spec, true, &[])?, ["y_pred_fast", "y_error_fast"]);
+    /// # Ok::<(), leastwise::TableError>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`Results::names_for`], or if the regression cannot give one of the statistics.
+    pub fn names_of(
+        spec: &Spec,
+        has_errors: bool,
+        stats: &[Stat],
+    ) -> Result<Vec<String>, TableError> {
+        if !spec.constraints.is_empty()
+            && stats.iter().any(|stat| matches!(stat, Stat::R2 | Stat::AdjR2))
+        {
+            return Err(TableError::Usage(
+                "with constraints there is no R², since what is fitted is the target less the part \
+                 that they fix. Ask for sigma"
+                    .into(),
+            ));
+        }
+        let names =
+            Names { features: spec.features(), targets: spec.y.clone(), ..Names::default() };
+        let shape = Shape {
+            features: names.features.len(),
+            outputs: spec.y.len(),
+            intercept: spec.intercept,
+        };
+        let columns = Self::names_for((&names, shape), has_errors, stats)?;
+        Ok(columns.into_iter().map(|name| name + &spec.suffix).collect())
+    }
+
     /// The values of the column with this name.
     pub fn get(&self, name: &str) -> Option<&[f64]> {
         self.names.iter().position(|other| other == name).map(|index| &self.columns[index][..])
@@ -87,13 +128,22 @@ pub(crate) struct Readings<'a> {
     predictions: Vec<f64>,
     determined: Vec<bool>,
     lists: Vec<Vec<f64>>,
+    constraints: Option<&'a Constraints>,
+    /// With constraints, what the model is asked for, and where it puts that.
+    fitted_stats: Vec<Stat>,
+    fitted_lists: Vec<Vec<f64>>,
 }
 
 impl<'a> Readings<'a> {
-    pub fn new(stats: &'a [Stat], withholds: bool) -> Self {
+    pub fn new(plan: &'a Plan, stats: &'a [Stat]) -> Self {
+        let constraints = plan.constraints.as_ref();
+        let fitted_stats = constraints.map_or_else(Vec::new, |_| fitted_stats(stats));
         Self {
+            constraints,
+            fitted_lists: vec![Vec::new(); fitted_stats.len()],
+            fitted_stats,
             stats,
-            withholds,
+            withholds: plan.config.withhold,
             withheld: 0,
             shape: Shape { features: 0, outputs: 0, intercept: false },
             predictions: Vec::new(),
@@ -104,29 +154,70 @@ impl<'a> Readings<'a> {
 
     /// The values that the statistics have for each row.
     pub fn width(&self, shape: Shape) -> usize {
-        self.stats.iter().map(|stat| stat.width(shape)).sum()
+        self.stats.iter().chain(&self.fitted_stats).map(|stat| stat.width(shape)).sum()
     }
 
-    /// Has a model of this shape give its results for so many rows.
+    /// Has a model of this shape give its results for the rows.
     #[inline]
     pub fn fill(
         &mut self,
-        rows: usize,
+        rows: &Gathered<'_>,
         shape: Shape,
         give: impl FnOnce(model::Results<'_, '_, f64>) -> Result<(), Error>,
     ) -> Result<(), Error> {
         self.shape = shape;
-        self.predictions.resize(rows * shape.outputs, 0.0);
-        self.determined.resize(rows, false);
-        for (list, stat) in self.lists.iter_mut().zip(self.stats) {
-            list.resize(list.len().max(rows * stat.width(shape)), 0.0);
+        self.predictions.resize(rows.len() * shape.outputs, 0.0);
+        self.determined.resize(rows.len(), false);
+        let (stats, lists) = match self.constraints {
+            Some(_) => (&self.fitted_stats[..], &mut self.fitted_lists),
+            None => (self.stats, &mut self.lists),
+        };
+        for (list, stat) in lists.iter_mut().zip(stats) {
+            list.resize(list.len().max(rows.len() * stat.width(shape)), 0.0);
         }
         give(model::Results {
             out: Outputs { predictions: &mut self.predictions, determined: &mut self.determined },
-            stats: self.stats,
-            lists: &mut self.lists.iter_mut().map(Vec::as_mut_slice).collect::<Vec<_>>(),
+            stats,
+            lists: &mut lists.iter_mut().map(Vec::as_mut_slice).collect::<Vec<_>>(),
             withholds: self.withholds,
-        })
+        })?;
+        if !rows.offsets.is_empty() {
+            self.restore(rows.offsets);
+        }
+        Ok(())
+    }
+
+    /// Turns the results for rows that had these offsets into those in the user's terms.
+    fn restore(&mut self, offsets: &[f64]) {
+        let fitted =
+            Fitted { stats: &self.fitted_stats, lists: &self.fitted_lists, shape: self.shape };
+        let outputs = self.shape.outputs;
+        for (predictions, offset) in self.predictions.chunks_exact_mut(outputs).zip(offsets) {
+            predictions.iter_mut().for_each(|prediction| *prediction += offset);
+        }
+        if let Some(constraints) = self.constraints {
+            self.shape = Shape { outputs, ..constraints.named };
+        }
+        for (&stat, list) in self.stats.iter().zip(&mut self.lists) {
+            let width = stat.width(self.shape);
+            list.resize(offsets.len() * width, 0.0);
+            for (row, (values, &offset)) in list.chunks_exact_mut(width).zip(offsets).enumerate() {
+                match self.constraints {
+                    Some(constraints) => constraints.restore(stat, fitted, row, offset, values),
+                    None if offset.is_nan()
+                        && matches!(stat, Stat::PredStd | Stat::Interval(_)) =>
+                    {
+                        values.fill(f64::NAN);
+                    }
+                    None => {}
+                }
+            }
+        }
+    }
+
+    /// The values of the statistic with this number, a row after another.
+    pub fn list(&self, index: usize) -> &[f64] {
+        &self.lists[index]
     }
 }
 

@@ -2,9 +2,11 @@
 
 use std::borrow::Cow;
 
+use crate::model::Time;
 use crate::regression::plan::Plan;
-use crate::regression::table::times::Times;
+use crate::regression::table::times::{TimeKind, Times};
 use crate::regression::{Column, Spec, Table, TableError};
+use crate::settings::DAY;
 use crate::table_error::quoted;
 
 /// A column of numbers.
@@ -18,6 +20,8 @@ pub(crate) struct Source<'a> {
     pub rows: usize,
     pub x: Vec<Numbers<'a>>,
     pub lagged: Vec<Numbers<'a>>,
+    /// For each categorical column, each row's level.
+    pub levels: Vec<Vec<u32>>,
     /// None in a call that only predicts.
     pub y: Vec<Numbers<'a>>,
     pub weight: Option<Numbers<'a>>,
@@ -29,32 +33,48 @@ pub(crate) struct Source<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
     Learn,
-    /// Targets, weights and times may be absent.
+    /// Targets, weights and times may be absent, and a value that is no level is missing.
     Predict,
+    /// As that, but targets are not read.
+    Forecast,
     /// Times are not read.
     Remove,
 }
 
 impl<'a> Source<'a> {
     pub fn new(plan: &'a Plan, table: &Table<'a>, purpose: Purpose) -> Result<Self, TableError> {
-        let (spec, learns) = (&plan.spec, purpose != Purpose::Predict);
+        let (spec, learns) = (&plan.spec, matches!(purpose, Purpose::Learn | Purpose::Remove));
         let is_read = |name: &&String| learns || table.names().any(|other| other == *name);
         let all = |names: &'a [String]| -> Result<Vec<_>, TableError> {
-            names.iter().map(|name| numbers(table, name)).collect()
+            names.iter().map(|name| feature(plan, table, name)).collect()
         };
         let lagged = spec.lags.iter().map(|(name, _)| match spec.y.contains(name) {
-            true if !is_read(&name) => {
+            true if !is_read(&name) || purpose == Purpose::Forecast => {
                 Ok(Numbers { name, values: vec![f64::NAN; table.rows()].into() })
             }
-            _ => numbers(table, name),
+            _ => feature(plan, table, name),
         });
-        let follows_rows = purpose == Purpose::Learn || plan.depth > 0 || plan.delay.is_some();
-        let time = spec.time.as_ref().filter(|name| follows_rows && is_read(name)).zip(plan.time);
+        let levels = spec.categorical.iter().enumerate().map(|(index, (_, levels))| {
+            let values = plan.categories(table, index)?;
+            if learns {
+                values.check(levels)?;
+            }
+            Ok(values.codes())
+        });
+        let follows_rows = purpose == Purpose::Learn
+            || plan.depth > 0
+            || (plan.delay.is_some() && purpose != Purpose::Forecast);
+        let time = spec
+            .time
+            .as_ref()
+            .filter(|name| follows_rows && (plan.has_timed_lags || is_read(name)))
+            .zip(plan.time);
         Ok(Self {
             rows: table.rows(),
             y: all(if learns { &spec.y } else { &[] })?,
             x: all(spec.x.as_deref().unwrap_or_default())?,
             lagged: lagged.collect::<Result<_, _>>()?,
+            levels: levels.collect::<Result<_, TableError>>()?,
             weight: spec
                 .weight
                 .iter()
@@ -77,7 +97,26 @@ pub(crate) fn keys<'a>(spec: &Spec, table: &Table<'a>) -> Result<Vec<Column<'a>>
     spec.by.iter().map(key).collect()
 }
 
-fn numbers<'a>(table: &Table<'a>, name: &'a str) -> Result<Numbers<'a>, TableError> {
+/// A time as a trend: a number as it is, and a date in days since 1970.
+pub(crate) fn trend(kind: TimeKind, time: Time) -> f64 {
+    if kind == TimeKind::Number { time.rounded } else { time.rounded / DAY }
+}
+
+fn feature<'a>(plan: &Plan, table: &Table<'a>, name: &'a str) -> Result<Numbers<'a>, TableError> {
+    let is_time = plan.spec.time.as_deref() == Some(name);
+    match plan.time.filter(|&kind| is_time && kind != TimeKind::Number) {
+        Some(kind) => {
+            let times = Times::read(table, name, kind)?;
+            Ok(Numbers {
+                name,
+                values: (0..table.rows()).map(|row| trend(kind, times.at(row))).collect(),
+            })
+        }
+        None => numbers(table, name),
+    }
+}
+
+pub(crate) fn numbers<'a>(table: &Table<'a>, name: &'a str) -> Result<Numbers<'a>, TableError> {
     let column = table.get(name)?;
     let values = match column.numbers() {
         Some(values) => {
@@ -85,8 +124,13 @@ fn numbers<'a>(table: &Table<'a>, name: &'a str) -> Result<Numbers<'a>, TableErr
         }
         None => {
             let unread = table.columns.iter().filter(|column| column.1.holds() == "numbers");
+            let advice = match column.holds() {
+                "text" => " For a term for each of its values, name it in categorical.",
+                "dates" => " For a trend, name it as the time too.",
+                _ => "",
+            };
             return Err(TableError::Usage(format!(
-                "the column {name:?} holds {}, not numbers. The numeric columns are {}",
+                "the column {name:?} holds {}, not numbers.{advice} The numeric columns are {}",
                 column.holds(),
                 quoted(unread.map(|column| column.0))
             )));

@@ -122,6 +122,49 @@ impl<'a> Column<'a> {
     }
 }
 
+/// Some rows of a column, in whichever list suits it.
+#[derive(Default)]
+struct Copied<'a> {
+    reals: Vec<f64>,
+    wholes: Vec<i64>,
+    texts: Vec<Option<&'a str>>,
+    codes: Vec<u32>,
+}
+
+impl<'a> Copied<'a> {
+    fn of(column: Column<'a>, rows: &[usize]) -> Self {
+        fn pick<V: Copy>(values: &[V], rows: &[usize]) -> Vec<V> {
+            rows.iter().map(|&row| values[row]).collect()
+        }
+        let mut copy = Self::default();
+        match column {
+            Column::Numbers(values) => copy.reals = pick(values, rows),
+            Column::Integers(counts)
+            | Column::Instants { counts, .. }
+            | Column::Durations { counts, .. } => copy.wholes = pick(counts, rows),
+            Column::Texts(texts) | Column::Decimals(texts) => copy.texts = pick(texts, rows),
+            Column::Categories { codes, .. } => copy.codes = pick(codes, rows),
+            Column::Unread(_) => {}
+        }
+        copy
+    }
+
+    /// The rows as the kind of column that they came from.
+    fn like(&'a self, column: Column<'a>) -> Column<'a> {
+        let counts = &self.wholes[..];
+        match column {
+            Column::Numbers(_) => Column::Numbers(&self.reals),
+            Column::Integers(_) => Column::Integers(counts),
+            Column::Instants { unit, zoned, .. } => Column::Instants { counts, unit, zoned },
+            Column::Durations { unit, .. } => Column::Durations { counts, unit },
+            Column::Texts(_) => Column::Texts(&self.texts),
+            Column::Decimals(_) => Column::Decimals(&self.texts),
+            Column::Categories { labels, .. } => Column::Categories { codes: &self.codes, labels },
+            Column::Unread(_) => column,
+        }
+    }
+}
+
 /// Named columns of one length, borrowed.
 ///
 /// ```
@@ -163,6 +206,32 @@ impl<'a> Table<'a> {
     pub fn slice(&self, rows: Range<usize>) -> Self {
         let columns = self.columns.iter().map(|(name, column)| (*name, column.slice(rows.clone())));
         Self { rows: rows.len(), columns: columns.collect() }
+    }
+
+    /// Calls `run` with a table of only these rows. An error names its row in this table.
+    ///
+    /// ```
+    /// use leastwise::{Column, Table};
+    ///
+    /// let table = Table::new(3).with("y", Column::Numbers(&[1.0, 2.0, 3.0]));
+    /// assert_eq!(table.with_rows(&[0, 2], |some| Ok(some.rows())), Ok(2));
+    /// ```
+    ///
+    /// # Errors
+    /// Those of `run`.
+    ///
+    /// # Panics
+    /// If a row is outside a column.
+    pub fn with_rows<R>(
+        &self,
+        rows: &[usize],
+        run: impl FnOnce(&Table<'_>) -> Result<R, TableError>,
+    ) -> Result<R, TableError> {
+        let copies: Vec<_> =
+            self.columns.iter().map(|(_, column)| Copied::of(*column, rows)).collect();
+        let columns = self.columns.iter().zip(&copies);
+        let columns = columns.map(|((name, column), copy)| (*name, copy.like(*column))).collect();
+        run(&Table { rows: rows.len(), columns }).map_err(|error| error.among(rows))
     }
 
     /// The column with this name.

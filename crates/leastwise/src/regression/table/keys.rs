@@ -44,9 +44,24 @@ impl<'a> Key<'a> {
         self.plain(numeric).zip(self.parts()).all(|(plain, part)| plain.as_deref() == part)
     }
 
-    /// The place of the group that rows with this key join.
-    fn find<V>(self, groups: &Groups<V, impl BuildHasher>, numeric: &[bool]) -> Option<usize> {
-        groups.get_index_of(&self).or_else(|| groups.get_index_of(&Alike { key: self, numeric }))
+    /// The place of the group that rows with this key join. An error says why there is no telling.
+    fn find<V>(
+        self,
+        groups: &Groups<V, impl BuildHasher>,
+        numeric: &[bool],
+    ) -> Result<Option<usize>, String> {
+        if let Some(place) = groups.get_index_of(&self) {
+            return Ok(Some(place));
+        }
+        let alike = |except| groups.get_full(&Alike { key: self, numeric, except });
+        let Some((place, found, _)) = alike(None) else { return Ok(None) };
+        let Some((other_place, other, _)) = alike(Some(found)) else { return Ok(Some(place)) };
+        let (first, second) = if place < other_place { (found, other) } else { (other, found) };
+        Err(format!(
+            "{self} could be the model's {} or its {}. Give the column as text, spelt as one of those",
+            Key(first),
+            Key(second)
+        ))
     }
 
     /// Words to add to a message, if there are groups.
@@ -84,6 +99,13 @@ pub(crate) struct StoredKey(Box<[u8]>);
 
 type Groups<V, S> = IndexMap<StoredKey, V, S>;
 
+impl StoredKey {
+    /// The key of one column that has this text.
+    pub fn of_text(text: &str) -> Self {
+        Self([text.as_bytes(), &[END]].concat().into())
+    }
+}
+
 impl From<&[u8]> for StoredKey {
     fn from(encoded: &[u8]) -> Self {
         Self(encoded.into())
@@ -114,6 +136,7 @@ impl Equivalent<StoredKey> for Key<'_> {
 struct Alike<'a> {
     key: Key<'a>,
     numeric: &'a [bool],
+    except: Option<&'a StoredKey>,
 }
 
 impl Hash for Alike<'_> {
@@ -124,7 +147,8 @@ impl Hash for Alike<'_> {
 
 impl Equivalent<StoredKey> for Alike<'_> {
     fn equivalent(&self, stored: &StoredKey) -> bool {
-        self.key.plain(self.numeric).eq(Key(stored).plain(self.numeric))
+        self.except != Some(stored)
+            && self.key.plain(self.numeric).eq(Key(stored).plain(self.numeric))
     }
 }
 
@@ -133,14 +157,14 @@ pub(crate) fn counterparts<'a, V, S: BuildHasher>(
     ours: &'a Groups<V, S>,
     theirs: &'a Groups<V, S>,
     numeric: &[bool],
-) -> Vec<&'a StoredKey> {
+) -> Result<Vec<&'a StoredKey>, TableError> {
     let mut taken = HashSet::default();
     let counterpart = |key: &'a StoredKey| {
-        let found = Key(key).find(ours, numeric).and_then(|index| ours.get_index(index));
-        match found {
+        let place = Key(key).find(ours, numeric).map_err(TableError::Usage)?;
+        Ok(match place.and_then(|index| ours.get_index(index)) {
             Some((alike, _)) if !theirs.contains_key(alike) && taken.insert(alike) => alike,
             _ => key,
-        }
+        })
     };
     theirs.keys().map(counterpart).collect()
 }
@@ -158,6 +182,7 @@ impl Members {
     /// which columns hold numbers, in this call or in the model.
     pub fn among<V>(
         groups: &Groups<V, impl BuildHasher>,
+        names: &[String],
         columns: &[Column<'_>],
         rows: usize,
         numeric: &[bool],
@@ -177,9 +202,12 @@ impl Members {
         let find = |group| {
             members.encode(columns, group, &mut key);
             all_plain = all_plain && Key(&key).is_plain(numeric);
-            Key(&key).find(groups, numeric)
+            Key(&key).find(groups, numeric).map_err(|cause| {
+                let column = numeric.iter().position(|&is_numeric| is_numeric).unwrap_or(0);
+                TableError::cell(members.firsts[group] as usize, &names[column], cause)
+            })
         };
-        let known: Vec<_> = (0..members.firsts.len()).map(find).collect();
+        let known = (0..members.firsts.len()).map(find).collect::<Result<Vec<_>, _>>()?;
         if all_plain {
             return Ok((members, known));
         }

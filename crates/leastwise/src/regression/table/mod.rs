@@ -3,5 +3,6 @@
 pub(super) mod columns;
 pub(super) mod decimal;
 pub(super) mod keys;
+pub(super) mod levels;
 pub(super) mod spelling;
 pub(super) mod times;

@@ -115,7 +115,7 @@ fn parse_as(text: &str, kind: TimeKind) -> Result<Time, String> {
         let time = text.parse().map(|rounded| exact(rounded).unwrap_or(Time::of(rounded)));
         return time.map_err(|_| format!("{text:?} is not a number"));
     }
-    match parse_instant(text) {
+    match parse_instant(text).or_else(|| parse_period(text)) {
         Some((count, zoned)) if zoned == (kind == TimeKind::Zoned) => Ok(Time::wide(count)),
         Some(_) => Err(format!("{text:?} comes among {}", kind.name())),
         None => Err(format!(
@@ -123,6 +123,19 @@ fn parse_as(text: &str, kind: TimeKind) -> Result<Time, String> {
              to dates or numbers"
         )),
     }
+}
+
+/// The start of a month such as `2021-01`, or of a quarter such as `2021Q1`.
+fn parse_period(text: &str) -> Option<(i128, bool)> {
+    let (year, period) = text.trim().split_at_checked(4)?;
+    let month = match period.as_bytes() {
+        [b'Q', quarter @ b'1'..=b'4'] | [b'-', b'Q', quarter @ b'1'..=b'4'] => {
+            3 * (quarter - b'0') - 2
+        }
+        [b'-', _, _] => period[1..].parse().ok()?,
+        _ => return None,
+    };
+    parse_instant(&format!("{year}-{month:02}-01"))
 }
 
 /// The nanoseconds from 1970 to an ISO 8601 date or datetime, and whether it has an offset from

@@ -1,0 +1,61 @@
+"""A model as part of a Polars query. Each run of the query goes on from a copy of the model."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+from .._native import Groups
+from . import Roles, library_named, read
+
+Step = Callable[[pl.DataFrame, int], pl.DataFrame]
+"""Filters a batch of rows, which comes after so many others."""
+
+# Enough for each of many groups to have a run of rows, and few enough to take little memory.
+_BATCH_VALUES = 2**20
+_FEWEST_ROWS = 2**12
+
+
+def expression(start: Groups, stats: list[str], level: float) -> pl.Expr:
+    """A struct of the result columns."""
+    roles, library = Roles.of(start.describe()), library_named("polars")
+    if roles.numbers is None:
+        raise ValueError("an expression must name its columns, so the model needs x")
+    names = start.names_ahead(stats, level, "an expression")
+
+    def run(rows: pl.Series) -> pl.Series:
+        table, _ = read(library, rows.struct.unnest(), roles)
+        results, _ = start.copy().results(table, stats, level, True)
+        columns = [pl.Series(name, values, nan_to_null=True) for name, values in results]
+        return pl.DataFrame(columns).to_struct()
+
+    # A function of whole columns keeps later filters and slices from being pushed in front of it.
+    inputs = pl.struct(pl.col(name) for name in sorted(roles.names()))
+    return inputs.map_batches(run, pl.Struct(dict.fromkeys(names, pl.Float64))).alias("fit")
+
+
+def streamed(frame: pl.LazyFrame, begin: Callable[[], Step], needed: set[str]) -> pl.LazyFrame:
+    """The batches of `frame`, each through the step that `begin` makes for a run of the query."""
+    given = frame.collect_schema()
+    schema = begin()(pl.DataFrame(schema=given), 0).schema
+
+    def batches(
+        columns: list[str] | None, predicate: Any, limit: int | None, _size: int | None
+    ) -> Iterator[pl.DataFrame]:
+        shown = list(schema) if columns is None else columns
+        rows = frame.select(pl.col(name) for name in given if name in needed or name in shown)
+        size = max(_BATCH_VALUES // len(needed | set(shown)), _FEWEST_ROWS)
+        step, before, left = begin(), 0, limit
+        # The model takes every row. Only its results are filtered and cut short.
+        for batch in rows.collect_batches(chunk_size=size):
+            results = step(batch, before)
+            before += len(batch)
+            if left is not None:
+                results = results.head(left)
+                left -= len(results)
+            yield (results if predicate is None else results.filter(predicate)).select(shown)
+            if left == 0:
+                return
+
+    return register_io_source(batches, schema=schema)

@@ -1,0 +1,76 @@
+"""Models inside Polars queries."""
+
+import copy
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import leastwise as lw
+from leastwise._frames import _lazy
+
+
+@pytest.fixture
+def frame(rng, monkeypatch):
+    monkeypatch.setattr(_lazy, "_BATCH_VALUES", 0)
+    monkeypatch.setattr(_lazy, "_FEWEST_ROWS", 64)
+    columns = {name: rng.normal(size=600) for name in ("x", "y", "other")}
+    return pl.DataFrame(columns).with_columns(g=rng.integers(4, size=600), t=np.arange(600) // 7)
+
+
+QUERIES = {
+    "whole": lambda query: query,
+    "filter": lambda query: query.filter(pl.col("x") > 0, pl.col("g") != 1),
+    "head": lambda query: query.head(150),
+    "slice": lambda query: query.slice(300, 50),
+    "tail": lambda query: query.tail(5),
+    "filter, head": lambda query: query.filter(pl.col("other") > 0).head(90).select("y_pred"),
+    "head, filter": lambda query: query.head(90).filter(pl.col("y_error") > 0).select("t"),
+    "count": lambda query: query.select(pl.len()),
+}
+
+
+@pytest.mark.parametrize("engine", ["in-memory", "streaming"])
+@pytest.mark.parametrize("after", QUERIES.values(), ids=QUERIES)
+def test_the_rest_of_a_query_does_not_change_what_is_learned(frame, after, engine):
+    model = lw.Regression("y", "x", by="g", time="t", half_life=9).fit(frame[:70])
+    rest = frame[70:]
+    expected = after(copy.copy(model).filter(rest, "coef"))
+    queries = (
+        model.filter(rest.lazy(), "coef"),
+        rest.lazy().with_columns(model.expr("coef")).unnest("fit"),
+    )
+    model.reset()
+    for query in queries * 2:
+        assert_frame_equal(after(query).collect(engine=engine), expected)
+
+
+def test_over_is_by(frame):
+    expected = lw.Regression("y", "x", by="g", window=20).filter(frame, "t")
+    fit = lw.Regression("y", "x", window=20).expr("t").over("g")
+    assert_frame_equal(frame.with_columns(fit).unnest("fit"), expected)
+    lazy = frame.lazy().with_columns(fit).filter(pl.col("x") > 0).unnest("fit")
+    assert_frame_equal(lazy.collect(), expected.filter(pl.col("x") > 0))
+
+
+def test_suffixes_let_models_share_a_frame(frame):
+    fast, slow = (lw.Regression("y", "x", half_life=h, suffix=f"_{h}") for h in (5, 50))
+    names = slow.filter(fast.filter(frame.lazy(), "r2")).collect().columns[5:]
+    assert names == ["y_pred_5", "y_error_5", "y_r2_5", "y_pred_50", "y_error_50"]
+    fast.fit(frame).suffix = "_new"
+    assert fast.predict(frame).columns[-1] == "y_pred_new"
+
+
+def test_a_lazy_frame_skips_what_was_seen_and_finds_its_levels(frame):
+    model = lw.Regression("y", time="t", categorical="g").fit(frame[:70])
+    lazy = model.filter(frame.lazy(), skip_seen=True)
+    assert_frame_equal(lazy.collect(), model.filter(frame[70:]))
+
+
+def test_a_bad_row_of_a_lazy_frame_is_named(frame):
+    frame[500, "x"] = np.inf
+    with pytest.raises(Exception, match='row 500, column "x"'):
+        lw.Regression("y", "x").filter(frame.lazy()).collect()
+    with pytest.raises(ValueError, match='no column "z"'):
+        lw.Regression("y", "z").filter(frame.lazy())
