@@ -64,8 +64,11 @@ class Regression:
         A row at time t informs predictions from t + delay on. One step is no delay.
     min_rows : int, default 0
         Every result of a fit that holds fewer rows than this is null.
-    half_life, window : length, optional
-    forgetting, ridge, prior, lasting_ridge, intercept, guard, withhold, threads
+    half_life, window, hac_lags : length, optional
+        `half_life` may also be ``"auto"``. `hac_lags` is by default twice the delay.
+    cov_type : {"classical", "hc", "hac"}, optional
+        As for `RLS`. With a delay, the default is ``"hac"``.
+    forgetting, ridge, prior, lasting_ridge, intercept, guard, withhold, robust, coverage, threads
         As for `RLS`. Where `ridge` or `prior` has a value for each feature, lags come after `x`.
     batch_size : int, default 1
         The rows of a group in a step, where there is no time column.
@@ -109,6 +112,10 @@ class Regression:
         intercept: bool = True,
         guard: bool = True,
         withhold: bool = True,
+        robust: bool = False,
+        coverage: float | None = None,
+        cov_type: str | None = None,
+        hac_lags: Length | None = None,
         batch_size: int = 1,
         threads: int | None = None,
     ) -> None:
@@ -122,7 +129,7 @@ class Regression:
         frame: _Frame,
         stats: str | Iterable[str] = (),
         *,
-        level: float = 0.95,
+        level: float | None = None,
         continue_step: bool = False,
         skip_seen: bool = False,
     ) -> _Frame:
@@ -148,15 +155,16 @@ class Regression:
             The input, followed by ``<y>_pred``, ``<y>_error``, ``<y>_coef_<x>`` and so on.
         """
         names = stat_names(stats)
+        share = _spec.interval_level(level, self.settings)
         if _frames.is_lazy(frame):
-            return self._filter_lazily(frame, names, level, continue_step, skip_seen)  # type: ignore[no-any-return]
+            return self._filter_lazily(frame, names, share, continue_step, skip_seen)  # type: ignore[no-any-return]
         with self._later_rows(frame, continue_step, skip_seen) as rows:
             results, _ = self._learn(
-                rows, lambda groups, table: groups.results(table, names, level, True), continue_step
+                rows, lambda groups, table: groups.results(table, names, share, True), continue_step
             )
         return _frames.library_of(frame).append(rows, results)  # type: ignore[no-any-return]
 
-    def expr(self, stats: str | Iterable[str] = (), *, level: float = 0.95) -> Any:
+    def expr(self, stats: str | Iterable[str] = (), *, level: float | None = None) -> Any:
         """A Polars expression for a struct of `filter`'s result columns, named ``fit``.
 
         Each time that it is evaluated, and for each group of ``over``, it goes on from a copy of
@@ -173,7 +181,7 @@ class Regression:
         from ._frames import _lazy
 
         start = self._groups.copy() if self.n_groups else self._groups.fresh()
-        return _lazy.expression(start, stat_names(stats), level)
+        return _lazy.expression(start, stat_names(stats), _spec.interval_level(level, self.settings))
 
     def fit(self: _Self, frame: Any) -> _Self:
         """Forget all earlier rows and learn these."""
@@ -208,7 +216,7 @@ class Regression:
         return self
 
     def predict(
-        self, frame: _Frame, stats: str | Iterable[str] = (), *, level: float = 0.95
+        self, frame: _Frame, stats: str | Iterable[str] = (), *, level: float | None = None
     ) -> _Frame:
         """Append ``<y>_pred``, and any statistics, from the fits as they stand. Learns nothing.
 
@@ -220,6 +228,7 @@ class Regression:
         """
         library = _frames.library_of(frame)
         table, _ = self._read(library, frame)
+        level = _spec.interval_level(level, self.settings)
         results, withheld = self._groups.results(table, stat_names(stats), level, False)
         warn_of_withheld(withheld)
         return library.append(frame, results)  # type: ignore[no-any-return]
@@ -268,7 +277,7 @@ class Regression:
         library: str | None = None,
         *,
         stats: str | Iterable[str] = (),
-        level: float = 0.95,
+        level: float | None = None,
     ) -> Any:
         """Predict what comes after the rows learned, feeding each prediction back as a lag.
 
@@ -296,6 +305,7 @@ class Regression:
         [31.0, 63.0]
         """
         names = stat_names(stats)
+        level = _spec.interval_level(level, self.settings)
         if not hasattr(steps, "columns"):
             values = self._groups.forecast_steps(whole("steps", steps, 0), names, level)
             times = self._next_times(library, steps)

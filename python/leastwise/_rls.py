@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Iterable
 from os import PathLike
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,7 @@ from ._common import NotFittedError, Text, count, stat_names, thread_count, warn
 from ._labels import check_rows, check_terms
 from ._native import Model
 from ._setup import DEFAULTS, Data, Layout, Rows, Settings, plain_for_arrays
-from ._spec import SETTINGS
+from ._spec import SETTINGS, interval_level
 from ._trace import Trace
 
 _Result = TypeVar("_Result")
@@ -41,8 +41,9 @@ class RLS(Model):
     ----------
     forgetting : float in (0, 1], default 1
         The weight that old rows keep over one step, or one unit of time.
-    half_life : float, optional
-        The same, as the steps or time over which a weight halves. Give one of the two.
+    half_life : float or "auto", optional
+        The same, as the steps or time over which a weight halves. Give one of the two. ``"auto"``
+        runs several half-lives side by side, and mixes them by how each has done so far.
     ridge : float or array_like of shape (k,), default 0
         At 0 the fit is plain least squares, whatever the columns' units.
     prior : float or array_like of shape (k,) or (k, m), default 0
@@ -58,6 +59,16 @@ class RLS(Model):
     withhold : bool, default True
         Give NaN for a prediction that is far outside anything seen and that the fit is unsure of.
         This can be changed at any time.
+    robust : bool, default False
+        Give less weight to a row that misses by far, as judged by the rows before it.
+    coverage : float in (0, 1), optional
+        Take prediction intervals from the model's own errors, so that they hold this share of the
+        targets. ``half_life="auto"`` implies 0.95.
+    cov_type : {"classical", "hc", "hac"}, optional
+        What standard errors allow for: neither (the default), unequal noise, or that and errors
+        that are correlated.
+    hac_lags : float, optional
+        For ``"hac"``, how many steps, or how much time, apart the errors may be correlated.
     threads : int, optional
         The most threads for long calls of `filter` and `fit`; by default all cores. Results are the
         same up to rounding. It is not saved in model files.
@@ -79,7 +90,7 @@ class RLS(Model):
         self,
         *,
         forgetting: float | None = None,
-        half_life: float | None = None,
+        half_life: float | Literal["auto"] | None = None,
         ridge: ArrayLike = 0.0,
         prior: ArrayLike | None = None,
         lasting_ridge: bool = False,
@@ -87,6 +98,10 @@ class RLS(Model):
         window: float | None = None,
         guard: bool = True,
         withhold: bool = True,
+        robust: bool = False,
+        coverage: float | None = None,
+        cov_type: str | None = None,
+        hac_lags: float | None = None,
         threads: int | None = None,
     ) -> None:
         self._settings = Settings.checked(locals())
@@ -100,7 +115,7 @@ class RLS(Model):
         time: ArrayLike | None = None,
         stats: str | Iterable[str] = (),
         batch_size: int = 1,
-        level: float = 0.95,
+        level: float | None = None,
     ) -> Trace:
         """Predict each row from the steps before it, then learn it. Carries on from earlier calls.
 
@@ -114,13 +129,13 @@ class RLS(Model):
         stats : iterable of str
             Any of ``"coef"``, ``"coef_before"``, ``"stderr"``, ``"t"``, ``"p"``, ``"covariance"``,
             ``"sigma"``, ``"r2"``, ``"adj_r2"``, ``"rows"``, ``"pred_std"``, ``"interval"``,
-            ``"residual"``, ``"recursive_residual"`` and ``"held"``. Most include the row's own
-            target; see `Trace` for those that do not.
+            ``"residual"``, ``"recursive_residual"``, ``"held"``, ``"weight"`` and ``"half_life"``.
+            Most include the row's own target; see `Trace` for those that do not.
         batch_size : int, default 1
             The rows in a step. The next call completes an unfinished batch, if its size is the
             same.
-        level : float, default 0.95
-            The level of ``"interval"``.
+        level : float, optional
+            The level of ``"interval"``: by default the model's `coverage`, or else 0.95.
 
         Returns
         -------
@@ -134,7 +149,8 @@ class RLS(Model):
         """
         names, size = stat_names(stats), whole("batch_size", batch_size, 1)
         rows = Rows(X, y, weights, time, vector_is_row=False)
-        results = self._learn(rows, lambda model, data: model._filter(data, size, names, level))
+        share = interval_level(level, self._settings)
+        results = self._learn(rows, lambda model, data: model._filter(data, size, names, share))
         named = dict(zip(["prediction", "error", *names], results, strict=True))
         return Trace(self._fitted(), bool(self._settings["intercept"]), named)
 
@@ -216,8 +232,10 @@ class RLS(Model):
         x, axes = layout.features_of(X)
         return layout.shaped(model._predict_std(x), *axes)
 
-    def predict_interval(self, X: ArrayLike, level: float = 0.95) -> tuple[Any, Any]:
+    def predict_interval(self, X: ArrayLike, level: float | None = None) -> tuple[Any, Any]:
         """The low and high ends of intervals that hold new targets with probability `level`.
+
+        That is by default the model's `coverage`, or else 0.95.
 
         Examples
         --------
@@ -228,6 +246,7 @@ class RLS(Model):
         """
         model, layout = self._current(X)
         x, axes = layout.features_of(X)
+        level = interval_level(level, self._settings)
         low, high = (layout.shaped(ends, *axes) for ends in model._predict_interval(x, level))
         return low, high
 
@@ -388,12 +407,14 @@ class RLS(Model):
         self._settings = self._settings.replace(forgetting=forgetting, half_life=None)
 
     @property
-    def half_life(self) -> float:
-        """The same as `forgetting`, as the steps over which a weight halves."""
+    def half_life(self) -> Any:
+        """The same as `forgetting`, as the steps over which a weight halves, or ``"auto"``."""
         return self._settings["half_life"] or float(self._current()[0]._describe()["half_life"])
 
     @half_life.setter
-    def half_life(self, half_life: float) -> None:
+    def half_life(self, half_life: float | Literal["auto"]) -> None:
+        if isinstance(half_life, str):
+            return self._assign("half_life", half_life)
         self._set_decay(half_life, True)
         self._settings = self._settings.replace(forgetting=None, half_life=half_life)
 

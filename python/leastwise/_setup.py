@@ -180,6 +180,8 @@ class Settings(dict[str, Any]):
 
 def plain_for_arrays(name: str, value: Any) -> Any:
     """Arrays have no dates, so a length is a number."""
+    if name == "half_life" and isinstance(value, str) and value == "auto":
+        return value
     is_length = value is not None and _spec.SETTINGS[name].form == "Length"
     return _spec.number(name, value) if is_length else _spec.plain(name, value)
 

@@ -55,6 +55,11 @@ def all_plain(arguments: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+def interval_level(level: float | None, settings: Mapping[str, Any]) -> float:
+    """The level that was asked for, or else the one that goes with a model's settings."""
+    return (settings["coverage"] or 0.95) if level is None else level
+
+
 def number(name: str, value: Any) -> float:
     if not isinstance(value, _REAL):
         raise TypeError(f"{name} must be a number, not {value!r}")
@@ -79,6 +84,12 @@ def _flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name} must be True or False, not {value!r}")
     return bool(value)
+
+
+def _word(name: str, value: Any) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"{name} must be text, not {value!r}")
+    return value
 
 
 def _name(role: str, name: Any) -> str:
@@ -156,6 +167,7 @@ _READERS: dict[str, Callable[[str, Any], Any]] = {
     "Number": number,
     "Numbers": _reals,
     "Length": length,
+    "Word": _word,
     "Column": _name,
     "Columns": _names,
     "Lags": _lags_by_column,

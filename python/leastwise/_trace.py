@@ -22,7 +22,7 @@ _INTERCEPTS = {
 }
 _SOURCES = {attribute: stat for stat, attribute in _INTERCEPTS.items()}
 _SOURCES |= {"pred_low": "interval", "pred_high": "interval"}
-_REAL = ("stderr", "t", "p", "sigma", "r2", "adj_r2", "rows", "pred_std", "held")
+_REAL = ("stderr", "t", "p", "sigma", "r2", "adj_r2", "rows", "pred_std", "weight", "held")
 
 
 class Cusum(NamedTuple):
@@ -61,6 +61,10 @@ class Trace:
         The error against all earlier rows, scaled to have the noise's variance.
     held, intercept_held : ndarray
         1 while the guard is holding the term, and otherwise 0.
+    weight : ndarray
+        The weight that the row is learned with, which `robust` lowers for an outlier.
+    half_life : ndarray
+        With ``half_life="auto"``, the steps of memory that the prediction amounts to.
     """
 
     prediction: Array
@@ -87,6 +91,8 @@ class Trace:
     recursive_residual: Array
     held: Array
     intercept_held: Array
+    weight: Array
+    half_life: Array
 
     def __init__(self, layout: Layout, intercept: bool, results: dict[str, Array]) -> None:
         self._layout, self._has_intercept = layout, intercept

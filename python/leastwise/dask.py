@@ -56,7 +56,11 @@ def fit(frame: DataFrame, model: Regression) -> Regression:
 
 
 def filter(
-    frame: DataFrame, model: Regression, stats: str | Iterable[str] = (), *, level: float = 0.95
+    frame: DataFrame,
+    model: Regression,
+    stats: str | Iterable[str] = (),
+    *,
+    level: float | None = None,
 ) -> DataFrame:
     """A lazy frame of what `Regression.filter` would give, going on from `model` as it is now.
 
@@ -163,6 +167,8 @@ def _advance(model: Regression, partition: Any, index: int) -> Regression:
         return copy.copy(model).partial_fit(partition)
 
 
-def _filter(model: Regression, partition: Any, index: int, stats: list[str], level: float) -> Any:
+def _filter(
+    model: Regression, partition: Any, index: int, stats: list[str], level: float | None
+) -> Any:
     with _naming(index):
         return copy.copy(model).filter(partition, stats, level=level)

@@ -7,7 +7,7 @@ target's mean.
 
 import copy
 import numbers
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -45,11 +45,15 @@ class _Estimator(BaseEstimator):
         ridge: ArrayLike = 1.0,
         *,
         forgetting: float | None = None,
-        half_life: float | None = None,
+        half_life: float | Literal["auto"] | None = None,
         lasting_ridge: bool = False,
         intercept: bool = True,
         guard: bool = True,
         withhold: bool = True,
+        robust: bool = False,
+        coverage: float | None = None,
+        cov_type: str | None = None,
+        hac_lags: float | None = None,
         lift: int | None = None,
         random_state: Any = 0,
         threads: int | None = None,
@@ -61,6 +65,10 @@ class _Estimator(BaseEstimator):
         self.intercept = intercept
         self.guard = guard
         self.withhold = withhold
+        self.robust = robust
+        self.coverage = coverage
+        self.cov_type = cov_type
+        self.hac_lags = hac_lags
         self.lift = lift
         self.random_state = random_state
         self.threads = threads
@@ -121,7 +129,7 @@ class _Estimator(BaseEstimator):
             self.model_._assign("withhold", self.withhold)
             if self.half_life is None:
                 self.model_.forgetting = wanted.forgetting
-            else:
+            elif self.half_life != self.model_.half_life:
                 self.model_.half_life = self.half_life
 
     def _start(self, features: int) -> None:
@@ -170,6 +178,8 @@ class RLSRegressor(RegressorMixin, _Estimator):
         A flat array is also one for each feature, unless it could be one for each target.
     forgetting, half_life, lasting_ridge, intercept, guard, withhold, threads
         As in `leastwise.RLS`.
+    robust, coverage, cov_type, hac_lags
+        Likewise. `model_` gives the intervals and the standard errors.
     lift : int, optional
         Fit on this many random ReLU features of X, which makes the model non-linear. X should have
         columns of similar scale.
@@ -297,6 +307,8 @@ class RLSClassifier(ClassifierMixin, _Estimator):
         # Each class has an output whose target is 1 for its rows and -1 for the others. Output 0 is
         # that of a class with no rows, so a new class starts as a copy of it.
         check_classification_targets(y)
+        if self.robust:
+            raise ValueError("robust is for regression: it would take a rare class for outliers")
         known = [] if afresh else [self.classes_]
         self.classes_ = unique_labels(y, *known, *([] if classes is None else [classes]))
         if known and len(self.classes_) > len(known[0]):

@@ -126,6 +126,10 @@ impl<T: Scalar, const N: usize> Fixed<T, N> {
         let config = settings.config()?;
         if config.window.is_some() {
             return Err(Error::Incompatible("a fixed-size model has no room for a window's rows"));
+        } else if config.observes_errors() {
+            return Err(Error::Incompatible(
+                "a fixed-size model has no half_life \"auto\", robust, coverage or cov_type",
+            ));
         }
         let needed = fixed_chunks::<T>(config.shape.features, config.shape.outputs);
         Error::expect("chunks of memory", needed, N.min(needed))?;

@@ -49,6 +49,8 @@ pub use crate::learning::predictions::Outputs;
 pub use crate::matrix::Matrix;
 pub use crate::record::{Figures, RecordLayout};
 pub use crate::scalar::{Real, Scalar};
-pub use crate::settings::{Config, Decay, MAX_COEFFICIENTS, MAX_COLUMNS, Settings, Window};
+pub use crate::settings::{
+    Config, CovType, Decay, MAX_COEFFICIENTS, MAX_COLUMNS, Settings, Window,
+};
 pub use crate::storage::Chunk;
 pub use crate::withhold::{Baseline, TargetRange};

@@ -10,6 +10,8 @@ use crate::{Backend, Error, Real, Scalar, Shape};
 pub const MAX_COLUMNS: usize = 16_384;
 /// The most coefficients, features times outputs, that a model can have.
 pub const MAX_COEFFICIENTS: usize = 1 << 24;
+/// The coverage that an automatic half-life implies.
+const AUTO_COVERAGE: f64 = 0.95;
 
 /// The settings of a model. After step M, each output's coefficients θ minimise
 ///
@@ -35,6 +37,10 @@ pub struct Settings<'a, T> {
     window: Option<Window>,
     guard: bool,
     withhold: bool,
+    auto: bool,
+    robust: bool,
+    coverage: Option<f64>,
+    cov_type: CovType,
     backend: Option<Backend>,
 }
 
@@ -47,6 +53,17 @@ pub enum Window {
     Span(f64),
     /// As a span of so many calendar months, for times in nanoseconds since 1970.
     Months(u32),
+}
+
+/// What standard errors, and so t and p values, allow for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum CovType {
+    /// Nothing: the errors are independent, and equally noisy once weighted.
+    Classical,
+    /// Unequal noise.
+    Hc,
+    /// Unequal noise, and errors that are correlated up to so many steps apart, or within a span.
+    Hac(Window),
 }
 
 impl<'a, T: Scalar> Settings<'a, T> {
@@ -63,6 +80,10 @@ impl<'a, T: Scalar> Settings<'a, T> {
             window: None,
             guard: true,
             withhold: true,
+            auto: false,
+            robust: false,
+            coverage: None,
+            cov_type: CovType::Classical,
             backend: None,
         }
     }
@@ -126,6 +147,46 @@ impl<'a, T: Scalar> Settings<'a, T> {
         Self { withhold, ..self }
     }
 
+    /// Runs several half-lives side by side, and mixes their predictions by how each has done.
+    ///
+    /// ```
+    /// let config = leastwise_core::Settings::<f64>::new(3).auto_half_life().config()?;
+    /// assert_eq!(config.coverage, Some(0.95));
+    /// # Ok::<(), leastwise_core::Error>(())
+    /// ```
+    pub const fn auto_half_life(self) -> Self {
+        Self { auto: true, ..self }
+    }
+
+    /// Whether a row that misses by far, as judged by the rows before it, is given less weight.
+    pub const fn robust(self, robust: bool) -> Self {
+        Self { robust, ..self }
+    }
+
+    /// Takes prediction intervals from the model's own past errors, so that they hold this share of
+    /// the targets.
+    pub const fn coverage(self, coverage: f64) -> Self {
+        Self { coverage: Some(coverage), ..self }
+    }
+
+    /// What standard errors allow for.
+    pub const fn cov_type(self, cov_type: CovType) -> Self {
+        Self { cov_type, ..self }
+    }
+
+    /// The settings of a guarded fit that has the same columns, ridge and prior, this half-life,
+    /// and nothing else.
+    ///
+    /// ```
+    /// let settings = leastwise_core::Settings::<f64>::new(3).forgetting(0.9).robust(true);
+    /// assert!(!settings.companion(20.0).config()?.robust);
+    /// # Ok::<(), leastwise_core::Error>(())
+    /// ```
+    pub const fn companion(self, half_life: f64) -> Self {
+        let Self { shape, ridge, ridges, prior, backend, .. } = self;
+        Self { shape, ridge, ridges, prior, backend, ..Self::new(0) }.half_life(half_life)
+    }
+
     /// Runs on this back end rather than the fastest.
     pub const fn backend(self, backend: Backend) -> Self {
         Self { backend: Some(backend), ..self }
@@ -146,6 +207,7 @@ impl<'a, T: Scalar> Settings<'a, T> {
     pub fn config(&self) -> Result<Config, Error> {
         self.shape.check::<T>()?;
         self.check_ridge()?;
+        self.check_observers()?;
         let decay = match (self.forgetting, self.half_life) {
             (Some(_), Some(_)) => {
                 return Err(Error::Incompatible("give forgetting or half_life, not both"));
@@ -175,8 +237,39 @@ impl<'a, T: Scalar> Settings<'a, T> {
             window: self.window,
             guard: self.guard && self.window.is_none(),
             withhold: self.withhold,
+            auto: self.auto,
+            robust: self.robust,
+            coverage: self.coverage.or(self.auto.then_some(AUTO_COVERAGE)),
+            cov_type: self.cov_type,
             backend: self.backend.unwrap_or_else(Backend::best),
         })
+    }
+
+    fn check_observers(&self) -> Result<(), Error> {
+        if let Some(level) = self.coverage {
+            Error::require(level > 0.0 && level < 1.0, "coverage", level, "between 0 and 1")?;
+        }
+        if let CovType::Hac(Window::Span(span)) = self.cov_type {
+            let is_valid = span > 0.0 && span.is_finite();
+            Error::require(is_valid, "hac_lags", span, "positive and finite")?;
+        } else if let CovType::Hac(Window::Months(_)) = self.cov_type {
+            return Err(Error::Incompatible("hac_lags do not follow the calendar; give a span"));
+        }
+        let is_classical = self.cov_type == CovType::Classical;
+        let is_plain = is_classical && !self.auto && !self.robust && self.coverage.is_none();
+        Err(Error::Incompatible(if T::COMPLEX && !is_plain {
+            "half_life \"auto\", robust, coverage and cov_type need real numbers"
+        } else if !self.auto {
+            return Ok(());
+        } else if self.forgetting.is_some() || self.half_life.is_some() {
+            "give forgetting or half_life, not both"
+        } else if self.window.is_some() {
+            "half_life \"auto\" chooses its own memory, so it does not go with a window"
+        } else if !is_classical {
+            "half_life \"auto\" mixes several fits, so it has no standard errors and no cov_type"
+        } else {
+            return Ok(());
+        }))
     }
 
     fn check_ridge(&self) -> Result<(), Error> {
@@ -247,11 +340,30 @@ pub struct Config {
     pub guard: bool,
     /// Whether absurd predictions are withheld.
     pub withhold: bool,
+    /// Whether several half-lives are mixed. `decay` is then that of the one that never forgets.
+    pub auto: bool,
+    /// Whether a row that misses by far is given less weight.
+    pub robust: bool,
+    /// The level of the prediction intervals, if they come from the model's own errors.
+    pub coverage: Option<f64>,
+    /// What standard errors allow for.
+    pub cov_type: CovType,
     /// The instruction set in use.
     pub backend: Backend,
 }
 
 impl Config {
+    /// Whether a setting needs each row's error as it comes. An [`Engine`](crate::Engine) alone
+    /// does not act on those settings.
+    ///
+    /// ```
+    /// assert!(leastwise_core::Settings::<f64>::new(3).robust(true).config()?.observes_errors());
+    /// # Ok::<(), leastwise_core::Error>(())
+    /// ```
+    pub fn observes_errors(&self) -> bool {
+        self.auto || self.robust || self.coverage.is_some() || self.cov_type != CovType::Classical
+    }
+
     /// Whether every step must restore a lasting ridge, at a cost of O(k³).
     pub fn tops_up_ridge(&self) -> bool {
         self.lasting_ridge && self.decay.forgets()
@@ -269,9 +381,13 @@ impl Config {
     /// # Ok::<(), leastwise_core::Error>(())
     /// ```
     pub fn merges_exactly(&self) -> bool {
-        let Self { shape: _, decay, lasting_ridge: _, window, guard, withhold: _, backend: _ } =
-            *self;
-        window.is_none() && !(guard && decay.forgets())
+        #[rustfmt::skip]
+        let Self {
+            decay, window, guard,
+            auto: _, robust: _, coverage: _, cov_type: _,
+            shape: _, lasting_ridge: _, withhold: _, backend: _,
+        } = *self;
+        window.is_none() && !(guard && decay.forgets()) && !self.observes_errors()
     }
 
     /// Whether models with the two would learn the same from the same rows, given the same ridge
@@ -286,12 +402,20 @@ impl Config {
     /// # Ok::<(), leastwise_core::Error>(())
     /// ```
     pub fn agrees_with(&self, other: &Self) -> bool {
-        let Self { shape, decay, lasting_ridge, window, guard, withhold: _, backend: _ } = *self;
+        #[rustfmt::skip]
+        let Self {
+            shape, decay, lasting_ridge, window, guard, auto, robust, coverage, cov_type,
+            withhold: _, backend: _,
+        } = *self;
         shape == other.shape
             && decay == other.decay
             && lasting_ridge == other.lasting_ridge
             && window == other.window
             && guard == other.guard
+            && auto == other.auto
+            && robust == other.robust
+            && coverage == other.coverage
+            && cov_type == other.cov_type
     }
 }
 

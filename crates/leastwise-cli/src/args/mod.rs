@@ -256,7 +256,7 @@ pub struct ResultFlags {
     /// made the prediction, and are the ones to trade on.
     #[arg(long, value_delimiter = ',', value_parser = Stat::NAMES)]
     pub stats: Vec<String>,
-    /// The level of --stats interval [default: 0.95]
+    /// The level of --stats interval [default: the --coverage, or 0.95]
     #[arg(long)]
     level: Option<f64>,
     #[command(flatten)]
@@ -264,14 +264,15 @@ pub struct ResultFlags {
 }
 
 impl ResultFlags {
-    /// The statistics, each once.
-    pub fn stats(&self) -> Result<Vec<Stat>, Failure> {
+    /// The statistics, each once, for a model with these settings.
+    pub fn stats(&self, spec: &Spec) -> Result<Vec<Stat>, Failure> {
         if self.level.is_some() && !self.stats.iter().any(|name| name == "interval") {
             return Err(Failure::usage("--level needs --stats interval"));
         }
+        let level = self.level.or(spec.coverage).unwrap_or(0.95);
         let first =
             self.stats.iter().enumerate().filter(|(i, name)| !self.stats[..*i].contains(name));
-        Ok(first.filter_map(|(_, name)| Stat::named(name, self.level.unwrap_or(0.95))).collect())
+        Ok(first.filter_map(|(_, name)| Stat::named(name, level)).collect())
     }
 }
 

@@ -138,6 +138,7 @@ fn flag(setting: &Setting) -> Arg {
         Form::Number => parsed(arg, "NUMBER", number).allow_negative_numbers(true),
         Form::Numbers => parsed(arg, "NUMBERS", number).allow_hyphen_values(true),
         Form::Length => parsed(arg, "LENGTH", str::parse::<Length>).allow_negative_numbers(true),
+        Form::Word => parsed(arg, "NAME", str::parse::<String>),
         Form::Column => parsed(arg, "COLUMN", str::parse::<String>),
         Form::Columns => parsed(arg, "COLUMNS", str::parse::<String>),
         Form::Lags => parsed(arg, "COLUMN:LAGS", lags),

@@ -29,7 +29,7 @@ pub fn rows(
     check_apart(&[flags.output.sheet.path()], files.iter().chain([path]))?;
     let model = load(path, threads)?;
     let spec = model.spec();
-    let mut forecaster = model.forecaster(&flags.stats()?).map_err(Failure::usage)?;
+    let mut forecaster = model.forecaster(&flags.stats(model.spec())?).map_err(Failure::usage)?;
     let columns = ResultColumn::numbers(forecaster.names().to_vec());
     let mut request = listing::request(&model, columns.len());
     request.order_matters = !spec.lags.is_empty();
@@ -53,7 +53,8 @@ pub fn steps(
     let output = &flags.output.sheet;
     check_apart(&[output.path()], [path])?;
     let model = load(path, threads)?;
-    let results = model.forecast_steps(steps, &flags.stats()?).map_err(Failure::usage)?;
+    let results =
+        model.forecast_steps(steps, &flags.stats(model.spec())?).map_err(Failure::usage)?;
     let keys: Vec<_> = model.keys().collect();
     let by = &model.spec().by;
     let time = model.spec().time.as_ref().filter(|name| *name != "step");

@@ -8,7 +8,7 @@ mod saved;
 mod tune;
 
 use clap::CommandFactory;
-use leastwise::Threads;
+use leastwise::{Spec, Threads};
 
 use crate::args::{Cli, Command};
 use crate::failure::Failure;
@@ -18,8 +18,10 @@ use crate::run::learning::Run;
 pub fn run(command: Command, threads: Threads) -> Result<(), Failure> {
     match command {
         Command::Filter { learning, results } => {
-            let stats = results.stats()?;
+            let stats = results.stats(&Spec::default())?;
             let (run, input) = Run::start(&learning, Some(&results.output.sheet), &stats, threads)?;
+            // Only now is it known what coverage a saved model has.
+            let stats = results.stats(run.model.spec())?;
             run.filter(input, &stats, &results.output)
         }
         Command::Fit { learning, json } => {

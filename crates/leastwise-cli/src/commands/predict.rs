@@ -23,7 +23,7 @@ pub fn predict(
     check_apart(&[results.output.sheet.path()], table.files.iter().chain([path]))?;
     let model = model::load(path)?.agreeing(table, settings, false, threads)?;
     let spec = model.spec();
-    let stats = results.stats()?;
+    let stats = results.stats(spec)?;
     let is_single = model.is_single();
     let names = listing::result_names(spec, &stats, false)?;
     let mut request = listing::request(&*model, names.len());

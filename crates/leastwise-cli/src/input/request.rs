@@ -107,14 +107,19 @@ impl Request {
             }
         }
         let mut request = Self::new(columns);
-        for length in [spec.half_life, spec.window, spec.delay].into_iter().flatten() {
+        for length in [spec.half_life, spec.window, spec.delay, spec.hac_lags].into_iter().flatten()
+        {
             request.add_length(length);
         }
         let mut lags = spec.lags.iter().flat_map(|(_, lags)| lags);
         request.has_duration |= lags.any(|lag| lag.duration().is_some());
         request.has_bare_length |= spec.forgetting.is_some_and(|forgetting| forgetting < 1.0);
-        request.order_matters =
-            request.has_duration || request.has_bare_length || !spec.lags.is_empty();
+        request.order_matters = request.has_duration
+            || request.has_bare_length
+            || !spec.lags.is_empty()
+            || spec.half_life == Some(Length::Auto)
+            || spec.robust
+            || spec.coverage.is_some();
         // Each group should get several rows of a chunk.
         request.limit.bytes *= if spec.by.is_empty() { 1 } else { 4 };
         request
@@ -124,6 +129,7 @@ impl Request {
     pub fn add_length(&mut self, length: Length) {
         match length {
             Length::Number(number) => self.has_bare_length |= number.is_finite(),
+            Length::Auto => {}
             _ => self.has_duration = true,
         }
     }

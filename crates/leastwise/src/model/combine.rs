@@ -21,8 +21,10 @@ impl<T: Scalar> Model<T> {
         };
         let engine = select(&self.engine)?;
         let features = engine.config().shape.features;
+        let observers = self.observers.as_ref().map(|observers| observers.with(select, picks));
         Ok(Self {
             engine,
+            observers: observers.transpose()?.map(Box::new),
             opening: self.open_step().map(select).transpose()?.map(Box::new),
             queue: self.queue.as_ref().map(|queue| Box::new(queue.select_outputs(features, picks))),
             screens: picks.iter().map(|&pick| self.screens[pick]).collect(),
@@ -33,13 +35,15 @@ impl<T: Scalar> Model<T> {
     /// The same model with the features of `settings`, among which its own are at `places`. The
     /// others have been 0 in every row.
     pub fn widened(&self, settings: &Settings<'_, T>, places: &[usize]) -> Result<Self, Error> {
-        let Self { engine, opening: _, clock, queue, screens, entered, min_rows } = self;
+        let Self { engine, opening: _, clock, queue, observers, screens, entered, min_rows } = self;
         let widen = |engine: &HeapEngine<T>| {
             engine.widened(settings, places, |chunks| vec![Chunk::ZERO; chunks])
         };
         let engine = widen(engine)?;
         let features = engine.config().shape.features;
+        let observers = observers.as_ref().map(|observers| observers.widened(settings, places));
         Ok(Self {
+            observers: observers.transpose()?.map(Box::new),
             engine,
             opening: self.open_step().map(widen).transpose()?.map(Box::new),
             clock: *clock,
@@ -50,7 +54,17 @@ impl<T: Scalar> Model<T> {
         })
     }
 
+    fn refuse_observers(&self) -> Result<(), Error> {
+        self.observers.as_ref().map_or(Ok(()), |_| {
+            Err(Error::Incompatible(
+                "half_life \"auto\", robust, coverage and cov_type learn from each row's error in \
+                 turn, so such a model cannot be merged or have rows removed",
+            ))
+        })
+    }
+
     pub fn remove(&mut self, batch: &Batch<'_, T>, scratch: &mut [Chunk]) -> Result<(), Error> {
+        self.refuse_observers()?;
         let (totals, decay) = (self.engine.weight_sums(), self.engine.config().decay);
         if decay.forgets() || totals.fades != totals.rows as f64 || self.queue.is_some() {
             return Err(Error::Incompatible(
@@ -73,6 +87,7 @@ impl<T: Scalar> Model<T> {
     }
 
     pub fn merge(&mut self, later: &Self, scratch: &mut [Chunk]) -> Result<(), Error> {
+        self.refuse_observers().and(later.refuse_observers())?;
         let (ours, theirs, decay) = (self.clock, later.clock, self.engine.config().decay);
         let refuse = |why| Err(Error::Incompatible(why));
         if self.queue.is_some() || later.queue.is_some() {

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use leastwise_core::{Batch, Config, Error, Outputs, Scalar};
+use leastwise_core::{Batch, Config, Error, Outputs, Real, Scalar};
 
 use super::clock::{Clock, Step, Stepping};
 use super::driver::Driver;
+use super::observers::{Findings, ObservedRun};
 use super::queue::Position;
 use super::route::largest_step;
 use super::schedule::{Predictors, Schedule, Steps};
@@ -110,7 +111,10 @@ impl<T: Scalar> Model<T> {
             return self.predict(rows, results, space);
         };
         queue.pass(rows.len(), stepping, &mut space.matured);
-        self.take(rows, stepping, Some(results), space)
+        self.take(rows, stepping, Some(results), space)?;
+        let waiting = self.queue.as_ref().map_or(0, |queue| queue.waiting().len());
+        self.observers.iter_mut().for_each(|observers| observers.keep_notes(waiting));
+        Ok(())
     }
 
     /// Predicts rows from the fit as it stands. They need not have been checked.
@@ -120,15 +124,19 @@ impl<T: Scalar> Model<T> {
         Results { mut out, stats, lists, withholds }: Results<'_, '_, T>,
         space: &mut Workspace<T>,
     ) -> Result<(), Error> {
-        let Workspace { scratch, records, suspects, withheld, .. } = space;
+        let Workspace { scratch, records, suspects, withheld, observing, .. } = space;
         let engine = &self.engine;
         let all = 0..rows.len();
         engine.check_and_predict(rows.x(), out.slice(all.clone(), self.screens.len()), scratch)?;
-        records.prepare(engine, self.request(stats));
+        records.prepare(engine, Request { learns: false, ..self.request(stats) });
         records.make_room(0, rows.len());
         records.describe(0, engine, scratch);
         records.note_leverages(engine, rows, all, scratch);
-        if withholds {
+        if let Some(observers) = &self.observers {
+            let found = Findings { engine, records, out: &mut out, space: observing, scratch };
+            observers.complete(rows, found);
+        }
+        if withholds && !self.config().auto {
             let ranges = self.screens.iter().map(|screen| screen.range);
             suspects.judge_frozen(engine, ranges, rows, &out, scratch);
         }
@@ -148,6 +156,7 @@ impl<T: Scalar> Model<T> {
             stats,
             is_delayed: self.is_delayed(),
             counts_rows: self.min_rows > 0 && may_be_short(),
+            learns: true,
         }
     }
 
@@ -168,7 +177,9 @@ impl<T: Scalar> Model<T> {
         let mut answered = 0;
         while answered < rows.len() {
             let request = results.as_ref().map(|results| self.request(results.stats));
-            space.records.prepare(&self.engine, request.unwrap_or_default());
+            let unasked =
+                Request { learns: true, is_delayed: self.is_delayed(), ..Request::default() };
+            space.records.prepare(&self.engine, request.unwrap_or(unasked));
             let stepping = stepping.slice(answered..rows.len());
             let clock = self.clock;
             let steps = self.next_steps(stepping, to_learn - learned, results.is_some(), space);
@@ -223,7 +234,9 @@ impl<T: Scalar> Model<T> {
         }
         let rows = renewal.unwrap_or(rows);
         // Under a delay, the rows that are learned predict nothing, so their steps need not be whole.
-        let largest = waiting.is_none().then(|| largest_step(has_results.then_some(needs)));
+        let largest = waiting
+            .is_none()
+            .then(|| largest_step((has_results || needs.layout.width > 0).then_some(needs)));
         space.steps.next_run(
             self.engine.config(),
             &mut self.clock,
@@ -242,10 +255,15 @@ impl<T: Scalar> Model<T> {
         mut results: Option<&mut Results<'_, '_, T>>,
         space: &mut Workspace<T>,
     ) -> Result<(), Error> {
-        let Workspace { scratch, steps, lanes, records, suspects, withheld, .. } = space;
         let config = *self.engine.config();
         let is_delayed = self.is_delayed();
         let count = run.steps.rows();
+        if self.observers.is_some() {
+            let stats = results.as_ref().map_or(&[][..], |results| results.stats);
+            self.prepare_observers(rows, stepping, &run, stats, space)?;
+        }
+        let Workspace { scratch, steps, lanes, records, suspects, withheld, .. } = space;
+        let Workspace { observing, stamps, weighed, predictions, determined, .. } = space;
         let (growth, predictors) = steps.pattern(&run.steps, config.decay, is_delayed);
         let step = if let Steps::One(step) = &run.steps { Some(step) } else { None };
         if step.is_some_and(|step| step.stays_open && step.elapsed.is_some()) {
@@ -264,6 +282,14 @@ impl<T: Scalar> Model<T> {
         if let Some(queue) = self.queue.as_mut().filter(|_| !is_delayed) {
             queue.push(&given, stepping.slice(0..count), &mut { run.clock });
         }
+        let mut learned = given;
+        if let Some(queue) = self.queue.as_mut().filter(|_| config.robust) {
+            queue.reweigh(&weighed.weights);
+        }
+        if config.robust && !is_delayed {
+            learned = Batch::unchecked(&config, given.x(), given.y(), Some(&weighed.weights))?;
+            learned = learned.check(config.backend)?;
+        }
         let queue = self.queue.as_deref();
         let queued =
             queue.map_or(0..0, |queue| queue.waiting().start..queue.waiting().start + count);
@@ -271,7 +297,7 @@ impl<T: Scalar> Model<T> {
             given,
             learned: queue
                 .filter(|_| is_delayed)
-                .map_or(given, |queue| queue.batch(&config, queued.clone())),
+                .map_or(learned, |queue| queue.batch(&config, queued.clone())),
             growth,
             predictors,
             window: queue.filter(|_| config.window.is_some()),
@@ -279,10 +305,16 @@ impl<T: Scalar> Model<T> {
         };
 
         let outputs = config.shape.outputs;
-        let withholds = results.as_ref().is_some_and(|results| results.withholds);
-        let out = results.as_mut().map(|results| results.out.slice(run.given.clone(), outputs));
+        let withholds = results.as_ref().is_some_and(|results| results.withholds) && !config.auto;
+        let mut out = results.as_mut().map(|results| results.out.slice(run.given.clone(), outputs));
+        if out.is_none() && records.needs.layout.width > 0 {
+            predictions.resize(given.len() * outputs, T::zero());
+            determined.resize(given.len(), false);
+            out = Some(Outputs { predictions, determined });
+        }
         records.make_room(count, given.len());
-        let mut driver = Driver { schedule, out, records, scratch };
+        let lent = out.as_mut().map(|out| out.slice(0..given.len(), outputs));
+        let mut driver = Driver { schedule, out: lent, records, scratch };
         let whole_step = step.filter(|_| matches!(predictors, Predictors::Opening));
         if let Some(step) = whole_step {
             self.predict_step(step, &mut driver, withholds.then_some(suspects));
@@ -296,7 +328,12 @@ impl<T: Scalar> Model<T> {
         }
         let position = driver.drive(&mut self.engine, lanes)?;
 
-        let out = driver.out;
+        if let (Some(observers), Some(out)) = (&mut self.observers, &mut out) {
+            let shares = if config.robust { &weighed.shares[..] } else { &[] };
+            let run = ObservedRun { schedule, stamps, step, shares };
+            let found = Findings { engine: &self.engine, records, out, space: observing, scratch };
+            observers.observe(&run, found, lanes)?;
+        }
         suspects.screen_run(
             schedule,
             &mut self.screens,
@@ -319,6 +356,60 @@ impl<T: Scalar> Model<T> {
             queue.settle(Position { learned: queued.end, ..position });
         }
         Ok(())
+    }
+
+    /// Notes the steps of the rows that a run is about to learn and, if the model is robust, their
+    /// weights.
+    fn prepare_observers(
+        &mut self,
+        rows: &Batch<'_, T>,
+        stepping: Stepping<'_>,
+        run: &Run,
+        stats: &[Stat],
+        space: &mut Workspace<T>,
+    ) -> Result<(), Error> {
+        let Some(observers) = &mut self.observers else { return Ok(()) };
+        let Workspace { scratch, records, stamps, weighed, .. } = space;
+        let config = self.engine.config();
+        let count = run.steps.rows();
+        let delayed = self.queue.as_ref().filter(|queue| queue.delay.is_some());
+        stamps.clear();
+        if let Some(queue) = delayed {
+            stamps.extend(queue.waiting().take(count).map(|row| queue.stamp(row)));
+        }
+        let mut clock = run.clock;
+        while stamps.len() < count {
+            let step = clock.next(stepping.slice(0..count), stamps.len(), count);
+            stamps.resize(step.rows.end, clock.stamp());
+        }
+        if !config.robust {
+            return Ok(());
+        }
+        let reported = &mut records.observed.weights;
+        reported.clear();
+        let Some(queue) = delayed else {
+            let given = rows.slice(run.given.clone()).check(config.backend)?;
+            observers.weigh(&given, weighed, scratch)?;
+            reported.extend(weighed.weights.iter().map(|weight| weight.widen()));
+            return Ok(());
+        };
+        let waiting = queue.waiting();
+        if stats.contains(&Stat::Weight) {
+            // The call's rows are the last in the queue.
+            let end = waiting.end - (rows.len() - run.given.end);
+            observers.foresee_weights(
+                &queue.batch(config, waiting.start..end),
+                weighed,
+                scratch,
+            )?;
+            let own = &weighed.weights[weighed.weights.len() - run.given.len()..];
+            reported.extend(own.iter().map(|weight| weight.widen()));
+        }
+        observers.weigh(
+            &queue.batch(config, waiting.start..waiting.start + count),
+            weighed,
+            scratch,
+        )
     }
 
     /// Predicts a run that is one step, from the fit as it stood when the step opened.

@@ -10,6 +10,7 @@
 //! | `driver` | Takes a run through the kernels, and leaves a record for each row |
 //! | `route` | Chooses the kernel |
 //! | `cursor`, `lanes` | Move an engine along the run; replay parts of it side by side |
+//! | `observers` | Watch the errors, for `half_life="auto"`, `robust`, `coverage` and `cov_type` |
 //! | `queue` | Keeps the rows of a window, and those that a delay holds back |
 
 mod clock;
@@ -18,6 +19,7 @@ mod cursor;
 mod driver;
 mod lanes;
 mod learn;
+mod observers;
 mod parallel;
 mod queue;
 mod route;

@@ -120,7 +120,7 @@ impl<L: Timeline> Stream<'_, L> {
             self.threads.parts(self.rows.len() as f64 * row_nanoseconds(&config, self.stats));
         let count = count.min(self.rows.len() / (FEWEST_ROWS_A_TERM * config.shape.terms()));
         let only_merges = self.stats.is_none() && config.merges_exactly();
-        let cuts = if count > 1 && config.window.is_none() {
+        let cuts = if count > 1 && config.window.is_none() && !config.observes_errors() {
             self.cuts(&config, clock, count, only_merges)
         } else {
             Vec::new()

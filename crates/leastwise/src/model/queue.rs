@@ -213,6 +213,11 @@ impl<T: Scalar> Queue<T> {
         batch.expect("the queue has the model's shape")
     }
 
+    /// Replaces the weights of the first rows that are waiting.
+    pub(super) fn reweigh(&mut self, weights: &[T::Real]) {
+        self.weights[self.position.learned..][..weights.len()].copy_from_slice(weights);
+    }
+
     /// How many of some rows have anything to teach.
     pub(super) fn count_learnable(&self, rows: Range<usize>) -> u64 {
         self.weights[rows].iter().filter(|weight| weight.widen() > 0.0).count() as u64

@@ -16,7 +16,8 @@ impl<T: Scalar> Model<T> {
     ) -> Result<(), Part> {
         let require = |valid, part| if valid == Some(true) { Ok(()) } else { Err(part) };
         let is_delayed = self.is_delayed();
-        let Self { engine, opening, clock, queue, screens, entered: _, min_rows: _ } = self;
+        let Self { engine, opening, clock, queue, observers, screens, entered: _, min_rows: _ } =
+            self;
         let ranges = visitor
             .section(b"rng", |visitor| screens.iter_mut().all(|screen| screen.visit(visitor)));
         require(ranges.or(Some(true)), "range of the targets")?;
@@ -34,6 +35,7 @@ impl<T: Scalar> Model<T> {
             });
             require(rows, "rows in the window")?;
         }
-        Ok(())
+        let is_open = clock.is_open() && !is_delayed;
+        observers.as_mut().map_or(Ok(()), |all| all.visit(visitor, words, clock, is_open))
     }
 }

@@ -23,12 +23,14 @@ impl<T: Scalar> Model<T> {
         space: &mut Workspace<T>,
     ) -> bool {
         // Every field is named, so that new state cannot be forgotten here.
-        let Self { engine, clock, queue, min_rows, screens: _, opening: _, entered: _ } = self;
+        let Self { engine, clock, queue, observers, min_rows, screens: _, opening: _, entered: _ } =
+            self;
         let config = engine.config();
         let mut next = *clock;
         let step = next.next(stepping, 0, 1);
         let Some(elapsed) = step.elapsed else { return false };
-        if queue.as_ref().is_some_and(|queue| queue.delay.is_some())
+        if observers.is_some()
+            || queue.as_ref().is_some_and(|queue| queue.delay.is_some())
             || (*min_rows > 0 && engine.weight_sums().rows < *min_rows)
             || clock.next_renewal(config, &stepping, 0..1, false).is_some()
         {

@@ -1,13 +1,16 @@
 //! Everything that a model has learned.
 
-use leastwise_core::{Batch, Chunk, Config, Engine, Error, Scalar, Settings, Window};
+use leastwise_core::{
+    Batch, Chunk, Config, Engine, Error, Matrix, Outputs, Scalar, Settings, Window,
+};
 
 use super::clock::{Clock, Stepping};
+use super::observers::{Findings, ObserverSpace, Observers};
 use super::queue::Queue;
 use super::time::Stamp;
 use super::withholding::Screen;
-use crate::stats::HeapEngine;
-use crate::{Names, Summary};
+use crate::stats::{HeapEngine, Records};
+use crate::{Names, Stat, Summary};
 
 /// One fit of one stream of rows, with whatever it must remember between calls.
 #[derive(Clone)]
@@ -19,6 +22,7 @@ pub(crate) struct Model<T: Scalar> {
     /// At the latest row learned.
     pub clock: Clock,
     pub(super) queue: Option<Box<Queue<T>>>,
+    pub(super) observers: Option<Box<Observers<T>>>,
     /// One for each output.
     pub screens: Vec<Screen>,
     /// With a window, how many rows have ever been in it.
@@ -35,6 +39,7 @@ impl<T: Scalar> Model<T> {
             queue: Queue::new(&config, delay)?.map(Box::new),
             engine: Engine::new(settings, |chunks| vec![Chunk::ZERO; chunks])?,
             opening: None,
+            observers: Observers::new(settings)?.map(Box::new),
             clock: Clock::default(),
             screens: vec![Screen::default(); config.shape.outputs],
             entered: 0,
@@ -58,6 +63,7 @@ impl<T: Scalar> Model<T> {
         self.engine.reset();
         self.clock = self.clock.restarted();
         self.queue.iter_mut().for_each(|queue| queue.clear());
+        self.observers.iter_mut().for_each(|observers| observers.reset(self.engine.config()));
         self.screens.fill(Screen::default());
         self.entered = 0;
     }
@@ -73,10 +79,27 @@ impl<T: Scalar> Model<T> {
         if self.config().window.is_some() { self.entered } else { self.engine.weight_sums().rows }
     }
 
+    /// The record of the model as it stands, with all that these statistics need.
+    pub fn record(&self, stats: &[Stat], scratch: &mut [Chunk]) -> Records<T> {
+        let engine = &self.engine;
+        let mut records = Records::of(engine, stats, scratch);
+        if let Some(observers) = &self.observers {
+            let x = Matrix::row_major(&[], 0, self.config().shape.features);
+            let rows = x.and_then(|x| Batch::unchecked_features(self.config(), x));
+            let out = &mut Outputs { predictions: &mut [], determined: &mut [] };
+            let space = &mut ObserverSpace::default();
+            let found = Findings { engine, records: &mut records, out, space, scratch };
+            observers.complete(&rows.expect("no rows have any shape"), found);
+        }
+        records
+    }
+
     pub fn summary(&self, names: &Names, scratch: &mut [Chunk]) -> Summary<T> {
-        let mut summary = Summary::new(&self.engine, names, scratch);
-        for (target, screen) in summary.targets.iter_mut().zip(&self.screens) {
-            target.withheld = screen.withheld;
+        let mut summary =
+            Summary::new(&self.engine, &self.record(&Summary::<T>::STATS, scratch), names);
+        for (output, target) in summary.targets.iter_mut().enumerate() {
+            target.withheld = self.screens[output].withheld;
+            target.half_life = self.observers.as_ref().and_then(|all| all.half_life(output));
         }
         summary
     }

@@ -3,8 +3,10 @@
 use leastwise_core::{Chunk, Scalar, Shape, scratch_chunks};
 
 use super::lanes::Lanes;
+use super::observers::{ObserverSpace, Weights};
 use super::queue::SpareLists;
 use super::schedule::StepLists;
+use super::time::Stamp;
 use super::withholding::{Suspects, Withheld};
 use crate::stats::Records;
 
@@ -18,6 +20,13 @@ pub(crate) struct Workspace<T: Scalar> {
     pub(super) lanes: Lanes<T>,
     pub(super) records: Records<T>,
     pub(super) suspects: Suspects<T>,
+    pub(super) observing: ObserverSpace<T>,
+    /// For the observers: the step and the weight of each row that a run learns.
+    pub(super) stamps: Vec<Stamp>,
+    pub(super) weighed: Weights<T>,
+    /// Their predictions in a call that gives no results.
+    pub(super) predictions: Vec<T>,
+    pub(super) determined: Vec<bool>,
     /// The predictions that the latest call has withheld.
     pub withheld: Vec<Withheld>,
 }
@@ -49,6 +58,11 @@ impl<T: Scalar> Workspace<T> {
             lanes: Lanes::default(),
             records: Records::default(),
             suspects: Suspects::default(),
+            observing: ObserverSpace::default(),
+            stamps: Vec::new(),
+            weighed: Weights::default(),
+            predictions: Vec::new(),
+            determined: Vec::new(),
             withheld: Vec::new(),
         }
     }

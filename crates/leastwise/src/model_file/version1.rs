@@ -178,6 +178,9 @@ fn table_settings(old: &mut Reader<'_>, new: &mut Writer) -> Option<TableSetting
         ("guard", guard.into()),
     ];
     settings.iter().for_each(|(name, value)| new.setting(name, value));
+    if found.delay != SettingValue::None {
+        new.setting("cov_type", &SettingValue::Text("classical".into()));
+    }
     Some(found)
 }
 

@@ -109,7 +109,7 @@ impl Plan {
     /// The plan for the likeliest table. It checks all that can be checked before there is one.
     pub fn likely(spec: &Spec) -> Result<Self, TableError> {
         spec.check()?;
-        let lengths = [spec.half_life, spec.window, spec.delay];
+        let lengths = [spec.half_life, spec.window, spec.delay, spec.hac_lags];
         let is_dated =
             lengths.iter().flatten().any(Length::is_duration) || timed_lag(spec).is_some();
         let time =
@@ -145,7 +145,8 @@ impl Plan {
         if let Some(Lag::Duration { written, .. }) = timed_lag(&spec) {
             check_unit("a lag", written.parse()?, time)?;
         }
-        let lengths = [("half_life", spec.half_life), ("window", spec.window)];
+        let lengths =
+            [("half_life", spec.half_life), ("window", spec.window), ("hac_lags", spec.hac_lags)];
         let delay = spec.delay.filter(|delay| delay.value() != 0.0);
         for (name, length) in lengths.into_iter().chain([("delay", delay)]) {
             length.map_or(Ok(()), |length| check_unit(name, length, time))?;

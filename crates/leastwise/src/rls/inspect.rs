@@ -4,7 +4,7 @@ use leastwise_core::{Batch, Config, Error, Growth, Matrix, Real, Scalar, Shape};
 
 use super::Rls;
 use crate::model::{Results, Workspace};
-use crate::stats::{Fit, Records};
+use crate::stats::Fit;
 use crate::{Names, Stat, Summary, Trace, Values};
 
 /// Lists over features and outputs hold, for each feature, a value for each output. *Terms* are the
@@ -96,12 +96,13 @@ impl<T: Scalar> Rls<T> {
         self.of_intercept(self.standard_errors(), f64::NAN)
     }
 
-    /// For each output, the terms' covariance matrix σ²·A⁻¹·W₂/W₁, row by row.
+    /// For each output, the terms' covariance matrix, row by row. The classical one is
+    /// σ²·A⁻¹·W₂/W₁.
     pub fn covariance(&self) -> Vec<T> {
         let Shape { outputs, .. } = self.shape();
         let size = self.shape().terms().pow(2);
         self.figures(Stat::Covariance, outputs * size, |fit, index| {
-            fit.inverse(index % size).times(T::Real::narrow(fit.covariance_scale(index / size)))
+            fit.covariance(index / size, index % size)
         })
     }
 
@@ -151,6 +152,10 @@ impl<T: Scalar> Rls<T> {
             return Err(Error::Incompatible(
                 "a window's steps also remove rows, so it has no single gain",
             ));
+        } else if self.config().auto {
+            return Err(Error::Incompatible(
+                "half_life \"auto\" mixes several fits and their gains",
+            ));
         }
         let (x, shape, zero) = (self.features(x)?, self.shape(), [T::zero()]);
         let batch = Batch::new(
@@ -189,7 +194,7 @@ impl<T: Scalar> Rls<T> {
         value: impl Fn(Fit<'_, T>, usize) -> V,
     ) -> Vec<V> {
         let engine = &self.model.engine;
-        let records = Records::of(engine, &[stat], &mut self.reading_space().scratch);
+        let records = self.model.record(&[stat], &mut self.reading_space().scratch);
         let fits = records.fits(engine);
         (0..count).map(|index| value(fits.get(0), index)).collect()
     }
@@ -204,13 +209,13 @@ impl<T: Scalar> Rls<T> {
     fn standard_errors(&self) -> Vec<f64> {
         let outputs = self.shape().outputs;
         self.figures(Stat::Stderr, self.shape().terms() * outputs, |fit, index| {
-            fit.spread(index / outputs) * fit.stderr_scale(index % outputs)
+            fit.stderr(index / outputs, index % outputs, fit.stderr_scale(index % outputs))
         })
     }
 
     /// A statistic of the predictions of some rows.
     fn predict_stat(&self, x: Values<'_, T>, stat: Stat) -> Result<Vec<T>, Error> {
-        stat.check::<T>()?;
+        stat.check::<T>(self.config())?;
         let rows = Batch::features(self.config(), self.features(x)?)?;
         let mut trace = Trace::zeros(rows.len(), self.shape().outputs);
         let mut values = vec![T::zero(); rows.len() * stat.width(self.shape())];

@@ -114,7 +114,7 @@ impl<T: Scalar> Rls<T> {
         let (x, y) = rows.matrices(shape)?;
         let stepping = Stepping::new(rows.times, rows.batch_size, false)?;
         self.model.check_steps(stepping, x.rows(), afresh)?;
-        stats.iter().try_for_each(Stat::check::<T>)?;
+        stats.iter().try_for_each(|stat| stat.check::<T>(self.config()))?;
         // Checking a long input as it is learned saves a pass over memory, but a bad value must
         // then undo the rows before it. That pays only while a copy of the model is cheap beside
         // the rows.

@@ -7,11 +7,12 @@ mod saved;
 
 use std::fmt;
 
-use leastwise_core::{Batch, Decay, Error, Matrix, Outputs, Scalar, Settings, Shape, Window};
+use leastwise_core::{Batch, Decay, Error, Matrix, Outputs, Scalar, Settings, Shape};
 
 use self::long_call::Lists;
 pub use self::saved::AnyRls;
 use crate::model::{Model, Results, Stepping, Withheld, Workspace, make_null};
+use crate::settings::counts_in_time;
 use crate::{Names, Rows, SettingValue, Spec, Stat, TableError, Threads, Trace, Values};
 
 /// The largest batch that [`Rls::update`] has room for from the start.
@@ -255,9 +256,14 @@ impl<T: Scalar> Rls<T> {
     /// Changes how fast rows fade from now on.
     ///
     /// # Errors
-    /// If the model has a window and has learned rows, whose fades would no longer be known.
+    /// If the half-life is automatic, or the model has a window and has learned rows, whose fades
+    /// would no longer be known.
     pub fn set_decay(&mut self, decay: Decay) -> Result<(), Error> {
-        if self.config().window.is_some()
+        if self.config().auto {
+            return Err(Error::Incompatible(
+                "half_life \"auto\" is fixed once a model has been made",
+            ));
+        } else if self.config().window.is_some()
             && self.model.clock.steps > 0
             && decay != self.config().decay
         {
@@ -276,7 +282,7 @@ impl<T: Scalar> Rls<T> {
     pub fn change_setting(&mut self, name: &str, value: SettingValue) -> Result<(), TableError> {
         let old = *self.config();
         let spec = Spec::of(&old).changed(name, value)?;
-        let numeric_times = matches!(old.window, Some(Window::Span(_)));
+        let numeric_times = counts_in_time(&old);
         let new = spec.model_settings::<T>(old.shape.features, old.shape.outputs, numeric_times)?;
         Ok(self.model.engine.adjust(&new.config()?)?)
     }

@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use leastwise_core::{Complex, Scalar, StateVisitor, Window};
+use leastwise_core::{Complex, Scalar, StateVisitor};
 
 use super::Rls;
 use crate::model::Model;
 use crate::model_file::{self, FileError, Frame, Kind, Part, Reader, Writer};
+use crate::settings::counts_in_time;
 use crate::{Names, Scope, Spec};
 
 /// The kinds of model, from 1, by their number type.
@@ -95,7 +96,7 @@ impl<T: Scalar> Rls<T> {
         writer.section(b"shp", |writer| {
             writer.word(config.shape.features as u64);
             writer.word(config.shape.outputs as u64);
-            writer.word(matches!(config.window, Some(Window::Span(_))).into());
+            writer.word(counts_in_time(config).into());
             self.ridge().iter().for_each(|ridge| writer.word(ridge.to_bits()));
             self.prior().iter().for_each(|&(mut prior)| writer.scalar(&mut prior));
         });

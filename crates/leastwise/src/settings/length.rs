@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use jiff::{Span, SpanRelativeTo};
-use leastwise_core::Window;
+use leastwise_core::{Config, CovType, Window};
 
 use crate::TableError;
 
@@ -25,6 +25,8 @@ pub enum Length {
     Nanoseconds(f64),
     /// So many months. They follow the calendar, except in a half-life, where each is 30.4375 days.
     Months(f64),
+    /// For a half-life only: several side by side, mixed by how each has done. It is written `auto`.
+    Auto,
 }
 
 pub(crate) const DAY: f64 = 86_400e9;
@@ -38,6 +40,7 @@ impl Length {
         match self {
             Self::Number(value) | Self::Nanoseconds(value) => value,
             Self::Months(months) => months * MONTH,
+            Self::Auto => f64::NAN,
         }
     }
 
@@ -63,6 +66,22 @@ impl Length {
     }
 }
 
+/// Whether the lengths of a model of arrays are spans of its rows' times, and not counts of steps.
+pub(crate) fn counts_in_time(config: &Config) -> bool {
+    matches!(config.window, Some(Window::Span(_)))
+        || matches!(config.cov_type, CovType::Hac(Window::Span(_)))
+}
+
+impl From<Window> for Length {
+    fn from(window: Window) -> Self {
+        match window {
+            Window::Steps(steps) => Self::Number(steps as f64),
+            Window::Span(span) => Self::Number(span),
+            Window::Months(months) => Self::Months(months.into()),
+        }
+    }
+}
+
 impl From<f64> for Length {
     fn from(number: f64) -> Self {
         Self::Number(number)
@@ -81,6 +100,8 @@ impl FromStr for Length {
     fn from_str(text: &str) -> Result<Self, TableError> {
         if let Ok(number) = text.trim().parse() {
             return Ok(Self::Number(number));
+        } else if text.trim() == "auto" {
+            return Ok(Self::Auto);
         }
         let unit = text.trim().trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
         match (text.trim().trim_end_matches(unit).parse::<f64>(), unit.trim_start()) {
@@ -116,6 +137,7 @@ impl fmt::Display for Length {
             Self::Number(number) => number.fmt(f),
             Self::Months(months) if months % 12.0 == 0.0 => write!(f, "{}y", months / 12.0),
             Self::Months(months) => write!(f, "{months}mo"),
+            Self::Auto => f.write_str("auto"),
             Self::Nanoseconds(count) => {
                 let mut units = UNITS.into_iter();
                 let (unit, name) = units.find(|unit| count % unit.0 == 0.0).unwrap_or((1.0, "ns"));

@@ -12,6 +12,7 @@ mod value;
 pub use self::lag::Lag;
 pub(crate) use self::length::DAY;
 pub use self::length::Length;
+pub(crate) use self::length::counts_in_time;
 pub use self::setting::{Change, Scope, Setting};
 pub(crate) use self::spec::declaring;
 pub use self::spec::{MAX_LAG, MAX_LEVELS, Role, Spec};

@@ -3,7 +3,7 @@
 //! A new setting is a row of the table below. The compiler then asks for its part in the functions
 //! that destructure [`Spec`] or [`Config`] in full.
 
-use leastwise_core::{Config, Decay, MAX_COLUMNS, Scalar, Settings, Window};
+use leastwise_core::{Config, CovType, Decay, MAX_COLUMNS, Scalar, Settings, Window};
 
 use super::setting::settings;
 use super::value::Field;
@@ -81,7 +81,8 @@ settings! {
              Above 0 and at most 1 [default: 1]";
         /// The same, as the length over which a weight halves.
         half_life: Option<Length> = None => Form::Length, Model, Fixed,
-            "The length over which a row's weight halves\n\n\
+            "The length over which a row's weight halves, or auto to mix several by how each has \
+             done\n\n\
              A length is a number of steps, or of units of a numeric --time. With dates it may \
              also be a duration such as 90s or 60d.";
         /// Only the rows within this length of the latest count.
@@ -109,6 +110,21 @@ settings! {
         withhold: bool = true => Form::Flag, Model, Free,
             "Give every prediction, even one that is far outside anything seen and that the fit is \
              unsure of";
+        /// Whether a row that misses by far is given less weight.
+        robust: bool = false => Form::Flag, Model, Fixed,
+            "Give less weight to a row that misses by far";
+        /// The share of targets that intervals hold, if they come from the model's own errors.
+        coverage: Option<f64> = None => Form::Number, Model, Fixed,
+            "Take intervals from the model's own errors, so that they hold this share of the \
+             targets [default: 0.95 with --half-life auto]";
+        /// `"classical"`, `"hc"` or `"hac"`. `None` is `"hac"` with a delay or `hac_lags`, and
+        /// otherwise classical.
+        cov_type: Option<String> = None => Form::Word, Model, Fixed,
+            "What standard errors allow for: hc for unequal noise, hac for correlated errors too, \
+             or classical for neither [default: hac with a --delay, otherwise classical]";
+        /// How far apart errors may be correlated, for `"hac"`. `None` is twice the delay.
+        hac_lags: Option<Length> = None => Form::Length, Model, Fixed,
+            "How far apart errors may be correlated, for --cov-type hac [default: twice the delay]";
     }
 }
 
@@ -162,21 +178,30 @@ impl Spec {
     /// # Ok::<(), leastwise::Error>(())
     /// ```
     pub fn of(config: &Config) -> Self {
-        let Config { shape, decay, lasting_ridge, window, guard, withhold, backend: _ } = *config;
+        #[rustfmt::skip]
+        let Config {
+            shape, decay, lasting_ridge, window, guard, withhold, auto, robust, coverage, cov_type,
+            backend: _,
+        } = *config;
+        let half_life = if auto { Length::Auto } else { decay.half_life().into() };
         let is_from_forgetting = Decay::from_forgetting(decay.forgetting()) == Ok(decay);
         Self {
             forgetting: (decay.forgets() && is_from_forgetting).then(|| decay.forgetting()),
-            half_life: (decay.forgets() && !is_from_forgetting).then(|| decay.half_life().into()),
-            window: window.map(|window| match window {
-                Window::Steps(steps) => Length::Number(steps as f64),
-                Window::Span(span) => Length::Number(span),
-                Window::Months(months) => Length::Months(months.into()),
-            }),
+            half_life: (auto || (decay.forgets() && !is_from_forgetting)).then_some(half_life),
+            window: window.map(Length::from),
             lasting_ridge,
             intercept: shape.intercept,
             // It is the window that has turned the guard off.
             guard: guard || window.is_some(),
             withhold,
+            robust,
+            coverage,
+            cov_type: match cov_type {
+                CovType::Classical => None,
+                CovType::Hc => Some("hc".into()),
+                CovType::Hac(_) => Some("hac".into()),
+            },
+            hac_lags: if let CovType::Hac(lags) = cov_type { Some(lags.into()) } else { None },
             ..Self::default()
         }
     }
@@ -204,8 +229,8 @@ impl Spec {
     ) -> Result<Settings<'a, T>, TableError> {
         #[rustfmt::skip]
         let Self {
-            forgetting, half_life, window, lasting_ridge, intercept, guard, withhold,
-            ridge: _, prior: _,
+            forgetting, half_life, window, lasting_ridge, intercept, guard, withhold, robust, coverage,
+            ridge: _, prior: _, cov_type: _, hac_lags: _,
             y: _, x: _, by: _, time: _, weight: _, lags: _, delay: _, min_rows: _, batch_size: _,
             categorical: _, constraints: _, suffix: _,
         } = *self;
@@ -214,17 +239,63 @@ impl Spec {
             .intercept(intercept)
             .lasting_ridge(lasting_ridge)
             .guard(guard)
-            .withhold(withhold);
+            .withhold(withhold)
+            .robust(robust)
+            .cov_type(self.measure_cov_type(numeric_times)?);
+        if let Some(coverage) = coverage {
+            settings = settings.coverage(coverage);
+        }
         if let Some(forgetting) = forgetting {
             settings = settings.forgetting(forgetting);
         }
-        if let Some(half_life) = half_life {
-            settings = settings.half_life(half_life.value());
+        match half_life {
+            Some(Length::Auto) => settings = settings.auto_half_life(),
+            Some(half_life) => settings = settings.half_life(half_life.value()),
+            None => {}
         }
         if let Some(window) = window {
             settings = settings.window(window.measure("window", numeric_times)?);
         }
         Ok(settings)
+    }
+
+    /// The name of the `cov_type` that is in effect, and its lags.
+    fn cov_type_in_effect(&self, numeric_times: bool) -> (&str, Option<Length>) {
+        let twice_the_delay = self.delay.and_then(|delay| match delay {
+            _ if delay.value() == 0.0 => None,
+            Length::Number(1.0) if !numeric_times => None,
+            Length::Number(number) => Some(Length::Number(2.0 * number)),
+            duration => Some(Length::Nanoseconds(2.0 * duration.value())),
+        });
+        let is_mixed = self.half_life == Some(Length::Auto);
+        let implies_hac = self.hac_lags.is_some() || (twice_the_delay.is_some() && !is_mixed);
+        let name =
+            self.cov_type.as_deref().unwrap_or(if implies_hac { "hac" } else { "classical" });
+        (name, self.hac_lags.or(twice_the_delay.filter(|_| name == "hac")))
+    }
+
+    fn measure_cov_type(&self, numeric_times: bool) -> Result<CovType, TableError> {
+        let refuse = |why: String| Err(TableError::Usage(why));
+        // A delay that is wrong is reported as such, and not as the lags that follow from it.
+        if let Some(delay) = self.delay.filter(|delay| delay.value() != 0.0) {
+            delay.measure("delay", numeric_times)?;
+        }
+        match self.cov_type_in_effect(numeric_times) {
+            ("classical", None) => Ok(CovType::Classical),
+            ("hc", None) => Ok(CovType::Hc),
+            ("hac", Some(lags)) if lags.value() == 0.0 => Ok(CovType::Hac(Window::Steps(0))),
+            ("hac", Some(lags @ Length::Months(_))) => Ok(CovType::Hac(Window::Span(lags.value()))),
+            ("hac", Some(lags)) => lags.measure("hac_lags", numeric_times).map(CovType::Hac),
+            ("hac", None) => refuse(
+                "cov_type \"hac\" needs hac_lags: how far apart errors are correlated".into(),
+            ),
+            (name @ ("classical" | "hc"), Some(_)) => {
+                refuse(format!("hac_lags goes with cov_type \"hac\", not {name:?}"))
+            }
+            (name, _) => {
+                refuse(format!("cov_type must be \"classical\", \"hc\" or \"hac\", not {name:?}"))
+            }
+        }
     }
 
     /// As [`Config::merges_exactly`], for the settings that a [`Config`] lacks.
@@ -236,7 +307,7 @@ impl Spec {
             y: _, x: _, by: _, time: _, weight: _, min_rows: _, ridge: _, prior: _,
             // The `Config` answers for these.
             forgetting: _, half_life: _, window: _, lasting_ridge: _, intercept: _, guard: _,
-            withhold: _,
+            withhold: _, robust: _, coverage: _, cov_type: _, hac_lags: _,
         } = self;
         let looks_back = lags.iter().flat_map(|(_, lags)| lags).any(|lag| *lag != Lag::Rows(0));
         !looks_back && !self.has_open_levels() && delay.is_none() && *batch_size == 1
@@ -290,6 +361,11 @@ impl Spec {
             }
         }
         spec.guard &= spec.window.is_none();
+        let (cov_type, hac_lags) = self.cov_type_in_effect(self.time.is_some());
+        spec.cov_type = Some(cov_type.to_owned());
+        spec.hac_lags = hac_lags;
+        let settings = self.model_settings::<f64>(1, 1, true).ok();
+        spec.coverage = settings.and_then(|all| all.config().ok()?.coverage).or(self.coverage);
         spec
     }
 

@@ -18,6 +18,8 @@ pub enum Form {
     Numbers,
     /// A [`Length`].
     Length,
+    /// One of a few words.
+    Word,
     /// A column's name.
     Column,
     /// The names of one column or several.
@@ -81,7 +83,7 @@ impl From<Length> for SettingValue {
         match length {
             Length::Number(number) => Self::Number(number),
             Length::Nanoseconds(count) => Self::Nanoseconds(count),
-            Length::Months(_) => Self::Text(length.to_string()),
+            Length::Months(_) | Length::Auto => Self::Text(length.to_string()),
         }
     }
 }

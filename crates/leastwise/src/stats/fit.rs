@@ -20,6 +20,8 @@ pub(crate) struct Fits<'a, T> {
     pub shape: Shape,
     layout: RecordLayout,
     records: &'a [f64],
+    /// Empty if they are the classical ones.
+    covariances: &'a [f64],
     ridge: &'a [f64],
     prior: &'a [T],
 }
@@ -30,12 +32,14 @@ impl<'a, T: Scalar> Fits<'a, T> {
         engine: &'a HeapEngine<T>,
         layout: &'a RecordLayout,
         records: &'a [f64],
+        covariances: &'a [f64],
     ) -> Self {
         let shape = engine.config().shape;
         Self {
             shape,
             layout: layout.clone(),
             records,
+            covariances,
             ridge: engine.ridge(),
             prior: engine.prior(),
         }
@@ -43,7 +47,13 @@ impl<'a, T: Scalar> Fits<'a, T> {
 
     #[inline(always)]
     pub fn get(&self, index: usize) -> Fit<'_, T> {
-        Fit { fits: self, record: &self.records[index * self.layout.width..][..self.layout.width] }
+        let record = &self.records[index * self.layout.width..][..self.layout.width];
+        Fit { fits: self, index, record }
+    }
+
+    /// Whether the covariances are σ²·A⁻¹·W₂/W₁.
+    pub fn are_classical(&self) -> bool {
+        self.covariances.is_empty()
     }
 }
 
@@ -51,6 +61,7 @@ impl<'a, T: Scalar> Fits<'a, T> {
 #[derive(Clone, Copy)]
 pub(crate) struct Fit<'a, T> {
     fits: &'a Fits<'a, T>,
+    index: usize,
     record: &'a [f64],
 }
 
@@ -207,6 +218,29 @@ impl<T: Scalar> Fit<'_, T> {
         self.covariance_scale(output).sqrt()
     }
 
+    /// An element of an output's covariance matrix, counted row by row.
+    #[inline(always)]
+    pub fn covariance(&self, output: usize, element: usize) -> T {
+        match self.special_covariance(output, element) {
+            Some(value) => T::from_f64(value),
+            None => self.inverse(element).times(T::Real::narrow(self.covariance_scale(output))),
+        }
+    }
+
+    #[inline(always)]
+    fn special_covariance(&self, output: usize, element: usize) -> Option<f64> {
+        let Fits { shape, covariances, .. } = self.fits;
+        let matrix = self.index * shape.outputs + output;
+        (!covariances.is_empty()).then(|| covariances[matrix * shape.terms().pow(2) + element])
+    }
+
+    /// A term's standard error. `scale` is [`Fit::stderr_scale`].
+    #[inline(always)]
+    pub fn stderr(&self, term: usize, output: usize, scale: f64) -> f64 {
+        let variance = self.special_covariance(output, term * (self.fits.shape.terms() + 1));
+        variance.map_or_else(|| self.spread(term) * scale, f64::sqrt)
+    }
+
     /// The root of a term's element on the diagonal of A⁻¹.
     #[inline(always)]
     pub fn spread(&self, term: usize) -> f64 {
@@ -237,6 +271,10 @@ impl<T: Scalar> Fit<'_, T> {
         let coefficient = self.coefficient(term, output);
         let size = if T::COMPLEX { coefficient.modulus() } else { coefficient.re() }.widen();
         let spread = self.spread(term);
-        if size.abs() <= noise.rounding * spread { f64::NAN } else { size / (spread * noise.scale) }
+        if size.abs() <= noise.rounding * spread {
+            f64::NAN
+        } else {
+            size / self.stderr(term, output, noise.scale)
+        }
     }
 }

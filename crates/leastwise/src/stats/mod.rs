@@ -4,14 +4,15 @@ mod cusum;
 mod distribution;
 mod fit;
 mod follow;
+mod observed;
 mod per_row;
 mod records;
 mod stat;
 mod summary;
 
 pub use self::cusum::Cusum;
-pub(crate) use self::distribution::p_value;
-pub(crate) use self::fit::{Fit, HeapEngine};
+pub(crate) use self::distribution::{Quantile, p_value};
+pub(crate) use self::fit::{Fit, Fits, HeapEngine};
 pub(crate) use self::per_row::{FitOfRow, RowFits, RowResults};
 pub(crate) use self::records::{Needs, Records, Request};
 pub use self::stat::Stat;

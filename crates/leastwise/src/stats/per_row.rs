@@ -75,7 +75,20 @@ impl<T: Scalar> Records<T> {
             let fit_of = if stat.looks_back() { which.before } else { which.after };
             let list = &mut list[first * width..][..rows.len() * width];
             let mut column = StatColumn { fits, fit_of, list, width };
+            let observed = &self.observed;
             match stat {
+                Stat::PredStd if engine.config().auto => column.copy(&observed.stds),
+                Stat::Interval(_) if engine.config().coverage.is_some() => {
+                    column.write_intervals(out, &observed.reaches);
+                }
+                Stat::CoefBefore if engine.config().auto => column.copy(&observed.coefficients),
+                Stat::HalfLife => column.copy(&observed.half_lives),
+                Stat::Weight => column.each(|row, _, values| {
+                    let given = || rows.weight(row).widen();
+                    values.fill(T::from_f64(
+                        observed.weights.get(row).copied().unwrap_or_else(given),
+                    ));
+                }),
                 Stat::PredStd => column.write_stds(rows, out, &self.leverages, None),
                 Stat::Interval(level) => {
                     quantile =
@@ -92,7 +105,7 @@ impl<T: Scalar> Records<T> {
                 }),
                 _ => column.write(stat),
             }
-            if self.needs.counts_rows && stat != Stat::Rows {
+            if self.needs.counts_rows && !matches!(stat, Stat::Rows | Stat::Weight) {
                 // A recursive residual is an error of the fit without its row.
                 let fewest = min_rows + f64::from(stat == Stat::RecursiveResidual);
                 column.each(|_, fit, values| {
@@ -168,7 +181,7 @@ impl<T: Scalar> StatColumn<'_, T> {
             }
             Stat::Stderr => self.each_term(
                 |fit, output| fit.stderr_scale(output),
-                |fit, term, _, scale| fit.spread(term) * scale,
+                |fit, term, output, scale| fit.stderr(term, output, scale),
             ),
             Stat::T => self.each_term(
                 |fit, output| fit.noise(output),
@@ -181,6 +194,11 @@ impl<T: Scalar> StatColumn<'_, T> {
                 },
             ),
             Stat::Held => self.each_term(|_, _| (), |fit, term, _, ()| fit.held(term)),
+            Stat::Covariance if !self.fits.are_classical() => self.each(|_, fit, values| {
+                for (index, to) in values.iter_mut().enumerate() {
+                    *to = fit.covariance(index / (terms * terms), index % (terms * terms));
+                }
+            }),
             Stat::Covariance => self.each(|_, fit, values| {
                 for (output, matrix) in values.chunks_exact_mut(terms * terms).enumerate() {
                     let scale = T::Real::narrow(fit.covariance_scale(output));
@@ -197,9 +215,26 @@ impl<T: Scalar> StatColumn<'_, T> {
             Stat::RecursiveResidual => {
                 self.each_output(|fit, output| fit.recursive_residual(output))
             }
-            Stat::PredStd | Stat::Interval(_) | Stat::Residual | Stat::AdjR2 => {
+            Stat::PredStd
+            | Stat::Interval(_)
+            | Stat::Residual
+            | Stat::AdjR2
+            | Stat::HalfLife
+            | Stat::Weight => {
                 unreachable!("these need the row")
             }
+        }
+    }
+
+    fn copy(&mut self, values: &[f64]) {
+        self.list.iter_mut().zip(values).for_each(|(to, &from)| *to = T::from_f64(from));
+    }
+
+    /// Writes intervals that reach so far to each side of the predictions.
+    fn write_intervals(&mut self, out: &Outputs<'_, T>, reaches: &[f64]) {
+        let intervals = out.predictions.iter().zip(reaches);
+        for (ends, (&centre, &reach)) in self.list.chunks_exact_mut(2).zip(intervals) {
+            ends.copy_from_slice(&[centre - T::from_f64(reach), centre + T::from_f64(reach)]);
         }
     }
 

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use leastwise_core::{Batch, Chunk, Figures, Learned, Real, RecordLayout, Scalar};
+use leastwise_core::{Batch, Chunk, CovType, Figures, Learned, Real, RecordLayout, Scalar};
 
 use super::distribution::Quantile;
 use super::fit::{Fits, HeapEngine};
+use super::observed::Observed;
 use super::stat::Stat;
 
 /// What is asked of each row of a run.
@@ -16,6 +17,8 @@ pub(crate) struct Request<'a> {
     pub is_delayed: bool,
     /// Whether a fit may have too few rows to give results.
     pub counts_rows: bool,
+    /// Whether rows are learned, so that the model's observers need their errors.
+    pub learns: bool,
 }
 
 /// What the kernels must leave behind to answer a [`Request`].
@@ -32,16 +35,26 @@ pub(crate) struct Needs {
     pub r2: bool,
     /// Whether the records are to be checked for too few rows.
     pub counts_rows: bool,
+    /// What the observers are to leave: anything for statistics, and these in particular.
+    pub has_stats: bool,
+    pub covariances: bool,
+    pub coefficients_before: bool,
+    pub half_lives: bool,
 }
 
 impl Needs {
     fn new<T: Scalar>(engine: &HeapEngine<T>, request: Request<'_>) -> Self {
-        let Request { stats, is_delayed, counts_rows } = request;
+        let Request { stats, is_delayed, counts_rows, learns } = request;
+        let config = engine.config();
         let any = |test: fn(&Stat) -> bool| stats.iter().any(test);
         let tests = any(|stat| matches!(stat, Stat::T | Stat::P));
         let spreads = tests || any(|stat| matches!(stat, Stat::Stderr));
-        let leverages = any(|stat| matches!(stat, Stat::PredStd | Stat::Interval(_)));
-        let inverse = any(|stat| matches!(stat, Stat::Covariance));
+        let leverages = any(|stat| matches!(stat, Stat::PredStd | Stat::Interval(_)))
+            || config.auto
+            || (learns && config.coverage.is_some());
+        let has_scores = config.cov_type != CovType::Classical;
+        let covariances = any(|stat| matches!(stat, Stat::Covariance));
+        let inverse = covariances || (has_scores && spreads);
         let sigma = spreads
             || leverages
             || inverse
@@ -52,23 +65,33 @@ impl Needs {
         let coefficients =
             any(|stat| matches!(stat, Stat::Coef | Stat::CoefBefore | Stat::Residual));
         let figures = Figures {
-            sample: sigma || counts_rows || any(|stat| matches!(stat, Stat::Rows | Stat::Freedom)),
+            sample: sigma
+                || counts_rows
+                || any(|stat| matches!(stat, Stat::Rows | Stat::Freedom | Stat::Weight)),
             squares,
             ridge_fade,
             coefficients: coefficients || tests || ridge_fade,
             spreads,
             magnitudes: tests,
             inverse,
-            held: any(|stat| matches!(stat, Stat::Held)),
-            recursive_residuals: any(|stat| matches!(stat, Stat::RecursiveResidual)),
+            held: (has_scores && inverse) || any(|stat| matches!(stat, Stat::Held)),
+            recursive_residuals: (has_scores && learns)
+                || any(|stat| matches!(stat, Stat::RecursiveResidual)),
         };
         Self {
-            layout: RecordLayout::new::<T>(engine.config().shape, figures),
-            before: counts_rows || any(Stat::looks_back) || (is_delayed && !stats.is_empty()),
-            after: !is_delayed && any(|stat| !stat.looks_back()),
+            layout: RecordLayout::new::<T>(config.shape, figures),
+            before: counts_rows
+                || leverages
+                || any(Stat::looks_back)
+                || (is_delayed && !stats.is_empty()),
+            after: (has_scores && learns) || (!is_delayed && any(|stat| !stat.looks_back())),
             leverages,
             r2: any(|stat| matches!(stat, Stat::R2 | Stat::AdjR2)),
             counts_rows,
+            has_stats: !stats.is_empty(),
+            covariances,
+            coefficients_before: any(|stat| matches!(stat, Stat::CoefBefore)),
+            half_lives: any(|stat| matches!(stat, Stat::HalfLife)),
         }
     }
 }
@@ -78,6 +101,7 @@ pub(crate) struct Records<T> {
     pub needs: Needs,
     pub values: Vec<f64>,
     pub leverages: Vec<f64>,
+    pub observed: Observed,
     /// That of the latest row that was learned on its own.
     pub latest_leverage: f64,
     /// How many of the run's fits, from the first on, have a constant among their features.
@@ -93,6 +117,7 @@ impl<T> Default for Records<T> {
             needs: Needs::default(),
             values: Vec::new(),
             leverages: Vec::new(),
+            observed: Observed::default(),
             latest_leverage: 0.0,
             fits_with_constant: 0,
             quantile: None,
@@ -113,7 +138,8 @@ impl<T: Scalar> Records<T> {
 
     #[inline]
     pub fn prepare(&mut self, engine: &HeapEngine<T>, request: Request<'_>) {
-        if self.needs.layout.width > 0 || !request.stats.is_empty() || request.counts_rows {
+        let may_need = request.counts_rows || engine.config().observes_errors();
+        if self.needs.layout.width > 0 || !request.stats.is_empty() || may_need {
             self.needs = Needs::new(engine, request);
         }
     }
@@ -134,7 +160,7 @@ impl<T: Scalar> Records<T> {
     /// The records, to be read as fits with this engine's settings.
     #[inline]
     pub fn fits<'a>(&'a self, engine: &'a HeapEngine<T>) -> Fits<'a, T> {
-        Fits::new(engine, &self.needs.layout, &self.values)
+        Fits::new(engine, &self.needs.layout, &self.values, &self.observed.covariances)
     }
 
     /// Where the next row's recursive residuals are to go, if they are needed.

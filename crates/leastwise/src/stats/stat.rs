@@ -1,6 +1,6 @@
 //! The statistics that can be asked for row by row.
 
-use leastwise_core::{Error, Scalar, Shape};
+use leastwise_core::{Config, Error, Scalar, Shape};
 
 use super::distribution::Quantile;
 
@@ -48,11 +48,17 @@ pub enum Stat {
     AdjR2,
     /// For each output, the degrees of freedom of its p values and intervals.
     Freedom,
+    /// For each output, the half-life in steps that the mixture which made the prediction amounts
+    /// to. It needs an [automatic](crate::Settings::auto_half_life) half-life.
+    HalfLife,
+    /// For each output, the weight that the row is learned with. In a
+    /// [robust](crate::Settings::robust) model, an outlier's is less than it was given.
+    Weight,
 }
 
 impl Stat {
     /// The statistics' names in Python and on the command line.
-    pub const NAMES: [&'static str; 15] = [
+    pub const NAMES: [&'static str; 17] = [
         "coef",
         "coef_before",
         "stderr",
@@ -68,6 +74,8 @@ impl Stat {
         "residual",
         "rows",
         "adj_r2",
+        "half_life",
+        "weight",
     ];
 
     /// The statistic with one of the [`NAMES`](Self::NAMES). `level` is for an interval.
@@ -88,6 +96,8 @@ impl Stat {
             Self::Residual,
             Self::Rows,
             Self::AdjR2,
+            Self::HalfLife,
+            Self::Weight,
         ];
         Self::NAMES.into_iter().zip(stats).find(|(known, _)| *known == name).map(|(_, stat)| stat)
     }
@@ -104,6 +114,8 @@ impl Stat {
                 Self::Sigma
                 | Self::R2
                 | Self::AdjR2
+                | Self::HalfLife
+                | Self::Weight
                 | Self::Rows
                 | Self::Freedom
                 | Self::PredStd
@@ -142,6 +154,8 @@ impl Stat {
             Self::Sigma => only(&["sigma"]),
             Self::R2 => only(&["r2"]),
             Self::AdjR2 => only(&["adj_r2"]),
+            Self::HalfLife => only(&["half_life"]),
+            Self::Weight => only(&["weight"]),
             Self::Rows => only(&["rows"]),
             Self::Freedom => only(&["freedom"]),
             Self::Residual => only(&["residual"]),
@@ -165,8 +179,45 @@ impl Stat {
         }
     }
 
-    /// Checks that a model of this number type can give the statistic.
-    pub(crate) fn check<T: Scalar>(&self) -> Result<(), Error> {
+    /// Checks that a model with these settings can give the statistic.
+    ///
+    /// ```
+    /// use leastwise::{Settings, Stat};
+    ///
+    /// let config = Settings::<f64>::new(2).auto_half_life().config()?;
+    /// assert!(Stat::HalfLife.check_for(&config).is_ok() && Stat::T.check_for(&config).is_err());
+    /// # Ok::<(), leastwise::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If it cannot, saying why.
+    pub fn check_for(&self, config: &Config) -> Result<(), Error> {
+        match *self {
+            Self::Stderr | Self::T | Self::P | Self::Covariance | Self::RecursiveResidual
+                if config.auto =>
+            {
+                Err(Error::Incompatible(
+                    "half_life \"auto\" mixes several fits, so it has no stderr, t, p, covariance or \
+                     recursive_residual. Give a fixed half_life for those",
+                ))
+            }
+            Self::HalfLife if !config.auto => {
+                Err(Error::Incompatible("the statistic half_life needs half_life \"auto\""))
+            }
+            Self::Interval(level) if config.coverage.is_some_and(|own| own != level) => {
+                Err(Error::Setting {
+                    name: "level",
+                    value: level,
+                    expected: "the model's coverage, which its intervals are calibrated to",
+                })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The same, for a model of this number type.
+    pub(crate) fn check<T: Scalar>(&self, config: &Config) -> Result<(), Error> {
+        self.check_for(config)?;
         match *self {
             Self::Interval(_) if T::COMPLEX => {
                 Err(Error::Incompatible("complex predictions have no interval; ask for their SD"))
@@ -183,7 +234,7 @@ impl Stat {
 
     /// Whether it describes the fit that made the row's prediction.
     pub(super) fn looks_back(&self) -> bool {
-        matches!(self, Self::CoefBefore | Self::PredStd | Self::Interval(_))
+        matches!(self, Self::CoefBefore | Self::PredStd | Self::Interval(_) | Self::HalfLife)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use leastwise_core::{Chunk, Config, Real, Scalar, Window};
+use leastwise_core::{Config, CovType, Real, Scalar, Window};
 
 use super::distribution::p_value;
 use super::fit::HeapEngine;
@@ -43,6 +43,8 @@ pub struct TargetSummary<T> {
     pub r2: f64,
     /// How many of its predictions have been withheld as absurd.
     pub withheld: u64,
+    /// With an automatic half-life, the one in steps that the mixture now amounts to.
+    pub half_life: Option<f64>,
     /// The intercept, if there is one, and then the features.
     pub terms: Vec<Coefficient<T>>,
 }
@@ -66,9 +68,11 @@ pub struct Coefficient<T> {
 }
 
 impl<T: Scalar> Summary<T> {
-    pub(crate) fn new(engine: &HeapEngine<T>, names: &Names, scratch: &mut [Chunk]) -> Self {
+    /// What the record that a summary is made from must serve.
+    pub(crate) const STATS: [Stat; 2] = [Stat::T, Stat::Held];
+
+    pub(crate) fn new(engine: &HeapEngine<T>, records: &Records<T>, names: &Names) -> Self {
         let config = *engine.config();
-        let records = Records::of(engine, &[Stat::T, Stat::Held], scratch);
         let fits = records.fits(engine);
         let fit = fits.get(0);
         let freedom = fit.degrees_of_freedom();
@@ -77,7 +81,7 @@ impl<T: Scalar> Summary<T> {
             Coefficient {
                 term,
                 coef: Some(fit.coefficient(index, output)).filter(|coef| !coef.is_missing()),
-                stderr: fit.spread(index) * fit.stderr_scale(output),
+                stderr: fit.stderr(index, output, fit.stderr_scale(output)),
                 t,
                 p: p_value::<T>(t, freedom),
                 held: fit.held(index) > 0.0,
@@ -91,6 +95,7 @@ impl<T: Scalar> Summary<T> {
                 sigma: fit.sigma(output),
                 r2: fit.r2(output),
                 withheld: 0,
+                half_life: None,
             }
         };
         Self {
@@ -109,22 +114,32 @@ impl<T: Real> Summary<T> {
     /// A summary of each target alone, in double precision.
     pub fn by_target(self) -> impl Iterator<Item = Summary<f64>> {
         let Self { config, rows, effective_rows, degrees_of_freedom, guard_actions, .. } = self;
-        self.targets.into_iter().map(move |TargetSummary { name, sigma, r2, withheld, terms }| {
-            let terms = terms.into_iter().map(|Coefficient { term, coef, stderr, t, p, held }| {
-                Coefficient { term, coef: coef.map(Real::widen), stderr, t, p, held }
-            });
-            let targets = vec![TargetSummary { name, sigma, r2, withheld, terms: terms.collect() }];
-            let durations = self.durations.clone();
-            Summary {
-                config,
-                rows,
-                effective_rows,
-                degrees_of_freedom,
-                guard_actions,
-                targets,
-                durations,
-            }
-        })
+        self.targets.into_iter().map(
+            move |TargetSummary { name, sigma, r2, withheld, half_life, terms }| {
+                let terms =
+                    terms.into_iter().map(|Coefficient { term, coef, stderr, t, p, held }| {
+                        Coefficient { term, coef: coef.map(Real::widen), stderr, t, p, held }
+                    });
+                let targets = vec![TargetSummary {
+                    name,
+                    sigma,
+                    r2,
+                    withheld,
+                    half_life,
+                    terms: terms.collect(),
+                }];
+                let durations = self.durations.clone();
+                Summary {
+                    config,
+                    rows,
+                    effective_rows,
+                    degrees_of_freedom,
+                    guard_actions,
+                    targets,
+                    durations,
+                }
+            },
+        )
     }
 }
 
@@ -150,6 +165,14 @@ impl<T: Scalar> fmt::Display for Summary<T> {
             Some(Window::Span(span)) => write!(f, ", window spanning {}", length(window, span))?,
             None => {}
         }
+        if self.config.robust {
+            write!(f, ", robust")?;
+        }
+        match self.config.cov_type {
+            CovType::Classical => {}
+            CovType::Hc => write!(f, ", HC standard errors")?,
+            CovType::Hac(_) => write!(f, ", HAC standard errors")?,
+        }
         match self.guard_actions {
             0 if decay.forgets() && self.config.guard => write!(f, "; the guard has not acted")?,
             0 => {}
@@ -164,6 +187,9 @@ impl<T: Scalar> fmt::Display for TargetSummary<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let name = in_one_line(&self.name);
         write!(f, "{name}: sigma {}, R² {}", digits(self.sigma, 6), digits(self.r2, 4))?;
+        if let Some(half_life) = self.half_life {
+            write!(f, ", automatic half-life {half_life:.1}")?;
+        }
         match self.withheld {
             0 => writeln!(f)?,
             1 => writeln!(f, "; 1 prediction withheld")?,

@@ -113,7 +113,7 @@ impl<'a> Pass<'a> {
         proceed: Proceed<'_>,
         take: impl Fn(&mut S, Task<'_, 'a, '_>) -> Result<(), Error> + Sync,
     ) -> Result<u64, TableError> {
-        self.stats.iter().try_for_each(Stat::check::<f64>)?;
+        self.stats.iter().try_for_each(|stat| stat.check::<f64>(&self.plan.config))?;
         let cost = self.row_nanoseconds(!out.is_empty());
         let (mut out, mut errors) = self.set_errors_apart(out);
         let length = self.piece_rows(states.len(), out.len(), cost);

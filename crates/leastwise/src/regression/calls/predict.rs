@@ -51,9 +51,9 @@ impl Regression {
         out: Vec<&mut [f64]>,
         proceed: Proceed<'_>,
     ) -> Result<u64, TableError> {
-        if stats.iter().any(Stat::is_residual) {
+        if stats.iter().any(Stat::is_residual) || stats.contains(&Stat::Weight) {
             return Err(TableError::Usage(
-                "only rows that are learned have residuals or recursive residuals".into(),
+                "only rows that are learned have weights, residuals or recursive residuals".into(),
             ));
         }
         check_size(&out, self.result_names(table, stats, false)?.len(), table)?;

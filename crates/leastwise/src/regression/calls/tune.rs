@@ -64,6 +64,8 @@ impl Tuner {
         let (weights, threads) = (vec![0.0; spec.y.len()], Threads::default());
         let spec = Spec { forgetting: None, half_life: None, ..spec };
         Plan::likely(&spec)?;
+        // No standard errors are read, so a delay need not bring their cost with it.
+        let spec = Spec { cov_type: Some("classical".into()), hac_lags: None, ..spec };
         let mut running_mean = Regression::new(Spec {
             y: spec.y.clone(),
             x: Some(Vec::new()),
@@ -71,6 +73,7 @@ impl Tuner {
             time: spec.time.clone(),
             weight: spec.weight.clone(),
             delay: spec.delay,
+            cov_type: spec.cov_type.clone(),
             batch_size: spec.batch_size,
             ..Spec::default()
         })?;

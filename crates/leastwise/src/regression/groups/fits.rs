@@ -82,7 +82,12 @@ pub(crate) struct Fits {
 impl Fits {
     pub fn new(plan: &Plan) -> Self {
         let targets = (0..plan.shape().outputs).collect();
-        Self { parts: vec![Part { targets, model: plan.model() }] }
+        let mut fits = Self { parts: vec![Part { targets, model: plan.model() }] };
+        if plan.config.robust {
+            // One target's outlier must not take weight from the others.
+            fits.refine(|target| target).expect("a model of one target is within the limits");
+        }
+        fits
     }
 
     /// The model whose window holds the most rows.

@@ -1,0 +1,97 @@
+//! `coverage`: prediction intervals from the model's own errors.
+//!
+//! An interval reaches `std · size · factor` to each side of its prediction. `std` is the fit's own
+//! SD for the row, which knows of weights and of extrapolation. `size` is the mean of the recent
+//! |error| / std, which follows the noise as it changes. `factor` grows with each miss and shrinks
+//! with each hit, by amounts that balance only at the coverage asked for. So the share of hits tends
+//! to that, whatever the errors' distribution.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::run::{FadingMean, Observer, Outcome};
+use crate::stats::Quantile;
+
+/// The mean of |z| for a standard normal z.
+pub(super) const NORMAL_SIZE: f64 = 0.797_884_560_802_865_4;
+/// The fades over a step. Noise comes in bursts of about ten steps, around a level that lasts.
+const RECENT_FADE: f64 = 0.9;
+const LASTING_FADE: f64 = 0.998;
+/// The lasting size gets the rest, so that a lull does not close the interval.
+const RECENT_SHARE: f64 = 0.8;
+/// A miss widens the interval by about this share, so that a score of them undo any bias.
+const SLOWEST_RATE: f64 = 0.05;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Calibration {
+    coverage: f64,
+    factor: f64,
+    recent: FadingMean,
+    lasting: FadingMean,
+    /// How many errors it has learned, and the step of the latest.
+    errors: f64,
+    step: f64,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Issued {
+    prediction: f64,
+    /// NaN if the row has no interval.
+    std: f64,
+    pub reach: f64,
+    /// [`Calibration::errors`] at the time.
+    errors: f64,
+}
+
+impl Calibration {
+    /// It starts out as if the errors were normal.
+    pub fn new(coverage: f64) -> Self {
+        const MANY: f64 = 1e6;
+        let quantile = Quantile::new(coverage).map_or(f64::NAN, |mut quantile| quantile.at(MANY));
+        let size = FadingMean { mean: NORMAL_SIZE, weight: 1.0 };
+        let factor = quantile / NORMAL_SIZE;
+        Self { coverage, factor, recent: size, lasting: size, errors: 0.0, step: 0.0 }
+    }
+
+    pub fn restarted(&self) -> Self {
+        Self::new(self.coverage)
+    }
+
+    #[inline]
+    pub fn size(&self) -> f64 {
+        RECENT_SHARE * self.recent.mean + (1.0 - RECENT_SHARE) * self.lasting.mean
+    }
+
+    #[inline]
+    pub fn issue(&self, prediction: f64, std: f64) -> Issued {
+        Issued { prediction, std, reach: std * self.size() * self.factor, errors: self.errors }
+    }
+}
+
+impl Observer for Calibration {
+    type Note = Issued;
+
+    #[inline]
+    fn learn(&mut self, issued: &Issued, outcome: Outcome) {
+        let error = (outcome.target - issued.prediction).abs();
+        // An outlier counts only as much as it does in the fit.
+        let size = error / issued.std * outcome.share.sqrt();
+        if !size.is_finite() {
+            return;
+        }
+        let is_new_step = outcome.step != self.step;
+        self.recent.add(if is_new_step { RECENT_FADE } else { 1.0 }, size, 1.0);
+        self.lasting.add(if is_new_step { LASTING_FADE } else { 1.0 }, size, 1.0);
+
+        // The rate starts high, to find the level. It is lower for an interval that was issued
+        // many errors ago, since corrections that have yet to take effect would overshoot.
+        let early = (self.errors + 5.0).sqrt().recip();
+        let rate = early.max(SLOWEST_RATE).min(0.5 / (self.errors - issued.errors));
+        let change = rate * (f64::from(error > issued.reach) - (1.0 - self.coverage));
+        // This is exp(change), to third order. The bounds matter only if the errors are all 0.
+        self.factor = (self.factor * (2.0 + change) / (2.0 - change)).clamp(1e-6, 1e6);
+        self.errors += 1.0;
+        self.step = outcome.step;
+    }
+}

@@ -1,0 +1,300 @@
+//! The settings that watch a model's errors as they come.
+//!
+//! | Module | Setting | When it acts |
+//! |---|---|---|
+//! | `robust` | `robust` | Before a run is driven, on the weights of the rows to be learned |
+//! | `sandwich` | `cov_type` | After, on the recursive residuals |
+//! | `mixture`, `mixer` | `half_life="auto"` | After, replacing the predictions and the records |
+//! | `calibration` | `coverage` | Last, on the final predictions |
+//!
+//! They leave their results with the run's records, where the statistics find them.
+
+mod calibration;
+mod mixer;
+mod mixture;
+mod robust;
+mod run;
+mod sandwich;
+
+use leastwise_core::{
+    Batch, Chunk, Config, CovType, Engine, Error, Outputs, Scalar, Settings, StateVisitor,
+};
+
+use self::calibration::{Calibration, Issued, NORMAL_SIZE};
+use self::mixture::{Mixture, Own, Trails};
+pub(super) use self::robust::Weights;
+use self::robust::{HALF_LIFE_A_TERM, Judge};
+pub(super) use self::run::ObservedRun;
+use self::run::{OutOfSample, real};
+use self::sandwich::Sandwich;
+use super::clock::Clock;
+use super::lanes::Lanes;
+use super::schedule::Predictors;
+use crate::model_file::Part;
+use crate::stats::{HeapEngine, Records};
+
+/// The state of each setting that is on. The lists have an item for each output, or none.
+#[derive(Clone)]
+pub(super) struct Observers<T: Scalar> {
+    judge: Option<Judge<T>>,
+    mixture: Option<Mixture<T>>,
+    calibrations: Vec<OutOfSample<Calibration>>,
+    sandwiches: Vec<Sandwich>,
+}
+
+/// The observers' working memory.
+pub(super) struct ObserverSpace<T> {
+    trails: Trails<T>,
+    vectors: Vec<f64>,
+}
+
+impl<T> Default for ObserverSpace<T> {
+    fn default() -> Self {
+        Self { trails: Trails::default(), vectors: Vec::new() }
+    }
+}
+
+/// A model's engine, what it has left behind of some rows, and working memory.
+pub(super) struct Findings<'a, 'b, T: Scalar> {
+    pub engine: &'a HeapEngine<T>,
+    pub records: &'a mut Records<T>,
+    pub out: &'a mut Outputs<'b, T>,
+    pub space: &'a mut ObserverSpace<T>,
+    pub scratch: &'a mut [Chunk],
+}
+
+impl<T: Scalar> Observers<T> {
+    /// `None` if the settings need none.
+    pub fn new(settings: &Settings<'_, T>) -> Result<Option<Self>, Error> {
+        let config = settings.config()?;
+        let engine = |half_life| {
+            Engine::new(&settings.companion(half_life), |chunks| vec![Chunk::ZERO; chunks])
+        };
+        // The judge works out its own fades, from its rank.
+        let judge = config.robust.then(|| engine(HALF_LIFE_A_TERM));
+        let calibration = config.coverage.map(|level| OutOfSample::new(Calibration::new(level)));
+        let observers = Self {
+            judge: judge.transpose()?.map(Judge::new),
+            mixture: config.auto.then(|| Mixture::new(engine)).transpose()?,
+            calibrations: calibration.map_or(Vec::new(), |one| vec![one; config.shape.outputs]),
+            sandwiches: sandwiches(&config),
+        };
+        Ok(config.observes_errors().then_some(observers))
+    }
+
+    pub fn reset(&mut self, config: &Config) {
+        self.judge.iter_mut().for_each(Judge::reset);
+        self.mixture.iter_mut().for_each(Mixture::reset);
+        for calibration in &mut self.calibrations {
+            *calibration = OutOfSample::new(calibration.latest.restarted());
+        }
+        self.sandwiches = sandwiches(config);
+    }
+
+    /// The observers of the outputs in `picks`, with each engine changed to suit.
+    pub fn with(
+        &self,
+        change: impl Fn(&HeapEngine<T>) -> Result<HeapEngine<T>, Error>,
+        picks: &[usize],
+    ) -> Result<Self, Error> {
+        fn pick<V: Clone>(list: &[V], picks: &[usize]) -> Vec<V> {
+            picks.iter().filter_map(|&pick| list.get(pick).cloned()).collect()
+        }
+        let judge = |judge: &Judge<T>| change(&judge.engine).map(|new| judge.with(new, picks));
+        Ok(Self {
+            judge: self.judge.as_ref().map(judge).transpose()?,
+            mixture: self.mixture.as_ref().map(|old| old.with(&change, picks)).transpose()?,
+            calibrations: pick(&self.calibrations, picks),
+            sandwiches: pick(&self.sandwiches, picks),
+        })
+    }
+
+    /// As [`Model::widened`](super::Model::widened).
+    pub fn widened(&self, settings: &Settings<'_, T>, places: &[usize]) -> Result<Self, Error> {
+        let shape = settings.config()?.shape;
+        let widen = |engine: &HeapEngine<T>| {
+            let settings = settings.companion(engine.config().decay.half_life());
+            engine.widened(&settings, places, |chunks| vec![Chunk::ZERO; chunks])
+        };
+        let mut wide = self.with(widen, &(0..shape.outputs).collect::<Vec<_>>())?;
+        wide.sandwiches.iter_mut().for_each(|sandwich| sandwich.widen(shape.terms(), places));
+        Ok(wide)
+    }
+
+    /// Finds the weights of rows that are about to be learned, if the model is robust.
+    pub fn weigh(
+        &mut self,
+        rows: &Batch<'_, T>,
+        found: &mut Weights<T>,
+        scratch: &mut [Chunk],
+    ) -> Result<(), Error> {
+        self.judge.as_mut().map_or(Ok(()), |judge| judge.weigh(rows, found, scratch))
+    }
+
+    /// The same for rows that will be learned later.
+    pub fn foresee_weights(
+        &self,
+        rows: &Batch<'_, T>,
+        found: &mut Weights<T>,
+        scratch: &mut [Chunk],
+    ) -> Result<(), Error> {
+        self.judge.clone().map_or(Ok(()), |mut judge| judge.weigh(rows, found, scratch))
+    }
+
+    /// Learns from a run that the model's engine has been driven through, and completes its results.
+    pub fn observe(
+        &mut self,
+        run: &ObservedRun<'_, T>,
+        mut found: Findings<'_, '_, T>,
+        lanes: &mut Lanes<T>,
+    ) -> Result<(), Error> {
+        let schedule = run.schedule;
+        found.prepare(&schedule.given, run.stamps.len(), schedule.predictors);
+        for (output, sandwich) in self.sandwiches.iter_mut().enumerate() {
+            found.add_scores(run, sandwich, output);
+        }
+        if let Some(mixture) = &mut self.mixture {
+            let Findings { engine, records, out, space, scratch } = &mut found;
+            mixture.drive(run, records, out, &mut space.trails, lanes, scratch)?;
+            mixture.mix_run(run, Own { engine, records, out }, &mut space.trails);
+        }
+        for (output, calibration) in self.calibrations.iter_mut().enumerate() {
+            calibration.follow(run, output, |state, row| found.issue(state, row, output), |_| {});
+        }
+        Ok(())
+    }
+
+    /// Completes the results of rows that have been predicted from the engine as it stands.
+    pub fn complete(&self, rows: &Batch<'_, T>, mut found: Findings<'_, '_, T>) {
+        found.prepare(rows, 0, Predictors::Opening);
+        for (output, sandwich) in self.sandwiches.iter().enumerate() {
+            found.write_covariance(sandwich, 0, output);
+        }
+        if let Some(mixture) = &self.mixture {
+            let Findings { engine, records, out, space, scratch } = &mut found;
+            mixture.mix_frozen(rows, Own { engine, records, out }, &mut space.trails, scratch);
+        }
+        for (output, calibration) in self.calibrations.iter().enumerate() {
+            for row in 0..if found.records.needs.leverages { rows.len() } else { 0 } {
+                found.issue(&calibration.latest, row, output);
+            }
+        }
+    }
+
+    /// The half-life that an output's mixture amounts to, if there is one.
+    pub fn half_life(&self, output: usize) -> Option<f64> {
+        self.mixture.as_ref().map(|mixture| mixture.half_life(output))
+    }
+
+    /// Drops the notes on rows that were only predicted, which come after those that are waiting.
+    pub fn keep_notes(&mut self, waiting: usize) {
+        self.mixture.iter_mut().for_each(|mixture| mixture.keep_notes(waiting));
+        self.calibrations.iter_mut().for_each(|calibration| calibration.keep_notes(waiting));
+    }
+
+    /// As [`Model::visit`](super::Model::visit). `is_open` says whether a step is.
+    pub fn visit(
+        &mut self,
+        visitor: &mut impl StateVisitor,
+        words: usize,
+        clock: &Clock,
+        is_open: bool,
+    ) -> Result<(), Part> {
+        let require = |valid, part| if valid == Some(true) { Ok(()) } else { Err(part) };
+        let Self { judge, mixture, calibrations, sandwiches } = self;
+        if let Some(judge) = judge {
+            require(visitor.section(b"rob", |visitor| judge.visit(visitor)), "robust weights")?;
+        }
+        if let Some(mixture) = mixture {
+            let valid = visitor.section(b"mix", |visitor| mixture.visit(visitor, words, is_open));
+            require(valid, "mixture of half-lives")?;
+        }
+        for calibration in calibrations {
+            let valid = visitor.section(b"cal", |visitor| calibration.visit(visitor, words));
+            require(valid, "calibration")?;
+        }
+        for sandwich in sandwiches {
+            let valid = visitor.section(b"cov", |visitor| {
+                sandwich.visit(visitor, words) && sandwich.precedes(clock.stamp())
+            });
+            require(valid, "scores")?;
+        }
+        Ok(())
+    }
+}
+
+fn sandwiches(config: &Config) -> Vec<Sandwich> {
+    let count = if config.cov_type == CovType::Classical { 0 } else { config.shape.outputs };
+    (0..count).map(|_| Sandwich::new(config.shape, config.cov_type, config.window)).collect()
+}
+
+impl<T: Scalar> Findings<'_, '_, T> {
+    /// Makes room for the results, and notes the fit's own SD for each prediction that needs one.
+    fn prepare(&mut self, rows: &Batch<'_, T>, learned: usize, predictors: Predictors<'_>) {
+        let config = self.engine.config();
+        let mut observed = std::mem::take(&mut self.records.observed);
+        observed.make_room(config, &self.records.needs, learned, rows.len());
+        let fits = self.records.fits(self.engine);
+        for (row, stds) in observed.stds.chunks_exact_mut(config.shape.outputs).enumerate() {
+            let fit = fits.get(predictors.of(row));
+            let weight = Some(real(rows.given_weight(row))).filter(|&weight| weight > 0.0);
+            let is_determined = self.out.determined[row];
+            let leverage = if is_determined { self.records.leverages[row] } else { f64::NAN };
+            for (output, std) in stds.iter_mut().enumerate() {
+                *std = fit.prediction_std(output, weight.unwrap_or(1.0), leverage);
+            }
+        }
+        self.records.observed = observed;
+    }
+
+    /// Notes a row's interval, and the SD that goes with it.
+    #[inline]
+    fn issue(&mut self, calibration: &Calibration, row: usize, output: usize) -> Issued {
+        let config = self.engine.config();
+        let place = row * config.shape.outputs + output;
+        let observed = &mut self.records.observed;
+        let issued = calibration.issue(real(self.out.predictions[place]), observed.stds[place]);
+        observed.reaches[place] = issued.reach;
+        if config.auto {
+            observed.stds[place] *= calibration.size() / NORMAL_SIZE;
+        }
+        issued
+    }
+
+    fn add_scores(&mut self, run: &ObservedRun<'_, T>, sandwich: &mut Sandwich, output: usize) {
+        let rows = &run.schedule.learned;
+        self.write_covariance(sandwich, 0, output);
+        if let Predictors::Opening = run.schedule.predictors
+            && let Some(elapsed) = run.step.and_then(|step| step.elapsed)
+        {
+            sandwich.fade(self.engine.config().decay.growth(elapsed));
+        }
+        for (row, &stamp) in run.stamps.iter().enumerate() {
+            sandwich.fade(run.schedule.growth.at(row));
+            sandwich.pass_to(stamp);
+            let weight = real(rows.weight(row));
+            if weight > 0.0 {
+                let fits = self.records.fits(self.engine);
+                let residual = real(fits.get(row + 1).recursive_residual(output));
+                sandwich.add(rows.x().row(row), weight, residual);
+            }
+            self.write_covariance(sandwich, row + 1, output);
+        }
+    }
+
+    /// Notes the covariance matrix of a fit, if it is needed.
+    #[inline]
+    fn write_covariance(&mut self, sandwich: &Sandwich, fit: usize, output: usize) {
+        if self.records.observed.covariances.is_empty() {
+            return;
+        }
+        let shape = self.engine.config().shape;
+        let size = shape.terms() * shape.terms();
+        let mut matrices = std::mem::take(&mut self.records.observed.covariances);
+        let matrix = &mut matrices[(fit * shape.outputs + output) * size..][..size];
+        let fits = self.records.fits(self.engine);
+        let whole = self.records.needs.covariances;
+        sandwich.covariance(fits.get(fit), output, whole, matrix, &mut self.space.vectors);
+        self.records.observed.covariances = matrices;
+    }
+}

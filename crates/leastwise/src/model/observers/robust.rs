@@ -1,0 +1,167 @@
+//! `robust`: less weight for a row that misses by far.
+//!
+//! A fit of its own, the *judge*, predicts each row from all the rows before it. A row that misses
+//! by more than a limit keeps (limit / miss)² of its weight. Its pull on the fit, which is its weight
+//! times its miss, therefore falls as the miss grows. The miss is not discounted for leverage, so a
+//! wild feature is caught like a wild target.
+//!
+//! The judge goes a row at a time, so the weights are known before the model sees the rows, and the
+//! model can take them by any route.
+
+use std::f64::consts::LN_2;
+
+use bytemuck::{Pod, Zeroable, cast_slice_mut};
+use leastwise_core::{Batch, Chunk, Error, Outputs, Real, Scalar, StateVisitor};
+
+use super::calibration::NORMAL_SIZE;
+use super::run::{FadingMean, real, visit_engine, visit_reals};
+use crate::stats::HeapEngine;
+
+/// The judge's half-life, in rows for each term. Estimation then adds about 3% to the variance of
+/// its errors, and it follows drift as fast as that allows.
+pub(super) const HALF_LIFE_A_TERM: f64 = 10.0;
+/// The limit in SDs. Normal noise passes it once in 16,000 rows.
+const LIMIT: f64 = 4.0;
+/// The SD is that of about the last 30 misses.
+const SCALE_FADE: f64 = 0.97;
+/// After a quiet spell, it is still this share of the SD over all time.
+const LEAST_SCALE: f64 = 0.1;
+/// The limit grows by this for each row in succession that passes it, as after a real change.
+const PERSISTENCE: f64 = 1.5;
+/// No row is judged on fewer misses than this.
+const FEWEST_MISSES: f64 = 6.0;
+/// Where no row has ever missed, the limit is this share of the first miss.
+const FIRST_LIMIT: f64 = 1e-3;
+/// The judge is copied after so many rows, so that it can take back a row that proves an outlier.
+const ROWS_BETWEEN_COPIES: usize = 8;
+
+/// The size of one output's misses, each cut off at its limit.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+struct Scale {
+    recent: FadingMean,
+    lasting: FadingMean,
+    /// The latest limit, if its row passed it, and otherwise 0.
+    passed: f64,
+}
+
+impl Scale {
+    /// The share of its weight that a row keeps. A miss up to `rounding` is none.
+    #[inline]
+    fn judge(&mut self, miss: f64, rounding: f64, is_typical: bool) -> f64 {
+        let sd = self.recent.mean.max(LEAST_SCALE * self.lasting.mean) / NORMAL_SIZE;
+        let mut limit = (LIMIT * sd).max(PERSISTENCE * self.passed);
+        if limit <= rounding {
+            limit = rounding.max(FIRST_LIMIT * miss);
+        }
+        let is_outlier = miss > limit && self.lasting.weight >= FEWEST_MISSES;
+        self.passed = if is_outlier { limit } else { 0.0 };
+        if is_typical {
+            let counted = if is_outlier { limit } else { miss };
+            self.recent.add(SCALE_FADE, counted, 1.0);
+            self.lasting.add(1.0, counted, 1.0);
+        }
+        if is_outlier { (limit / miss).powi(2) } else { 1.0 }
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Judge<T: Scalar> {
+    pub engine: HeapEngine<T>,
+    scales: Vec<Scale>,
+}
+
+/// The weights of a run's rows, and the memory for finding them.
+pub(in crate::model) struct Weights<T: Scalar> {
+    pub weights: Vec<T::Real>,
+    /// Each over the weight that was given.
+    pub shares: Vec<f64>,
+    growths: Vec<f64>,
+    predictions: Vec<T>,
+    copy: Option<HeapEngine<T>>,
+}
+
+impl<T: Scalar> Default for Weights<T> {
+    fn default() -> Self {
+        Self {
+            weights: Vec::new(),
+            shares: Vec::new(),
+            growths: Vec::new(),
+            predictions: Vec::new(),
+            copy: None,
+        }
+    }
+}
+
+impl<T: Scalar> Judge<T> {
+    pub fn new(engine: HeapEngine<T>) -> Self {
+        Self { scales: vec![Scale::default(); engine.config().shape.outputs], engine }
+    }
+
+    pub fn reset(&mut self) {
+        self.engine.reset();
+        self.scales.fill(Scale::default());
+    }
+
+    /// The judge of the outputs in `picks`, with an engine for those.
+    pub fn with(&self, engine: HeapEngine<T>, picks: &[usize]) -> Self {
+        Self { engine, scales: picks.iter().map(|&pick| self.scales[pick]).collect() }
+    }
+
+    /// Weighs checked rows, and learns them. A row's outputs share the least of their weights.
+    pub fn weigh(
+        &mut self,
+        rows: &Batch<'_, T>,
+        found: &mut Weights<T>,
+        scratch: &mut [Chunk],
+    ) -> Result<(), Error> {
+        let Weights { weights, shares, growths, predictions, copy } = found;
+        weights.resize(rows.len(), T::Real::narrow(0.0));
+        rows.fill_weights(weights);
+        shares.clear();
+        shares.resize(rows.len(), 1.0);
+        growths.resize(rows.len(), 1.0);
+        predictions.resize(self.scales.len(), T::zero());
+        let copy = copy.get_or_insert_with(|| self.engine.clone());
+        let mut copied = None;
+        for row in 0..rows.len() {
+            let weight = weights[row].widen();
+            if weight == 0.0 {
+                continue;
+            }
+            let first = copied.filter(|first| row - first < ROWS_BETWEEN_COPIES);
+            let first = first.unwrap_or_else(|| {
+                copy.clone_from(&self.engine);
+                row
+            });
+            copied = Some(first);
+            let rank = self.engine.undetermined().filter(|is| !is).count().max(1);
+            growths[row] = 1.0 + LN_2 / (HALF_LIFE_A_TERM * rank as f64);
+            let out = Some(Outputs { predictions, determined: &mut [false] });
+            let one = rows.slice(row..row + 1);
+            let learned = self.engine.learn_one(&one, 0, growths[row], out, &mut [], scratch);
+            let root = weight.sqrt();
+            for (output, scale) in self.scales.iter_mut().enumerate() {
+                let prediction = real(predictions[output]);
+                let miss = (real(one.y().get(0, output)) - prediction).abs() * root;
+                let rounding = T::Real::CANCELLATION * T::Real::EPSILON * prediction.abs() * root;
+                shares[row] = shares[row].min(scale.judge(miss, rounding, learned.has_residuals));
+            }
+            if shares[row] < 1.0 {
+                weights[row] = T::Real::narrow(weight * shares[row]);
+                self.engine.clone_from(copy);
+                let again = Batch::unchecked(copy.config(), rows.x(), rows.y(), Some(weights))?;
+                for index in (first..=row).filter(|&index| weights[index].widen() > 0.0) {
+                    self.engine.learn_one(&again, index, growths[index], None, &mut [], scratch);
+                }
+                copied = None;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn visit(&mut self, visitor: &mut impl StateVisitor) -> bool {
+        visit_reals(cast_slice_mut(&mut self.scales), visitor);
+        visit_engine(&mut self.engine, visitor)
+    }
+}

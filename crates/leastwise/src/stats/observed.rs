@@ -1,0 +1,39 @@
+//! The results of a run that come from the model's observers, and not from one fit's record.
+
+use leastwise_core::{Config, CovType};
+
+use super::records::Needs;
+
+/// A list that is not needed is empty. Those for rows have each output's value for each row.
+#[derive(Default)]
+pub(crate) struct Observed {
+    /// With `coverage`: each prediction's SD, and how far its interval reaches to each side.
+    pub stds: Vec<f64>,
+    pub reaches: Vec<f64>,
+    /// With `"auto"`: the half-life, and the coefficients, that made each prediction.
+    pub half_lives: Vec<f64>,
+    pub coefficients: Vec<f64>,
+    /// With `robust`: each row's one weight.
+    pub weights: Vec<f64>,
+    /// For each fit and output, the terms' covariance matrix, where it is not the classical one.
+    pub covariances: Vec<f64>,
+}
+
+impl Observed {
+    /// Makes room for a run that learns so many rows, and predicts so many.
+    pub fn make_room(&mut self, config: &Config, needs: &Needs, learned: usize, predicted: usize) {
+        let terms = config.shape.terms();
+        let size = |list: &mut Vec<f64>, is_needed: bool, length: usize| {
+            list.resize(if is_needed { length * config.shape.outputs } else { 0 }, f64::NAN);
+        };
+        let is_calibrated = config.coverage.is_some() && needs.leverages;
+        size(&mut self.stds, is_calibrated, predicted);
+        size(&mut self.reaches, is_calibrated, predicted);
+        size(&mut self.half_lives, needs.half_lives, predicted);
+        size(&mut self.coefficients, config.auto && needs.coefficients_before, predicted * terms);
+        // A mixture's stay null.
+        let is_special = config.auto || config.cov_type != CovType::Classical;
+        let is_wanted = needs.covariances || !needs.layout.spreads.is_empty();
+        size(&mut self.covariances, is_special && is_wanted, (learned + 1) * terms * terms);
+    }
+}

@@ -1,0 +1,272 @@
+"""`half_life="auto"`, `robust`, `coverage` and `cov_type`, against oracles and invariants."""
+
+import copy
+import pickle
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+
+import leastwise as lw
+
+SHARED = ["coef", "coef_before", "interval", "pred_std", "sigma", "r2", "weight"]
+SETTINGS = {
+    "auto": {"half_life": "auto"},
+    "robust auto": {"half_life": "auto", "robust": True, "coverage": 0.8},
+    "robust": {"half_life": 30, "robust": True},
+    "coverage": {"half_life": 30, "coverage": 0.9},
+    "hc": {"half_life": 30, "cov_type": "hc"},
+    "all in a window": {"window": 40, "robust": True, "coverage": 0.9, "hac_lags": 3},
+}
+STEPS = {
+    "rows": {},
+    "batches": {"batch_size": 7},
+    "times": {"time": "t"},
+    "delay": {"delay": 4},
+    "timed delay": {"time": "t", "delay": 3},
+}
+LEVELS = ["kind", {"kind": [0, 1, 2]}]
+every_setting = pytest.mark.parametrize("settings", SETTINGS.values(), ids=SETTINGS)
+every_step = pytest.mark.parametrize("steps", STEPS.values(), ids=STEPS)
+
+
+def drifting(rows, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rows, 2))
+    slope = 1 + 0.05 * rng.normal(size=rows).cumsum()
+    return X, 3 + slope * X[:, 0] - X[:, 1] + 0.3 * rng.normal(size=rows) * (1 + abs(X[:, 0]))
+
+
+def table(rows=260):
+    """Two targets with gaps of their own, outliers, weights and shared times."""
+    rng = np.random.default_rng(1)
+    X, y = drifting(rows)
+    z = X[:, 1] + rng.normal(size=rows)
+    y[[60, 150]] += 40
+    y[[30, 31, 120]] = z[[90, 120]] = X[45, 0] = np.nan
+    times = rng.choice([0, 0, 1, 2], size=rows).cumsum()
+    weights = rng.uniform(0.5, 2, size=rows)
+    return pl.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": y, "z": z, "w": weights, "t": times})
+
+
+def model(settings, steps):
+    return lw.Regression(["y", "z"], ["a", "b"], weight="w", **settings, **steps)
+
+
+def results(fit, frame, **more):
+    is_auto = fit.settings["half_life"] == "auto"
+    stats = SHARED + (["half_life"] if is_auto else ["stderr", "covariance"])
+    return fit.filter(frame, stats, **more).drop(frame.columns)
+
+
+def assert_same(found, wanted):
+    for name in wanted.columns:
+        assert_allclose(found[name], wanted[name], rtol=1e-6, atol=1e-8, err_msg=name)
+
+
+@every_setting
+@every_step
+def test_cuts_and_saving_change_nothing(settings, steps):
+    frame = table()
+    whole, parts, fit = results(model(settings, steps), frame), [], model(settings, steps)
+    for first, end in zip(cuts := [0, 1, 2, 9, 61, 62, 63, 100, 230], [*cuts[1:], 260]):
+        parts.append(results(fit, frame[first:end], continue_step=True))
+        fit = pickle.loads(pickle.dumps(fit))
+    assert_same(pl.concat(parts), whole)
+    assert whole["y_pred_low"].drop_nans().count() > 200
+    fitted = model(settings, steps).fit(frame[:200])
+    assert_same(results(fitted, frame[200:]), whole[200:])
+
+
+@every_setting
+@every_step
+def test_no_prediction_looks_ahead(settings, steps):
+    frame, row = table(), 140
+    step = (
+        frame["t"].to_numpy() if "time" in steps else np.arange(260) // steps.get("batch_size", 1)
+    )
+    unseen = step > step[row] - steps.get("delay", 1)
+    changed = frame.with_columns(y=frame["y"] + 25.0 * unseen)
+    found, wanted = (results(model(settings, steps), rows) for rows in (changed, frame))
+    names = pl.selectors.matches("pred|before|half_life")
+    assert_same(found.select(names)[: row + 1], wanted.select(names)[: row + 1])
+    assert found["y_pred"][row + 30] != wanted["y_pred"][row + 30]
+
+
+@every_setting
+def test_units_change_nothing(settings):
+    frame = table()
+    scaled = frame.with_columns(pl.col("y") * 1e9, pl.col("a") * 1e-7 + 1e-3, pl.col("w") * 1e4)
+    found, wanted = (results(model(settings, {}), rows)[20:] for rows in (scaled, frame))
+    units = {"y_pred": 1e9, "y_pred_low": 1e9, "y_weight": 1e4, "y_stderr_a": 1e16}
+    for name in units.keys() & wanted.columns:
+        assert_allclose(found[name] / units[name], wanted[name], rtol=1e-5, err_msg=name)
+
+
+@every_setting
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_arrays_give_what_tables_do(settings, dtype, tmp_path):
+    X, y = drifting(200)
+    frame = pl.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": y})
+    wanted = lw.Regression("y", **settings).filter(frame, ["interval"])
+    X, y = X.astype(dtype), y.astype(dtype)
+    lw.RLS(**settings).fit(X[:150], y[:150]).save(tmp_path / "m.lw")
+    fit = lw.load(tmp_path / "m.lw")
+    for row in range(150, 160):
+        found = fit.predict(X[row]), fit.predict_interval(X[row])[0]
+        expected = wanted.select("y_pred", "y_pred_low").row(row)
+        assert_allclose(found, expected, atol=1e-8 if dtype is np.float64 else 0.02)
+        fit.update(X[row], y[row])
+
+
+def test_auto_is_a_linear_model_that_finds_the_memory():
+    X, y = drifting(1500)
+    fit = lw.RLS(half_life="auto")
+    trace = fit.filter(X, y, stats=["coef", "coef_before", "half_life"])
+    linear = trace.intercept_before + (X * trace.coef_before).sum(axis=1)
+    assert_allclose(trace.prediction[3:], linear[3:])
+    assert_allclose(trace.coef[-1], fit.coef)
+    fixed = [lw.RLS(half_life=h).filter(X, y).error[50:].std() for h in (3, 10, 30, 100, 1000)]
+    assert trace.error[50:].std() < 1.03 * min(fixed)
+    assert_allclose(fit.sigma, np.sqrt(np.nansum(trace.error**2) / (1500 - 3)))
+    noise = np.random.default_rng(2).normal(size=1500)
+    steady = lw.RLS(half_life="auto").filter(X, X[:, 0] + noise, stats=["half_life"])
+    assert np.median(trace.half_life[500:]) < 50 < np.median(steady.half_life[500:])
+
+
+@pytest.mark.parametrize("window", [None, 50])
+def test_a_robust_fit_is_exact_for_its_weights(window):
+    X, y = drifting(300)
+    y[[100, 280]], X[270, 1] = -9999, 500
+    fit = lw.RLS(half_life=40, window=window, robust=True)
+    weights = fit.filter(X, y, stats=["weight"]).weight
+    assert weights[[100, 270, 280]].max() < 1e-3 and np.mean(weights == 1) > 0.95
+    roots = np.sqrt(weights * 0.5 ** (np.arange(300)[::-1] / 40))[-(window or 300) :, None]
+    rows = np.column_stack([np.ones(300), X, y])[-(window or 300) :] * roots
+    assert_allclose([fit.intercept, *fit.coef], np.linalg.lstsq(rows[:, :3], rows[:, 3])[0])
+
+
+@pytest.mark.parametrize("half_life", [3, 20, 100])
+@pytest.mark.parametrize("noise", [1.0, 0.0])
+def test_robust_follows_a_real_jump(half_life, noise):
+    x, errors = np.random.default_rng(0).normal(size=(2, 1000))
+    level = x + 20 * (np.arange(1000) >= 400)
+
+    def rows_to_follow(**settings):
+        trace = lw.RLS(half_life=half_life, **settings).filter(x, level + noise * errors)
+        return np.argmax(abs(trace.prediction - level)[400:] < 2)
+
+    assert 0 < rows_to_follow(robust=True) <= 2 * rows_to_follow() + (20 if noise == 0 else 0)
+
+
+@pytest.mark.parametrize("steps", [{}, {"delay": 20}, {"batch_size": 100}])
+@pytest.mark.parametrize("coverage", [0.5, 0.95])
+def test_coverage_holds_with_heavy_tails(steps, coverage):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=8000)
+    y = x + rng.standard_t(2, size=8000) * np.exp(np.sin(np.arange(8000) / 300))
+    fit = lw.Regression("y", "x", coverage=coverage, **steps)
+    found = fit.filter(pl.DataFrame({"x": x, "y": y}), ["interval"])[1000:]
+    hits = found["y"].is_between(found["y_pred_low"], found["y_pred_high"])
+    assert abs(hits.mean() - coverage) < 0.015
+
+
+def sandwich(X, y, weights, times, half_life, window, kernel):
+    """The last fit's covariance, from a fresh least squares fit for each recursive residual."""
+    terms, scores = X.shape[1], np.zeros_like(X)
+
+    def fades(row):
+        ages = times[row] - times[: row + 1]
+        return 0.5 ** (ages / half_life) * (ages < window)
+
+    for row in range(terms, len(y)):
+        # The rows that this one pushes out of the window are still there.
+        known = fades(row - 1) * 0.5 ** ((times[row] - times[row - 1]) / half_life) * weights[:row]
+        inverse = np.linalg.inv(X[:row].T * known @ X[:row])
+        error = y[row] - X[row] @ inverse @ (X[:row].T * known @ y[:row])
+        scale = np.sqrt(1 + weights[row] * X[row] @ inverse @ X[row])
+        scores[row] = weights[row] * error / scale * X[row]
+    fade = fades(len(y) - 1)
+    scores *= fade[:, None]
+    inverse, count = np.linalg.inv(X.T * (fade * weights) @ X), fade.sum() ** 2 / (fade @ fade)
+    return inverse @ scores.T @ kernel @ scores @ inverse * count / (count - terms)
+
+
+@pytest.mark.parametrize("lags", [None, 0, 5, 60])
+@pytest.mark.parametrize("window", [None, 30])
+@pytest.mark.parametrize("half_life", [np.inf, 8])
+@pytest.mark.parametrize("is_timed", [False, True])
+def test_covariances_are_those_of_the_formula(lags, window, half_life, is_timed):
+    frame = table(300).fill_nan(0.5)
+    X, y, weights = frame["a", "b"].to_numpy(), frame["y"].to_numpy(), frame["w"].to_numpy()
+    times = frame["t"].to_numpy() if is_timed else np.arange(300)
+    ages = abs(times[:, None] - times)
+    reach = (lags or 0.5) if is_timed else (lags or 0) + 1
+    kernel = np.eye(300) if lags is None else np.maximum(1 - ages / reach, 0)
+    cov_type = "hc" if lags is None else "hac"
+    fit = lw.RLS(half_life=half_life, window=window, cov_type=cov_type, hac_lags=lags, guard=False)
+    trace = fit.filter(X, y, weights, times if is_timed else None, ["covariance", "stderr", "t"])
+    terms = np.column_stack([np.ones(300), X])
+    for end in (70, 185, 300):
+        rows = terms[:end], y[:end], weights[:end], times[:end]
+        wanted = sandwich(*rows, half_life, window or np.inf, kernel[:end, :end])
+        assert_allclose(trace.covariance[end - 1], wanted, rtol=1e-6, atol=1e-10)
+    assert_allclose(fit.covariance, wanted, rtol=1e-6, atol=1e-10)
+    assert_allclose([trace.stderr[-1], fit.stderr], [np.sqrt(np.diag(wanted))[1:]] * 2, rtol=1e-6)
+    assert_allclose(trace.t[-1], fit.coef / fit.stderr)
+
+
+@every_setting
+@pytest.mark.parametrize("steps", [{}, {"delay": 4}])
+def test_a_level_may_first_appear_at_any_row(settings, steps):
+    frame = table().with_columns(kind=np.arange(260) % np.where(np.arange(260) < 110, 2, 3))
+    found, wanted = (model(settings, steps | {"categorical": kind}) for kind in LEVELS)
+    results(found, frame[:100])
+    assert_same(results(found, frame[100:]), results(wanted, frame)[100:])
+
+
+def test_a_large_offset_costs_the_standard_errors_no_digits():
+    X, y = drifting(600)
+    found, wanted = (lw.RLS(hac_lags=4).fit(X + shift, y).stderr for shift in (1e8, 0))
+    assert_allclose(found, wanted, rtol=1e-5)
+
+
+def test_a_delay_implies_hac_at_twice_its_length():
+    def stderr(**settings):
+        return lw.Regression("y", "a", delay=5, **settings).fit(table()).coefficients()["stderr"]
+
+    assert_allclose(stderr(), stderr(cov_type="hac", hac_lags=10))
+    assert not np.allclose(stderr(), stderr(cov_type="classical"))
+
+
+@pytest.mark.parametrize(
+    ("settings", "call", "message"),
+    [
+        ({"half_life": "auto", "window": 9}, None, "window"),
+        ({"half_life": "auto", "forgetting": 0.9}, None, "not both"),
+        ({"half_life": "auto", "cov_type": "hc"}, None, "no standard errors"),
+        ({"coverage": 1.0}, None, "between 0 and 1"),
+        ({"cov_type": "HC1"}, None, "must be"),
+        ({"cov_type": "hac"}, None, "needs hac_lags"),
+        ({"cov_type": "hc", "hac_lags": 2}, None, "goes with"),
+        ({"half_life": "auto"}, lambda m, X, y: m.filter(X, y, stats=["t"]), "fixed half_life"),
+        ({}, lambda m, X, y: m.filter(X, y, stats=["half_life"]), "needs half_life"),
+        ({"coverage": 0.9}, lambda m, X, y: m.predict_interval(X, 0.95), "coverage"),
+        ({"robust": True}, lambda m, X, y: m.fit(X * 1j, y), "real numbers"),
+        ({"robust": True}, lambda m, X, y: m.fit(X, y).remove(X[:2], y[:2]), "removed"),
+        ({"cov_type": "hc"}, lambda m, X, y: m.fit(X, y).merge(copy.copy(m)), "merged"),
+    ],
+)
+def test_what_cannot_be_done_is_refused(settings, call, message):
+    with pytest.raises(ValueError, match=message):
+        call(lw.RLS(**settings), *drifting(20))
+
+
+def test_scikit_learn_takes_the_settings():
+    from leastwise.sklearn import RLSRegressor
+
+    X, y = drifting(200)
+    settings = {"half_life": "auto", "robust": True, "ridge": 1.0}
+    fit = RLSRegressor(**settings).partial_fit(X[:99], y[:99]).partial_fit(X[99:], y[99:])
+    assert_allclose(fit.predict(X[:5]), lw.RLS(**settings).fit(X, y).predict(X[:5]))
