@@ -181,7 +181,9 @@ class Regression:
         from ._frames import _lazy
 
         start = self._groups.copy() if self.n_groups else self._groups.fresh()
-        return _lazy.expression(start, stat_names(stats), _spec.interval_level(level, self.settings))
+        return _lazy.expression(
+            start, stat_names(stats), _spec.interval_level(level, self.settings)
+        )
 
     def fit(self: _Self, frame: Any) -> _Self:
         """Forget all earlier rows and learn these."""

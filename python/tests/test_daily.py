@@ -25,10 +25,15 @@ def test_live_use_equals_the_back_test(seed, tmp_path):
     options = {"weight": "w", "half_life": "20d", "window": "25d", "categorical": "k"}
     options["lags"] = {"y": [late, f"{late + 1}d"], "x": 1}
     settings = {name: value for name, value in options.items() if rng.random() < 0.5}
+    if seed % 4 == 0:
+        settings |= {"half_life": "auto", "window": None}
+    elif seed % 4 == 1:
+        settings |= {"robust": True, "coverage": 0.9}
     targets = ["y", "z"][: rng.integers(1, 3)]
     model = lw.Regression(targets, "x", by="g", time="t", delay=f"{late}d", **settings)
     model.save(tmp_path / "model.lw")
-    expected = model.filter(frame, "pred_std").filter(like="_pred")
+    stats = ["interval", "coef_before" if seed % 4 == 0 else "stderr"]
+    expected = model.filter(frame, stats).filter(regex="_pred|_x$")
 
     results = []
     for today in days:
@@ -37,11 +42,11 @@ def test_live_use_equals_the_back_test(seed, tmp_path):
         file.loc[file.t > today - pd.Timedelta(days=late), "y"] = np.nan
         file.loc[file.t > today - pd.Timedelta(days=late - 1), "z"] = np.nan
         live = lw.load(tmp_path / "model.lw").reveal(file, skip_others=True)
-        results.append(live.filter(file, "pred_std", skip_seen=True))
+        results.append(live.filter(file, stats, skip_seen=True))
         assert live.skipped == (file.t < today).sum()
         live.save(tmp_path / "model.lw")
     assert expected.notna().any(axis=None)
-    assert_allclose(pd.concat(results).filter(like="_pred"), expected, 1e-7)
+    assert_allclose(pd.concat(results)[expected.columns], expected, 1e-7)
 
 
 @pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame, pa.table])

@@ -59,9 +59,10 @@ def test_forecasts_and_their_errors_follow_the_recursion(rng):
         assert_allclose(ours.y_pred_high - ours.y_pred, 1.6741162 * std, 1e-6)
 
 
-def test_intervals_cover_at_every_horizon(rng):
+@pytest.mark.parametrize("settings", [{}, {"half_life": "auto"}], ids=str)
+def test_intervals_cover_at_every_horizon(rng, settings):
     frame = plant(rng, 2000, 224)
-    model = lw.Regression("y", "u", by="g", lags={"y": 2}).fit(frame[frame.t < 200])
+    model = lw.Regression("y", "u", by="g", lags={"y": 2}, **settings).fit(frame[frame.t < 200])
     ahead = model.forecast(frame[frame.t >= 200], stats="interval")
     covered = ahead.y.between(ahead.y_pred_low, ahead.y_pred_high).groupby(ahead.t).mean()
     # One standard error is 0.005.

@@ -60,6 +60,9 @@ def test_categories_are_statsmodels_dummies(shop):
         {"ridge": 2.0, "prior": 0.5, "half_life": 40},
         {"ridge": 2.0, "lasting_ridge": True, "half_life": 40, "batch_size": 3},
         {"lags": {"y": 1}},
+        {"half_life": "auto"},
+        {"robust": True},
+        {"cov_type": "hc", "coverage": 0.9},
     ],
     ids=str,
 )
@@ -165,6 +168,13 @@ def test_constraints_are_statsmodels_constrained_fits(shop, equations, matrix, s
     assert_allclose((rows.y_pred_low + rows.y_pred_high)[20:] / 2, rows.y_pred[20:])
 
 
+def test_constraints_keep_robust_standard_errors(shop):
+    model = lw.Regression("y", ["a", "b"], constraints="a + b = 1", cov_type="hc").fit(shop)
+    changed = shop.assign(y=shop.y - shop.b, a=shop.a - shop.b)
+    stderr = lw.Regression("y", "a", cov_type="hc").fit(changed).coefficients().stderr
+    assert_allclose(model.coefficients().stderr, stderr[[0, 1, 1]])
+
+
 def test_constraints_go_with_groups_windows_gaps_and_saving(shop):
     shop.loc[[50, 90], "b"] = np.nan
     settings = {"by": "g", "window": 30, "delay": 2}
@@ -190,6 +200,7 @@ def test_constraints_go_with_groups_windows_gaps_and_saving(shop):
         ({"constraints": "a = 1", "ridge": 1}, "ridge"),
         ({"constraints": "a = 1", "categorical": "day"}, "categorical"),
         ({"categorical": "day", "ridge": 1}, "levels declared, to go with a ridge"),
+        ({"constraints": "a = 1", "half_life": "auto"}, "fixed half_life"),
         ({"lags": {"a": "1h"}}, "needs a column of dates"),
         ({"lags": {"a": ["soon"]}}, "neither a number nor a duration"),
         ({"window": "1.5mo", "time": "t"}, "whole number of months"),
@@ -269,3 +280,15 @@ def test_periods_and_their_text_are_times(rng):
     frame = pd.DataFrame({"t": months, "y": y})
     by_year, by_days = (lw.Regression("y", [], time="t", half_life=h) for h in ("1y", "365.25D"))
     assert_allclose(by_year.filter(frame).y_pred, by_days.filter(frame).y_pred)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"constraints": "a + b = 1"}, {"lags": {"y": "2d"}, "window": "2mo"}, {"suffix": "_s"}],
+    ids=str,
+)
+def test_partitions_give_the_results_of_one_pass(shop, settings):
+    shop["t"] = pd.date_range("2024-01-01", periods=240)
+    model = lw.Regression("y", ["a", "b"], time="t", **settings)
+    ours = lw.dask.filter(dd.from_pandas(shop, npartitions=3), model, "coef").compute()
+    assert_allclose(values(ours, 10), values(model.filter(shop, "coef"), 10), 1e-7)

@@ -486,6 +486,9 @@ impl Spec {
             _ if self.ridge.iter().chain(&self.prior).any(|&value| value != 0.0) => {
                 "do not go with a ridge or a prior, which would weigh other terms than those named"
             }
+            Self { half_life: Some(Length::Auto), .. } => {
+                "do not go with half_life \"auto\", which keeps no covariance. Give a fixed half_life"
+            }
             _ if !self.categorical.is_empty() => {
                 "do not go with categorical, whose terms can change. Give the dummies in x"
             }

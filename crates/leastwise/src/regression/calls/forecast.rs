@@ -157,7 +157,9 @@ impl Regression {
         }
         let mut asked = stats.to_vec();
         if widens {
-            asked.extend([Stat::PredStd, Stat::Sigma, Stat::Coef, Stat::Covariance]);
+            asked.extend([Stat::PredStd, Stat::Sigma, Stat::Coef]);
+            // A mixture has none, so its coefficients' error counts only as it does at one step.
+            asked.extend((!plan.config.auto).then_some(Stat::Covariance));
         }
         Ok(Forecaster {
             model: self,
@@ -363,7 +365,7 @@ impl Forecaster<'_> {
         };
         let further =
             (doubt.covariances[0] - noise) + (estimation(&doubt.gradient) - estimation(&row));
-        let ratio = if one_step > 0.0 { (1.0 + further / one_step).max(0.0).sqrt() } else { 1.0 };
+        let ratio = if one_step > 0.0 { (1.0 + further / one_step).abs().sqrt() } else { 1.0 };
         doubts.push_front(doubt);
 
         let prediction = shown[0];
