@@ -216,10 +216,51 @@ def test_the_break_of_a_long_run_is_within_the_rows_named(show, rng):
     assert first <= np.argmax(abs(test.cusum) > test.bound) + 1 <= last < first + 100
 
 
-@pytest.mark.parametrize("setting", [{"half_life": 9}, {"window": 9}, {"delay": 3}, {"ridge": 1}])
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"half_life": 9},
+        {"window": 9},
+        {"delay": 3},
+        {"ridge": 1},
+        {"robust": True},
+        {"cov_type": "hc"},
+    ],
+)
 def test_cusum_is_not_drawn_where_its_bounds_do_not_hold(show, rng, setting):
     page = show(lw.report(line(rng, 50), model(**setting)))
     assert "CUSUM" not in page.titles() and "do not hold" in page.text("#cusum")
+
+
+def test_the_memory_the_weights_and_the_coverage_are_drawn(show, rng):
+    frame = shifted(line(rng, 600), [400], 50)
+    fitted = model(half_life="auto", robust=True, coverage=0.8)
+    page = show(lw.report(frame, fitted))
+    results = fitted.filter(frame, ["coef", "half_life", "weight", "interval"], level=0.8)
+    row = results.row(400, named=True)
+    page.click("row 401")
+    names = ["y", "y_pred", "y_pred_low", "y_pred_high"]
+    assert page.reading("y") == approx([row[name] for name in names], rel=6e-6)
+    assert page.reading("x") == approx([row["y_coef_x"]], rel=6e-5)
+    assert page.reading("Memory, as a half-life") == approx([row["y_half_life"]], rel=6e-4)
+    assert page.reading("Weight of each row") == approx([row["y_weight"]], rel=6e-4)
+    is_inside = results["y"].is_between(results["y_pred_low"], results["y_pred_high"])
+    assert page.reading("Coverage so far, %") == approx([100 * is_inside[:401].mean()], rel=6e-4)
+    assert row["y_weight"] < 0.5 and "80% interval" in page.legend("y")
+    assert "95% interval" in show(lw.report(frame, model(half_life="auto"))).legend("y")
+
+
+def test_a_level_that_comes_late_is_charted_from_then_on(show, rng):
+    shifts = np.where(np.arange(200_000) < 190_000, "day", rng.choice(["day", "night"], 200_000))
+    frame = line(rng, 200_000, shift=shifts)
+    fitted = model(categorical="shift", suffix="_a")
+    page = show(lw.report(frame, fitted))
+    coefs = fitted.filter(frame, "coef")["y_coef_shift[night]_a"]
+    page.point("shift[night]", 0.5)
+    assert page.reading("shift[night]") == [] and page.reading("x")[0] == approx(2, abs=0.1)
+    page.point("shift[night]", 0.99)
+    shown = coefs[page.rows().start : page.rows().stop]
+    assert page.reading("shift[night]")[:2] == approx([shown.min(), shown.max()], rel=6e-5)
 
 
 def test_what_is_off_the_scale_is_marked(show, rng):

@@ -25,8 +25,8 @@ function predictionChart(title, points) {
   return new Chart({ title, layers, read, isWide: true });
 }
 
-function lineChart(title, line, marks = []) {
-  const layers = () => [...marks, { line, style: "line" }];
+function lineChart(title, line) {
+  const layers = () => [{ line, style: "line" }];
   return new Chart({ title, layers, read: (point) => reading(line, point) });
 }
 
@@ -45,7 +45,12 @@ function cusumChart({ sd, count, bounds: [first, last] }, points) {
 
 function coverageChart(line) {
   const aim = mapLine(line, () => 100 * RUN.coverage);
-  return lineChart("Coverage so far, %", line, [{ line: aim, style: "bound", name: "aim" }]);
+  // The share of the first few rows can be anything.
+  const layers = ({ points }) => [
+    { line: aim, style: "bound", name: "aim" },
+    { line, style: "line", scales: (point) => points.starts[point] >= Math.min(50, points.length / 2) },
+  ];
+  return new Chart({ title: "Coverage so far, %", layers, read: (point) => reading(line, point) });
 }
 
 function coefficientChart(title, [line, stderr, state]) {

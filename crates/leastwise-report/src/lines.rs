@@ -1,6 +1,6 @@
 //! What is charted of a model with given settings, and where each line is in a row of a series.
 
-use leastwise::{Length, SettingValue, Spec, Stat};
+use leastwise::{Length, Spec, Stat};
 
 /// The terms that are charted.
 pub const MOST_TERMS: usize = 24;
@@ -80,13 +80,13 @@ impl Lines {
             lines.push("coverage", Source::Derived, Some(4));
         }
         if is_auto(spec) {
-            lines.stats.extend(Stat::named("half_life", 0.0));
+            lines.stats.push(Stat::HalfLife);
             lines.push("memory", Source::Result("half_life"), Some(4));
         } else {
             lines.stats.push(Stat::Stderr);
         }
-        if is_robust(spec) {
-            lines.stats.extend(Stat::named("weight", 0.0));
+        if spec.robust {
+            lines.stats.push(Stat::Weight);
             lines.push("weight", Source::Result("weight"), Some(4));
         }
         lines
@@ -103,19 +103,12 @@ impl Lines {
 }
 
 fn is_auto(spec: &Spec) -> bool {
-    spec.get("half_life") == Some(SettingValue::Text("auto".into()))
-}
-
-fn is_robust(spec: &Spec) -> bool {
-    spec.get("robust") == Some(SettingValue::Flag(true))
+    spec.half_life == Some(Length::Auto)
 }
 
 /// The share of the targets that the model's intervals are to hold, if it calibrates them.
 pub fn coverage(spec: &Spec) -> Option<f64> {
-    match spec.get("coverage") {
-        Some(SettingValue::Number(level)) => Some(level),
-        _ => is_auto(spec).then_some(0.95),
-    }
+    spec.coverage.or(is_auto(spec).then_some(0.95))
 }
 
 /// The CUSUM bounds need the independent residuals of plain least squares on all earlier rows.
@@ -123,14 +116,13 @@ pub fn why_no_cusum(spec: &Spec) -> Option<&'static str> {
     let is_endless = |length| length == Length::Number(f64::INFINITY);
     let forgets = spec.forgetting.is_some_and(|forgetting| forgetting < 1.0)
         || spec.half_life.is_some_and(|length| !is_endless(length));
-    let has_uneven_noise =
-        matches!(spec.get("cov_type"), Some(SettingValue::Text(kind)) if kind != "classical");
+    let has_uneven_noise = spec.cov_type.as_ref().is_some_and(|kind| kind != "classical");
     let reasons = [
         (forgets, "forgets old rows"),
         (spec.window.is_some(), "has a window"),
         (spec.delay.is_some(), "has a delay"),
         (spec.ridge.iter().any(|&ridge| ridge > 0.0), "has a ridge"),
-        (is_robust(spec), "gives outliers less weight"),
+        (spec.robust, "gives outliers less weight"),
         (has_uneven_noise, "allows for unequal or correlated noise"),
     ];
     reasons.into_iter().find_map(|(holds, reason)| holds.then_some(reason))

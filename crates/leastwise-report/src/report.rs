@@ -1,6 +1,6 @@
 //! Following a run, a part of its rows at a time.
 
-use leastwise::{Cusum, Results, SettingValue, Spec, Stat, Table, TableError};
+use leastwise::{Cusum, Results, Spec, Stat, Table, TableError};
 
 use crate::choice::Choice;
 use crate::clock::{Clock, Zone};
@@ -89,11 +89,8 @@ impl Report {
     /// Takes the next rows.
     pub fn add(&mut self, part: Part<'_>) {
         let Part { spec, table, groups, results, zone } = part;
-        let suffix = match spec.get("suffix") {
-            Some(SettingValue::Text(suffix)) => suffix,
-            _ => String::new(),
-        };
-        self.add_terms(spec, results, &suffix);
+        let suffix = &spec.suffix;
+        self.add_terms(spec, results);
         self.admit(part);
         let time = spec.time.as_ref().and_then(|name| table.get(name).ok());
         let times = time.map(|column| self.clock.read(column, zone)).unwrap_or_default();
@@ -134,10 +131,11 @@ impl Report {
     }
 
     /// Starts to chart any terms that are new, as a category's levels can be at any row.
-    fn add_terms(&mut self, spec: &Spec, results: &Results, suffix: &str) {
+    fn add_terms(&mut self, spec: &Spec, results: &Results) {
         let prefix = format!("{}_held_", spec.y[0]);
         let names = results.names.iter().take(results.names.len() / spec.y.len());
-        for term in names.filter_map(|name| name.strip_prefix(&prefix)?.strip_suffix(suffix)) {
+        for term in names.filter_map(|name| name.strip_prefix(&prefix)?.strip_suffix(&spec.suffix))
+        {
             let known = &mut self.lines.terms;
             if known.len() < MOST_TERMS && !known.iter().any(|other| other == term) {
                 known.push(term.to_owned());
