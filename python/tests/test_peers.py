@@ -4,7 +4,6 @@ import numpy as np
 import padasip
 import polars as pl
 import polars_ds
-import polars_online
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
@@ -109,6 +108,7 @@ def test_polars_ds(data, window):
 
 
 def test_polars_online(data):
+    polars_online = pytest.importorskip("polars_online", reason="it needs Python 3.12 or later")
     rows = np.arange(300)
     frame = pl.DataFrame(data[0], list("abcd")).with_columns(y=data[1], g=rows % 2, t=2.0 * rows)
     spec = polars_online.spec.rls(

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use leastwise::{Error, Rls, Rows, Stat, Trace};
 use numpy::PyReadonlyArray2;
 use numpy::prelude::*;
+use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 
 use crate::arrays::{Data, Number, blank, blanks, check_room, matrix};
-use crate::table::interrupted;
 use crate::value_error;
 
 /// The estimated nanoseconds of a piece. Pieces are cut by work and not by the clock, so that
@@ -35,6 +35,17 @@ impl Signals {
             self.0 = Instant::now();
         }
         Ok(())
+    }
+}
+
+/// Has Ctrl-C say how far the call had got. Other signals' errors pass as they are.
+pub fn interrupted(py: Python<'_>, error: PyErr, done: usize, total: usize) -> PyErr {
+    if error.is_instance_of::<PyKeyboardInterrupt>(py) {
+        PyKeyboardInterrupt::new_err(format!(
+            "the model has taken the first {done} of the {total} rows"
+        ))
+    } else {
+        error
     }
 }
 

@@ -2,11 +2,10 @@
 
 use leastwise::{Column, Table, TableError};
 use numpy::PyReadonlyArray1;
-use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 
-use crate::long_call::Signals;
+use crate::long_call::{Signals, interrupted};
 use crate::value_error;
 
 #[derive(FromPyObject)]
@@ -72,16 +71,5 @@ pub fn long_call(
             Err(interrupted(py, error, done, table.rows()))
         }
         (result, _) => result.map_err(value_error),
-    }
-}
-
-/// Has Ctrl-C say how far the call had got. Other signals' errors pass as they are.
-pub fn interrupted(py: Python<'_>, error: PyErr, done: usize, total: usize) -> PyErr {
-    if error.is_instance_of::<PyKeyboardInterrupt>(py) {
-        PyKeyboardInterrupt::new_err(format!(
-            "the model has taken the first {done} of the {total} rows"
-        ))
-    } else {
-        error
     }
 }

@@ -106,7 +106,7 @@ impl<T: Scalar> Model<T> {
         }
 
         let clock = ours.followed_by(&theirs);
-        // A stretch has no ridge, so a model that it begins must keep its own and fade it.
+        // A segment has no ridge, so a model that it begins must keep its own and fade it.
         let begins =
             ours.steps == 0 && theirs.steps > 0 && later.engine.weight_sums().ridge_fade == 0.0;
         let from = if begins { theirs.first() } else { ours.stamp() };

@@ -1,11 +1,11 @@
 //! Learning one long stream on several threads.
 //!
-//! Each stretch of rows is fitted on its own, without the ridge. Merging those fits in order gives
-//! the state at each cut, and every stretch then runs from there. Under forgetting, only the end of
-//! a stretch need be fitted, since the rest has faded away.
+//! Each segment of rows is fitted on its own, without the ridge. Merging those fits in order gives
+//! the state at each cut, and every segment then runs from there. Under forgetting, only the end of
+//! a segment need be fitted, since the rest has faded away.
 //!
 //! That state is only a guess where the guard may have acted, or old rows were huge. So it is
-//! compared with the state that the stretch before really ends in, and if they differ the stretch
+//! compared with the state that the segment before really ends in, and if they differ the segment
 //! is run again from the true one: slower, never different.
 
 use std::ops::Range;
@@ -34,8 +34,8 @@ pub(crate) trait Learned: Clone + Send + Sync {
     /// Each target's screen, in order.
     fn screens(&self) -> Vec<&Screen>;
     fn screens_mut(&mut self) -> Vec<&mut Screen>;
-    /// Adds the rows of a stretch that follows on.
-    fn follow(&mut self, stretch: &Self) -> Result<(), Error>;
+    /// Adds the rows of a segment that follows on.
+    fn follow(&mut self, segment: &Self) -> Result<(), Error>;
 
     /// Whether the two agree in all but their models.
     fn is_like(&self, _other: &Self) -> bool {
@@ -47,8 +47,8 @@ pub(crate) trait Learned: Clone + Send + Sync {
         vec![0]
     }
 
-    /// The same, ready to fit a stretch.
-    fn for_stretch(&self) -> Self {
+    /// The same, ready to fit a segment.
+    fn for_segment(&self) -> Self {
         let mut blank = self.clone();
         blank.models_mut().for_each(Model::start_without_ridge);
         blank
@@ -74,8 +74,8 @@ impl<T: Scalar> Learned for Model<T> {
         self.screens.iter_mut().collect()
     }
 
-    fn follow(&mut self, stretch: &Self) -> Result<(), Error> {
-        self.merge(stretch, &mut Workspace::<T>::for_reading(self.config().shape, 0).scratch)
+    fn follow(&mut self, segment: &Self) -> Result<(), Error> {
+        self.merge(segment, &mut Workspace::<T>::for_reading(self.config().shape, 0).scratch)
     }
 }
 
@@ -103,8 +103,8 @@ pub(crate) struct Stream<'a, L> {
 }
 
 impl<L: Timeline> Stream<'_, L> {
-    /// Has `take` give the state all the rows, in stretches if that is faster. The state is spoilt
-    /// by an error, which is the one that a single stretch would give.
+    /// Has `take` give the state all the rows, in segments if that is faster. The state is spoilt
+    /// by an error, which is the one that a single segment would give.
     pub fn run<S: Learned, O: Output, E: Send>(
         &self,
         state: &mut S,
@@ -129,21 +129,21 @@ impl<L: Timeline> Stream<'_, L> {
             return take(state, self.rows.clone(), Some(&mut out));
         }
         let starts = [self.rows.start].into_iter().chain(cuts.iter().map(|cut| cut.0));
-        let stretches: Vec<_> = starts.zip(&cuts).map(|(start, cut)| start..cut.0).collect();
+        let segments: Vec<_> = starts.zip(&cuts).map(|(start, cut)| start..cut.0).collect();
         let mut outs: Vec<O> =
-            stretches.iter().map(|rows| out.cut(rows.len(), self.rows.end - rows.start)).collect();
+            segments.iter().map(|rows| out.cut(rows.len(), self.rows.end - rows.start)).collect();
 
-        // The first stretch is run for real, while the others are fitted.
+        // The first segment is run for real, while the others are fitted.
         let age = if only_merges { f64::INFINITY } else { MEMORY * config.decay.half_life() };
-        let fitted = &stretches[1..stretches.len() - usize::from(!only_merges)];
+        let fitted = &segments[1..segments.len() - usize::from(!only_merges)];
         let recent: Vec<_> = fitted
             .iter()
             .map(|rows| clock.recent(self.line, rows.clone(), age)..rows.end)
             .collect();
-        let mut fits = vec![state.for_stretch(); recent.len()];
+        let mut fits = vec![state.for_segment(); recent.len()];
         let others = fits.iter_mut().zip(&recent).map(|(fit, rows)| (fit, rows.clone(), None));
         let jobs =
-            [(&mut *state, stretches[0].clone(), Some(&mut outs[0]))].into_iter().chain(others);
+            [(&mut *state, segments[0].clone(), Some(&mut outs[0]))].into_iter().chain(others);
         let mut results = self
             .threads
             .map(jobs.collect(), |(state, rows, out)| take(state, rows, out))
@@ -153,8 +153,8 @@ impl<L: Timeline> Stream<'_, L> {
         let mut guesses = vec![state.clone()];
         for (index, (mut fit, result)) in fits.into_iter().zip(results).enumerate() {
             if recent[index] == fitted[index] {
-                let stretch = std::mem::replace(&mut fit, guesses[index].clone());
-                if result.is_err() || fit.follow(&stretch).is_err() {
+                let segment = std::mem::replace(&mut fit, guesses[index].clone());
+                if result.is_err() || fit.follow(&segment).is_err() {
                     break;
                 }
             } else {
@@ -166,7 +166,7 @@ impl<L: Timeline> Stream<'_, L> {
         if only_merges {
             *state = guesses.swap_remove(guesses.len() - 1);
         } else {
-            let jobs = guesses.iter().zip(&stretches[1..]).zip(&mut outs[1..]).collect();
+            let jobs = guesses.iter().zip(&segments[1..]).zip(&mut outs[1..]).collect();
             ends = self.threads.map(jobs, |((guess, rows), out)| {
                 let mut end = guess.clone();
                 take(&mut end, rows.clone(), Some(out)).ok().map(|()| end)
@@ -174,7 +174,7 @@ impl<L: Timeline> Stream<'_, L> {
         }
         let merged = if only_merges { guesses.len() } else { 0 };
         for (index, (rows, out)) in
-            stretches[1..].iter().zip(&mut outs[1..]).enumerate().skip(merged)
+            segments[1..].iter().zip(&mut outs[1..]).enumerate().skip(merged)
         {
             match ends.get_mut(index).and_then(Option::take) {
                 Some(end) if index == 0 => *state = end,
@@ -197,7 +197,7 @@ impl<L: Timeline> Stream<'_, L> {
         Ok(())
     }
 
-    /// Where each stretch ends, which is between two steps, and the clock there.
+    /// Where each segment ends, which is between two steps, and the clock there.
     fn cuts(
         &self,
         config: &Config,
@@ -206,7 +206,7 @@ impl<L: Timeline> Stream<'_, L> {
         only_merges: bool,
     ) -> Vec<(usize, Clock)> {
         let Range { start, end } = self.rows;
-        // The first stretch should take as long as fitting one of the others.
+        // The first segment should take as long as fitting one of the others.
         let first = if only_merges {
             (end - start) / count
         } else {

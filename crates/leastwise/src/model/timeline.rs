@@ -1,6 +1,6 @@
 //! Looking ahead through a call's steps without taking them.
 //!
-//! The guard's records depend on every row so far, so a stretch of a stream could not start without
+//! The guard's records depend on every row so far, so a segment of a stream could not start without
 //! the one before it. They are therefore *renewed* at fixed points, many half-lives apart, if the
 //! guard is calm there. One thread does that too, so that several get its results.
 

@@ -7,7 +7,8 @@ use std::ops::Range;
 
 use leastwise_core::{Batch, Growth, Real, Scalar};
 
-use super::records::{Needs, Records, null, put};
+use super::needs::Needs;
+use super::records::{Records, null, put};
 
 /// An engine stops fading its rows across a long gap, and these sums do not. This is well short of it.
 const LEAST_FADE: f64 = 1e-12;

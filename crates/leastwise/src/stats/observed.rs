@@ -2,7 +2,7 @@
 
 use leastwise_core::{Config, CovType};
 
-use super::records::Needs;
+use super::needs::Needs;
 
 /// A list that is not needed is empty. Those for rows have each output's value for each row.
 #[derive(Default)]

@@ -31,9 +31,9 @@ fn in_a_wide_model() {
         };
         let direct = |end: usize| {
             let mut gram = Gram::new(k + 1, 1);
-            for row in end - length..end {
+            for (row, target) in (end - length..).zip(&y[end - length..end]) {
                 let fade = forgetting.powi((end - 1 - row) as i32);
-                gram.add(&[terms_of(row), vec![y[row].widen()]].concat(), fade);
+                gram.add(&[terms_of(row), vec![target.widen()]].concat(), fade);
             }
             gram.solve()
         };
