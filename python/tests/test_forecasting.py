@@ -226,6 +226,20 @@ def test_a_level_may_first_appear_at_any_row(settings, steps):
     assert_same(results(found, frame[100:]), results(wanted, frame)[100:])
 
 
+def test_a_dummy_that_came_up_once_is_not_known_precisely():
+    y, dummy = np.random.default_rng(0).normal(size=500), np.arange(500) == 300
+    assert 0.7 < lw.RLS(cov_type="hc").fit(dummy, y).stderr[0] < 1.3
+
+
+@every_setting
+def test_targets_that_are_revealed_late_give_the_same(settings):
+    frame, steps = table().with_columns(t=np.arange(260)), {"time": "t", "delay": 4}
+    live = model(settings, steps).fit(frame[:148])
+    live.partial_fit(frame[148:152].with_columns(y=np.nan))
+    live.reveal(frame[148:152])
+    assert_same(results(live, frame[152:]), results(model(settings, steps), frame)[152:])
+
+
 def test_a_large_offset_costs_the_standard_errors_no_digits():
     X, y = drifting(600)
     found, wanted = (lw.RLS(hac_lags=4).fit(X + shift, y).stderr for shift in (1e8, 0))

@@ -3,6 +3,7 @@
 mod bad_rows;
 mod commands;
 mod files;
+mod forecasting;
 mod hints;
 mod live;
 mod memory;

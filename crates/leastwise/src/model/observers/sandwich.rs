@@ -13,7 +13,7 @@
 
 use leastwise_core::{CovType, Real, Scalar, Shape, StateVisitor, Window};
 
-use super::run::{real, visit_reals};
+use super::run::{FadingMean, real, visit_reals};
 use crate::model::time::Stamp;
 use crate::stats::Fit;
 
@@ -28,6 +28,9 @@ const CANCELLATION: f64 = 1e4;
 /// A variance that is a smaller share than this of the sizes of its parts is lost in rounding.
 const ROUNDING: f64 = 1e-13;
 
+/// What the recent residuals' mean square keeps over a row.
+const SQUARES_FADE: f64 = 0.98;
+
 /// The scores of one output.
 #[derive(Clone)]
 pub(super) struct Sandwich {
@@ -38,6 +41,8 @@ pub(super) struct Sandwich {
     /// What a score that has not faded is multiplied by.
     unit: f64,
     rows: u64,
+    /// The mean square of the recent residuals.
+    squares: FadingMean,
     /// Half of M: added to its transpose, it gives M. The features are measured from `origin`, so
     /// that a large offset costs no digits.
     half: Vec<f64>,
@@ -72,6 +77,7 @@ impl Sandwich {
             window,
             unit: 1.0,
             rows: 0,
+            squares: FadingMean::default(),
             half: vec![0.0; shape.terms() * shape.terms()],
             origin: zeros.clone(),
             totals: zeros.clone(),
@@ -156,9 +162,14 @@ impl Sandwich {
         if self.rows.is_power_of_two() || self.rows.is_multiple_of(ROWS_BETWEEN_MOVES) {
             self.move_origin();
         }
-        if residual.is_nan() {
-            return;
-        }
+        // A row that determines a term is fitted exactly, but is as noisy as any other. Without a
+        // score, a category that has come up once would seem to be known precisely.
+        let residual = if residual.is_nan() {
+            self.squares.mean.sqrt()
+        } else {
+            self.squares.add(SQUARES_FADE, residual * residual, 1.0);
+            residual
+        };
         let size = residual * weight.sqrt() * self.unit;
         self.score.iter_mut().for_each(|value| *value *= size);
         if self.lags.is_some() && self.stamps.last().is_some_and(|last| *last == self.now) {
@@ -357,7 +368,9 @@ impl Sandwich {
         self.stamps.resize(count as usize, Stamp::default());
         self.scores.resize(count as usize * self.terms(), 0.0);
         visitor.count(&mut self.rows);
-        visitor.real(&mut self.unit);
+        for value in [&mut self.unit, &mut self.squares.mean, &mut self.squares.weight] {
+            visitor.real(value);
+        }
         let Self { half, origin, totals, sum, aged, scores, .. } = self;
         for list in [half, origin, totals, sum, aged, scores] {
             visit_reals(list, visitor);

@@ -100,7 +100,8 @@ impl Slot {
 
 /// The memory of a group that is ready for use, apart from its rows.
 fn open_bytes(plan: &Plan) -> usize {
-    2 * plan.shape().chunks::<f64>() * size_of::<Chunk>() + 1024
+    let engines = 2 + usize::from(plan.config.robust) + 16 * usize::from(plan.config.auto);
+    engines * plan.shape().chunks::<f64>() * size_of::<Chunk>() + 1024
 }
 
 /// How many groups stay ready for use.
