@@ -414,9 +414,10 @@ class RLS(Model):
     @half_life.setter
     def half_life(self, half_life: float | Literal["auto"]) -> None:
         if isinstance(half_life, str):
-            return self._assign("half_life", half_life)
-        self._set_decay(half_life, True)
-        self._settings = self._settings.replace(forgetting=None, half_life=half_life)
+            self._assign("half_life", half_life)
+        else:
+            self._set_decay(half_life, True)
+            self._settings = self._settings.replace(forgetting=None, half_life=half_life)
 
     @property
     def threads(self) -> int | None:

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -70,7 +71,7 @@ def assert_same(found, wanted):
 def test_cuts_and_saving_change_nothing(settings, steps):
     frame = table()
     whole, parts, fit = results(model(settings, steps), frame), [], model(settings, steps)
-    for first, end in zip(cuts := [0, 1, 2, 9, 61, 62, 63, 100, 230], [*cuts[1:], 260]):
+    for first, end in pairwise([0, 1, 2, 9, 61, 62, 63, 100, 230, 260]):
         parts.append(results(fit, frame[first:end], continue_step=True))
         fit = pickle.loads(pickle.dumps(fit))
     assert_same(pl.concat(parts), whole)

@@ -31,7 +31,7 @@ use super::clock::Clock;
 use super::lanes::Lanes;
 use super::schedule::Predictors;
 use crate::model_file::Part;
-use crate::stats::{HeapEngine, Records};
+use crate::stats::{Fits, HeapEngine, Records};
 
 /// The state of each setting that is on. The lists have an item for each output, or none.
 #[derive(Clone)]
@@ -168,7 +168,7 @@ impl<T: Scalar> Observers<T> {
     pub fn complete(&self, rows: &Batch<'_, T>, mut found: Findings<'_, '_, T>) {
         found.prepare(rows, 0, Predictors::Opening);
         for (output, sandwich) in self.sandwiches.iter().enumerate() {
-            found.write_covariance(sandwich, 0, output);
+            found.with_covariances(|fits, to| to.write(sandwich, fits, 0, output));
         }
         if let Some(mixture) = &self.mixture {
             let Findings { engine, records, out, space, scratch } = &mut found;
@@ -261,40 +261,65 @@ impl<T: Scalar> Findings<'_, '_, T> {
         issued
     }
 
+    /// Takes an output's scores through a run, and notes each fit's covariances if they are needed.
     fn add_scores(&mut self, run: &ObservedRun<'_, T>, sandwich: &mut Sandwich, output: usize) {
         let rows = &run.schedule.learned;
-        self.write_covariance(sandwich, 0, output);
-        if let Predictors::Opening = run.schedule.predictors
-            && let Some(elapsed) = run.step.and_then(|step| step.elapsed)
-        {
-            sandwich.fade(self.engine.config().decay.growth(elapsed));
-        }
-        for (row, &stamp) in run.stamps.iter().enumerate() {
-            sandwich.fade(run.schedule.growth.at(row));
-            sandwich.pass_to(stamp);
-            let weight = real(rows.weight(row));
-            if weight > 0.0 {
-                let fits = self.records.fits(self.engine);
-                let residual = real(fits.get(row + 1).recursive_residual(output));
-                sandwich.add(rows.x().row(row), weight, residual);
+        let decay = self.engine.config().decay;
+        self.with_covariances(|fits, covariances| {
+            covariances.write(sandwich, fits, 0, output);
+            if let Predictors::Opening = run.schedule.predictors
+                && let Some(elapsed) = run.step.and_then(|step| step.elapsed)
+            {
+                sandwich.fade(decay.growth(elapsed));
             }
-            self.write_covariance(sandwich, row + 1, output);
-        }
+            for (row, &stamp) in run.stamps.iter().enumerate() {
+                sandwich.fade(run.schedule.growth.at(row));
+                sandwich.pass_to(stamp);
+                let weight = real(rows.weight(row));
+                if weight > 0.0 {
+                    let residual = real(fits.get(row + 1).recursive_residual(output));
+                    sandwich.add(rows.x().row(row), weight, residual);
+                }
+                covariances.write(sandwich, fits, row + 1, output);
+            }
+        });
     }
 
-    /// Notes the covariance matrix of a fit, if it is needed.
-    #[inline]
-    fn write_covariance(&mut self, sandwich: &Sandwich, fit: usize, output: usize) {
-        if self.records.observed.covariances.is_empty() {
-            return;
-        }
-        let shape = self.engine.config().shape;
-        let size = shape.terms() * shape.terms();
+    /// Lends out the records of the fits, and the place for their covariances.
+    fn with_covariances(&mut self, write: impl FnOnce(&Fits<'_, T>, &mut Covariances<'_>)) {
         let mut matrices = std::mem::take(&mut self.records.observed.covariances);
-        let matrix = &mut matrices[(fit * shape.outputs + output) * size..][..size];
-        let fits = self.records.fits(self.engine);
-        let whole = self.records.needs.covariances;
-        sandwich.covariance(fits.get(fit), output, whole, matrix, &mut self.space.vectors);
+        let mut covariances = Covariances {
+            matrices: &mut matrices,
+            are_whole: self.records.needs.covariances,
+            vectors: &mut self.space.vectors,
+        };
+        write(&self.records.fits(self.engine), &mut covariances);
         self.records.observed.covariances = matrices;
+    }
+}
+
+/// Where the covariance matrices of a run's fits go.
+struct Covariances<'a> {
+    /// Empty if they are not needed.
+    matrices: &'a mut [f64],
+    /// Whether more than their diagonals is needed.
+    are_whole: bool,
+    vectors: &'a mut Vec<f64>,
+}
+
+impl Covariances<'_> {
+    #[inline]
+    fn write<T: Scalar>(
+        &mut self,
+        scores: &Sandwich,
+        fits: &Fits<'_, T>,
+        fit: usize,
+        output: usize,
+    ) {
+        if !self.matrices.is_empty() {
+            let size = fits.shape.terms().pow(2);
+            let matrix = &mut self.matrices[(fit * fits.shape.outputs + output) * size..][..size];
+            scores.covariance(fits.get(fit), output, self.are_whole, matrix, self.vectors);
+        }
     }
 }
