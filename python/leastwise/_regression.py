@@ -275,9 +275,10 @@ class Regression:
 
     def forecast(
         self,
-        steps: Any,
+        future: Any = None,
         library: str | None = None,
         *,
+        steps: int | None = None,
         stats: str | Iterable[str] = (),
         level: float | None = None,
     ) -> Any:
@@ -285,11 +286,13 @@ class Regression:
 
         Parameters
         ----------
-        steps : frame or int
+        future : frame or int
             The rows to come, with their inputs. A number of steps will do where every feature is a
             lag of a target, or the time.
         library : str, optional
             As for `coefficients`, for a number of steps.
+        steps : int, optional
+            A number of steps, in place of `future`.
         stats : {"pred_std", "interval"} or a list of them
             They widen with the horizon.
 
@@ -308,14 +311,17 @@ class Regression:
         """
         names = stat_names(stats)
         level = _spec.interval_level(level, self.settings)
-        if not hasattr(steps, "columns"):
-            values = self._groups.forecast_steps(whole("steps", steps, 0), names, level)
+        if (future is None) == (steps is None):
+            raise TypeError("forecast takes the rows to come, or a number of steps")
+        if not (_frames.is_lazy(future) or hasattr(future, "columns")):
+            steps = whole("steps", future if steps is None else steps, 0)
+            values = self._groups.forecast_steps(steps, names, level)
             times = self._next_times(library, steps)
             return self._by_group(library, {"step": np.arange(1, steps + 1)}, [*values, *times])
-        kind = _frames.library_of(steps)
+        kind = _frames.library_of(future)
         if library is not None:
             raise TypeError("a frame's forecast is the same kind of frame. Give stats by keyword")
-        return kind.append(steps, self._groups.forecast(self._read(kind, steps)[0], names, level))
+        return kind.append(future, self._groups.forecast(self._read(kind, future)[0], names, level))
 
     def merge(self: _Self, later: "Regression") -> _Self:
         """Add the rows of `later`, group by group, as `RLS.merge` does."""

@@ -27,7 +27,7 @@ def test_an_arx_model_is_simulated():
     frame = pl.DataFrame({"u": u, "y": lfilter([0, 1], [1, -0.5], u)})
     model = lw.Regression("y", [], lags={"y": 1, "u": 1}).fit(frame)
     before = pickle.dumps(model)
-    ahead = model.forecast(pl.DataFrame({"u": [2, 0, 1]}))
+    ahead = model.forecast(future=pl.DataFrame({"u": [2, 0, 1]}))
     assert_allclose(ahead["y_pred"], [2.766, 3.383, 1.691], atol=5e-4)
     assert pickle.dumps(model) == before
 
@@ -101,7 +101,7 @@ def test_what_cannot_be_forecast_is_refused(rng):
     with pytest.raises(ValueError, match="only statistics"):
         model.forecast(frame[40:], stats="coef")
     both = lw.Regression(["y", "u"], [], lags={"y": 1, "u": 1}).fit(frame)
-    assert len(both.forecast(2)) == 2
+    assert len(both.forecast(steps=2)) == 2
     with pytest.raises(ValueError, match="correlation"):
         both.forecast(2, stats="interval")
 

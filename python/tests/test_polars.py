@@ -1,6 +1,7 @@
 """Models inside Polars queries."""
 
 import copy
+import pickle
 
 import numpy as np
 import polars as pl
@@ -74,3 +75,9 @@ def test_a_bad_row_of_a_lazy_frame_is_named(frame):
         lw.Regression("y", "x").filter(frame.lazy()).collect()
     with pytest.raises(ValueError, match='no column "z"'):
         lw.Regression("y", "z").filter(frame.lazy())
+
+
+def test_levels_may_be_a_lazy_frames_only_terms(frame):
+    model = lw.Regression("y", [], categorical="g", intercept=False)
+    model = pickle.loads(pickle.dumps(model.partial_fit(frame[:0])))
+    assert_frame_equal(model.filter(frame.lazy()).collect(), model.filter(frame))

@@ -170,8 +170,7 @@ impl Regression {
                     Values::read(table, name, levels, false)?.extend(levels)?;
                 }
             }
-            let likely = Plan::likely(&spec)?;
-            self.plan = Some(Plan { spec, ..likely });
+            self.plan = Some(Plan::ahead_of_rows(spec)?);
             return Ok(());
         };
         if let Some(wider) = plan.with_levels_of(&self.spec, table)? {

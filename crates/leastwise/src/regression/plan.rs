@@ -28,8 +28,8 @@ pub(crate) struct Plan {
     pub has_timed_lags: bool,
     /// Whether its models leave the ridge out, to be merged into earlier ones.
     pub is_stretch: bool,
-    pub ridges: Vec<f64>,
-    pub prior: Vec<f64>,
+    ridges: Vec<f64>,
+    prior: Vec<f64>,
 }
 
 impl Plan {
@@ -50,6 +50,9 @@ impl Plan {
         // Without an intercept, the first levels may be the only terms.
         for (name, levels) in spec.categorical.iter_mut().filter(|(_, levels)| levels.is_empty()) {
             Values::read(table, name, &[], false)?.extend(levels)?;
+        }
+        if table.rows() == 0 && spec.has_open_levels() {
+            return Ok(Self { time, ..Self::ahead_of_rows(spec)? });
         }
         Self::new(spec, time, numeric_keys)
     }
@@ -121,6 +124,12 @@ impl Plan {
         }
         likely.intercept |= spec.has_open_levels();
         Self::new(likely, time, vec![false; spec.by.len() + spec.categorical.len()])
+    }
+
+    /// A plan that only holds `spec` until there are rows, which may yet bring its first term.
+    pub fn ahead_of_rows(spec: Spec) -> Result<Self, TableError> {
+        let likely = Self::likely(&spec)?;
+        Ok(Self { spec, ..likely })
     }
 
     pub fn new(

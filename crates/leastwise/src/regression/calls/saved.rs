@@ -23,7 +23,9 @@ impl Regression {
 
     fn write(&self, writer: &mut Writer) {
         writer.settings(&self.spec);
-        let Some(plan) = &self.plan else { return };
+        // A plan with no terms yet has settled nothing.
+        let has_terms = |plan: &&Plan| plan.spec.intercept || !plan.spec.features().is_empty();
+        let Some(plan) = self.plan.as_ref().filter(has_terms) else { return };
         writer.section(b"tab", |writer| {
             writer.texts(plan.spec.x.as_deref().unwrap_or_default());
             writer.word(TIME_KINDS.iter().position(|&kind| kind == plan.time).unwrap_or(0) as u64);
