@@ -31,7 +31,8 @@ function axisLabels(view, count) {
   const marks = [...new Set(Array.from({ length: count }, (_, mark) => points.at(rowAt(mark))))];
   const labelled = (text) => marks.map((point) => ({ point, text: text(point) }));
   if (!RUN.clock) return labelled((point) => `row ${whole(points.starts[point] + 1)}`);
-  const choices = PRECISIONS.map((length) => labelled((point) => points.time(point, "low", length)));
+  const cutTo = (length) => labelled((point) => points.time(point, "low", length));
+  const choices = PRECISIONS.map(cutTo);
   const variety = (labels) => new Set(labels.map((label) => label.text)).size;
   return choices.find((labels) => variety(labels) === variety(choices.at(-1)));
 }
@@ -40,13 +41,15 @@ class Chart {
   // `layers` is a function of the view, and `read` gives a point's values in words.
   constructor({ title, layers, read, shades = [], isWide = false }) {
     Object.assign(this, { layers, read, shades });
-    this.plot = make("svg", { class: "plot", tabindex: 0, role: "application", "aria-label": title });
+    const access = { tabindex: 0, role: "application", "aria-label": title };
+    this.plot = make("svg", { class: "plot", ...access });
     this.legend = make("small");
     this.reading = make("div", { class: "reading" });
     this.cursor = make("line", { class: "cursor", y1: MARGIN.top });
     this.selection = make("rect", { class: "selection", y: MARGIN.top });
     const caption = make("figcaption", {}, bold(userText(title)), this.legend);
-    this.element = make("figure", { class: isWide ? "wide" : "" }, caption, this.reading, this.plot);
+    const parts = [caption, this.reading, this.plot];
+    this.element = make("figure", { class: isWide ? "wide" : "" }, parts);
   }
 
   // The position of the start of a row, and its inverse.
@@ -98,7 +101,8 @@ class Chart {
   grid(levels) {
     const level = (value) => {
       const place = { x: this.left - 6, y: this.y(value) + 4, "text-anchor": "end" };
-      const rule = make("path", { class: "rule", d: `M${this.left},${this.y(value)}h${this.inner}` });
+      const across = `M${this.left},${this.y(value)}h${this.inner}`;
+      const rule = make("path", { class: "rule", d: across });
       return [rule, make("text", place, figure(value, 14))];
     };
     return make("g", { class: "levels" }, levels.map(level));

@@ -38,7 +38,7 @@ function cusumVerdict(cusum, view) {
   if (perhaps === null) return say(`CUSUM finds no break: it stays within ${bounds}.`);
   const last = surely ?? perhaps;
   const place = link(view.points.describe(perhaps, last), () => view.visit(perhaps, last));
-  if (surely === null) return say(`CUSUM touches ${bounds}, and may leave them, within `, place, ".");
+  if (surely === null) return say(`CUSUM touches ${bounds} and may leave them in `, place, ".");
   const where = view.points.starts[last + 1] - view.points.starts[perhaps] > 1 ? "within" : "at";
   return say(bold("CUSUM finds a break"), `: it first leaves ${bounds} ${where} `, place, ".");
 }

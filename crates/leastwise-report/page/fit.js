@@ -16,7 +16,12 @@ function predictionChart(title, points) {
       interval && { line: interval, style: "line band", name, scales: () => false },
       { line: actual, style: "actual", name: "actual" },
       // Filled, the predictions of a long run would hide the targets.
-      { line: predicted, style: "line outline", name: "predicted from earlier rows", scales: isNear },
+      {
+        line: predicted,
+        style: "line outline",
+        name: "predicted from earlier rows",
+        scales: isNear,
+      },
     ].filter(Boolean);
   };
   const read = (point) =>
@@ -48,7 +53,7 @@ function coverageChart(line) {
   // The share of the first few rows can be anything.
   const layers = ({ points }) => [
     { line: aim, style: "bound", name: "aim" },
-    { line, style: "line", scales: (point) => points.starts[point] >= Math.min(50, points.length / 2) },
+    { line, style: "line", scales: (point) => points.starts[point] >= 50 },
   ];
   return new Chart({ title: "Coverage so far, %", layers, read: (point) => reading(line, point) });
 }

@@ -31,7 +31,8 @@ function runNotes() {
       `The first ${terms.length} of ${whole(counts.terms)} terms are shown.`,
     RUN.rows === 0 && "There were no rows.",
   ];
-  return make("div", { id: "run" }, targets.map(outcome), paragraph(notes.filter(Boolean).join(" ")));
+  const rest = paragraph(notes.filter(Boolean).join(" "));
+  return make("div", { id: "run" }, targets.map(outcome), rest);
 }
 
 function main() {

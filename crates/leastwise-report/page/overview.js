@@ -63,15 +63,18 @@ class Overview {
     const { key, figures } = overviewColumns();
     this.figures = figures;
     const columns = [key, ...figures];
-    const heading = (column) => make("button", { click: () => this.sort(column) }, userText(column.name));
+    const heading = (column) =>
+      make("button", { click: () => this.sort(column) }, userText(column.name));
     this.table = table("overview", columns.map(heading), []);
     this.table.querySelectorAll("th").forEach((cell, index) => (columns[index].cell = cell));
     const prompt = "Search for a group";
     const field = { type: "search", placeholder: prompt, "aria-label": prompt };
     this.search = make("input", { ...field, input: () => this.restart() });
     this.count = make("p", { id: "matches", role: "status" });
-    const note = make("p", { id: "listing" }, listingNote(fits), "Choose a row to open it, or a heading to sort.");
-    this.elements = [make("h2", {}, "Overview"), note, RUN.by !== null && this.search, this.table, this.count];
+    const help = "Choose a row to open it, or a heading to sort.";
+    const note = make("p", { id: "listing" }, listingNote(fits), help);
+    const search = RUN.by !== null && this.search;
+    this.elements = [make("h2", {}, "Overview"), note, search, this.table, this.count];
     this.fill();
   }
 

@@ -14,8 +14,9 @@ class View {
     const button = (text, click) => make("button", { click }, text);
     this.backButton = button("Back", () => this.back());
     this.allButton = button("Show all", () => this.showAll());
-    const zooms = [button("Zoom in", () => this.scale(0.5)), button("Zoom out", () => this.scale(2))];
-    const buttons = [...zooms, this.backButton, this.allButton];
+    const zoomIn = button("Zoom in", () => this.scale(0.5));
+    const zoomOut = button("Zoom out", () => this.scale(2));
+    const buttons = [zoomIn, zoomOut, this.backButton, this.allButton];
     this.toolbar = make("div", { class: "toolbar" }, this.position, buttons);
     charts.forEach((chart) => this.listen(chart));
     new ResizeObserver(() => charts[0].plot.isConnected && this.draw()).observe(charts[0].plot);

@@ -1,8 +1,8 @@
 //! Lists of numbers as short text, which `page/unpack.js` reads.
 //!
 //! The text is a run of whole numbers, each in digits of five bits, lowest first. A character is
-//! `]` plus the digit if more digits follow, and otherwise `=` plus the digit, except that `!` takes
-//! the backslash's place. So nothing needs escaping in JSON or HTML.
+//! `]` plus the digit if more digits follow, and otherwise `=` plus the digit, except that `!`
+//! takes the backslash's place. So nothing needs escaping in JSON or HTML.
 //!
 //! 0 stands for null, and 1 repeats the last value as often as the next number says. Any other
 //! number, less 2, has a value's sign in its lowest bit. The rest is the change in magnitude since

@@ -77,7 +77,7 @@ impl Report {
         Ok(page.replacen("/*DATA*/", &data, 1))
     }
 
-    /// The charts of the first histories, by their places, in as much detail as fits in `room` bytes.
+    /// The charts of the first histories, by their places, as detailed as `room` bytes allow.
     fn charts(&self, histories: &[Option<&History>], room: usize) -> String {
         let present =
             histories.iter().enumerate().filter_map(|(place, history)| Some((place, (*history)?)));
@@ -148,9 +148,12 @@ impl Report {
 fn settings(spec: &Spec) -> Vec<[String; 2]> {
     let default = Spec::default();
     let given = Spec::SETTINGS.iter().filter_map(|setting| {
-        let value = spec.get(setting.name).filter(|value| Some(value) != default.get(setting.name).as_ref())?;
+        let value = spec
+            .get(setting.name)
+            .filter(|value| Some(value) != default.get(setting.name).as_ref())?;
+        let is_zero = |value: &SettingValue| *value == SettingValue::Number(0.0);
         let is_no_ridge = setting.scope == Scope::Model
-            && matches!(&value, SettingValue::List(values) if values.iter().all(|value| *value == 0.0.into()));
+            && matches!(&value, SettingValue::List(values) if values.iter().all(is_zero));
         (!is_no_ridge).then(|| [setting.name.to_owned(), words(&value)])
     });
     given.collect()

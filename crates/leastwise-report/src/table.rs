@@ -11,7 +11,7 @@ const PART_VALUES: usize = 1 << 21;
 /// `zone` as for [`Zone::Named`]. Now and then `proceed` is asked whether to go on.
 ///
 /// # Errors
-/// As [`Regression::filter`] and [`Report::page`]. The model may then have learned some of the rows.
+/// As [`Regression::filter`] and [`Report::page`]. The model may then have learned some rows.
 pub fn of_table(
     model: &mut Regression,
     table: &Table<'_>,
