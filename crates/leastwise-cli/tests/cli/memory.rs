@@ -48,9 +48,9 @@ fn mapping_closes_loops_within_a_run_and_across_runs() {
     let walk = |places: &[usize]| -> String {
         places.iter().map(|&place| view(place).join(",") + "\n").collect()
     };
-    let first = shell.pipe(&walk(&[0, 1, 2, 3, 4, 5, 0, 1]), "memory map m.lw -").out;
+    let first = shell.pipe(walk(&[0, 1, 2, 3, 4, 5, 0, 1]), "memory map m.lw -").out;
     assert_eq!(matches(&first), ["", "", "", "", "", "", "0", "1"]);
-    let second = shell.pipe(&walk(&[3, 4, 9]), "memory map m.lw - --drop-input").out;
+    let second = shell.pipe(walk(&[3, 4, 9]), "memory map m.lw - --drop-input").out;
     assert_eq!(matches(&second), ["3", "4", ""]);
     assert!(second.starts_with("stored_as,match,confidence\n8,3,"), "{second}");
     assert_eq!(Memory::load(shell.path("m.lw")).unwrap().len(), 11);

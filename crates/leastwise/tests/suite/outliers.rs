@@ -103,8 +103,8 @@ fn heavy_tails_cost_the_guard_little() {
     let pareto = |random: &mut Random| (1.0 - random.uniform(0.0, 1.0)).powf(-1.0 / 1.16);
     let cauchy = |random: &mut Random| random.normal() / random.normal();
     let lognormal = |random: &mut Random| (2.0 * random.normal()).exp();
-    let draws: [(_, &dyn Fn(&mut Random) -> f64); 3] =
-        [("Pareto", &pareto), ("Cauchy", &cauchy), ("lognormal", &lognormal)];
+    type Draw = fn(&mut Random) -> f64;
+    let draws: [(_, Draw); 3] = [("Pareto", pareto), ("Cauchy", cauchy), ("lognormal", lognormal)];
     for (name, draw) in draws {
         let ratio = |seed| error_ratio(&mut Random::new(seed), 69.0, draw, |_, _, _| {}).0;
         let worst = (0..40).map(ratio).fold(0.0, f64::max);
