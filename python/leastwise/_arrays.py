@@ -40,11 +40,14 @@ def unmasked(values: Any, name: str) -> Any:
     return values
 
 
-def cast(array: Array, dtype: np.dtype[Any], name: str) -> Array:
-    """The array in this type, aligned, and contiguous in either order."""
+def cast(array: Array, dtype: np.dtype[Any], name: str, *, strided: bool = False) -> Array:
+    """The array in this type, aligned, and contiguous in either order unless it may be strided."""
     flags = array.flags
-    if array.dtype == dtype and flags.aligned and (flags.c_contiguous or flags.f_contiguous):
-        return array
+    if array.dtype == dtype and flags.aligned:
+        if flags.c_contiguous or flags.f_contiguous:
+            return array
+        if strided and not any(stride % array.itemsize for stride in array.strides):
+            return array
     if array.dtype.kind == "c" and dtype.kind != "c":
         advice = ". Start from complex data to get a complex model" if name in ("X", "y") else ""
         raise TypeError(f"{name} is complex, but must be real here{advice}")

@@ -15,8 +15,9 @@ from . import _frames, _spec
 from ._arrays import Array
 from ._assign import assignable, replaced, too_late
 from ._common import NotFittedError, Text, count, stat_names, thread_count, warn_of_withheld, whole
+from ._events import Event, introduce_to_river, plain, plain_row
 from ._labels import check_terms, labels
-from ._native import Groups
+from ._native import Groups, learn_event, predict_event
 from ._spec import SETTINGS, Lags, Length, Levels, Names
 
 _Frame = TypeVar("_Frame")
@@ -88,6 +89,8 @@ class Regression:
     _library: str | None
     _dtypes: dict[str, Any]
     _skipped = 0
+    # This tells river to pass the target to `learn_one`.
+    _supervised = True
 
     def __init__(
         self,
@@ -234,6 +237,45 @@ class Regression:
         results, withheld = self._groups.results(table, stat_names(stats), level, False)
         warn_of_withheld(withheld)
         return library.append(frame, results)  # type: ignore[no-any-return]
+
+    def learn_one(self, row: Event, y: float | None = None) -> None:
+        """Learn one row, given as a dictionary, as `partial_fit` would learn it from a frame.
+
+        None is missing. As in river, a single target may be given apart, as `y`.
+
+        Examples
+        --------
+        >>> import leastwise as lw
+        >>> model = lw.Regression(y="load", x="temp")
+        >>> model.learn_one({"temp": 0, "load": 7.0})
+        >>> model.learn_one({"temp": 2}, 5.0)
+        >>> model.predict_one({"temp": 1})
+        6.0
+        """
+        chooses = not self.n_groups and self.settings["x"] is None
+        if not learn_event(self._groups, row, y):
+            settings = self.settings
+            target = {} if y is None else {settings["y"][0]: plain(y)}
+            learn_event(self._groups, plain_row(row, settings) | target, None)
+        if chooses:
+            _say_features(self.settings["x"])
+
+    def predict_one(self, row: Event) -> Any:
+        """Predict one row, given as a dictionary, as `predict` would. Learns nothing.
+
+        Returns
+        -------
+        float or None
+            For several targets, a dictionary of those.
+        """
+        found = predict_event(self._groups, row)
+        found = found or predict_event(self._groups, plain_row(row, self.settings))
+        assert found is not None
+        predictions, withheld = found
+        warn_of_withheld(withheld)
+        if len(predictions) == 1:
+            return predictions[0]
+        return dict(zip(self.settings["y"], predictions, strict=True))
 
     def coefficients(self, library: str | None = None) -> Any:
         """A frame with a row for each group, target and term.
@@ -414,6 +456,7 @@ class Regression:
         return cls.__new__(cls)._start(Groups.from_bytes(contents), None)
 
     def _start(self: _Self, groups: Groups, threads: int | None) -> _Self:
+        introduce_to_river(Regression)
         groups.set_threads(thread_count(threads))
         self._groups, self._threads = groups, threads
         self._library, self._dtypes = None, {}

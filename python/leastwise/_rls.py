@@ -129,8 +129,8 @@ class RLS(Model):
         stats : iterable of str
             Any of ``"coef"``, ``"coef_before"``, ``"stderr"``, ``"t"``, ``"p"``, ``"covariance"``,
             ``"sigma"``, ``"r2"``, ``"adj_r2"``, ``"rows"``, ``"pred_std"``, ``"interval"``,
-            ``"residual"``, ``"recursive_residual"``, ``"held"``, ``"weight"`` and ``"half_life"``.
-            Most include the row's own target; see `Trace` for those that do not.
+            ``"leverage"``, ``"residual"``, ``"recursive_residual"``, ``"held"``, ``"weight"`` and
+            ``"half_life"``. Most include the row's own target; see `Trace` for those that do not.
         batch_size : int, default 1
             The rows in a step. The next call completes an unfinished batch, if its size is the
             same.
@@ -221,7 +221,7 @@ class RLS(Model):
         if (prediction := self._predict_row(X)) is not None:
             return prediction
         model, layout = self._current(X)
-        x, axes = layout.features_of(X)
+        x, axes = layout.features_of(X, strided=True)
         predictions, withheld = model._predict(x, True)
         warn_of_withheld(withheld)
         return layout.shaped(predictions, *axes)
@@ -249,6 +249,73 @@ class RLS(Model):
         level = interval_level(level, self._settings)
         low, high = (layout.shaped(ends, *axes) for ends in model._predict_interval(x, level))
         return low, high
+
+    def leverage(self, X: ArrayLike) -> Any:
+        """Each row's ``x @ inverse_gram @ x.conj()``: its prediction's variance over the noise's.
+
+        Unlike `predict_std`, it needs no estimate of the noise, so a bandit can explore by it from
+        the first row. It is infinite where the fit does not determine the prediction.
+
+        Examples
+        --------
+        >>> import leastwise as lw
+        >>> lw.RLS(ridge=1, intercept=False).fit([[1, 0]], [5]).leverage([[1, 0], [0, 1]])
+        array([0.5, 1. ])
+        """
+        if (leverages := self._leverage_of_few(X)) is not None:
+            return leverages
+        model, layout = self._current(X)
+        x, axes = layout.features_of(X)
+        leverages = model._leverage(x)
+        return leverages if axes else leverages.item()
+
+    def sample(self, rng: np.random.Generator | int | None, scale: float = 1.0) -> Array:
+        """Coefficients drawn from a normal about the fit, of covariance scale**2 * inverse_gram.
+
+        Parameters
+        ----------
+        rng : numpy.random.Generator, or a seed for one
+        scale : float, default 1
+            For Thompson sampling, the noise SD.
+
+        Returns
+        -------
+        ndarray of shape (terms,) or (terms, m)
+            Any intercept comes first.
+
+        Raises
+        ------
+        ValueError
+            If a coefficient is undetermined. With a ridge, none is.
+        """
+        if not any(np.ndim(self._settings[name]) for name in ("ridge", "prior")):
+            # Nothing else would say how many features there are.
+            self._fitted()
+        model, layout = self._current()
+        terms, parts = self._terms(layout), 2 if layout.dtype.kind == "c" else 1
+        normals = np.random.default_rng(rng).standard_normal(terms * layout.outputs * parts)
+        return np.asarray(layout.shaped(model._sample(scale, normals), terms))
+
+    def forget(self: _Self, factor: float) -> _Self:
+        """Multiply all that is known by a factor in (0, 1], and keep the coefficients.
+
+        The fit then follows a known change at once. The guard does not undo it.
+
+        Raises
+        ------
+        ValueError
+            If the model has a window, a lasting ridge, or a setting that watches its errors.
+
+        Examples
+        --------
+        >>> import leastwise as lw
+        >>> model = lw.RLS(intercept=False).fit([1, 1, 1, 1], [10, 10, 10, 10])
+        >>> model.forget(0.25).partial_fit([1], [0]).coef
+        array([5.])
+        """
+        self._fitted()
+        self._forget(factor)
+        return self
 
     def gain(self, X: ArrayLike, weights: ArrayLike | None = None) -> Array:
         """The textbook's gain matrix for a next step with these rows. The model does not change.

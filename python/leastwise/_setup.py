@@ -56,12 +56,12 @@ class Layout(NamedTuple):
         check_columns("X", features, self.feature_names)
         check_columns("y", targets, self.target_names)
 
-    def features_of(self, X: Any) -> tuple[Array, tuple[int, ...]]:
+    def features_of(self, X: Any, *, strided: bool = False) -> tuple[Array, tuple[int, ...]]:
         """Rows to predict, and the leading axes of their results."""
         x = as_numbers(X, "X")
         is_row = x.ndim == 0 or (x.ndim == 1 and self.features != 1)
         self.check_names(labels(X, is_row), [])
-        x = cast(_as_table(x, is_row, "X"), self.dtype, "X")
+        x = cast(_as_table(x, is_row, "X"), self.dtype, "X", strided=strided)
         return x, () if is_row else (len(x),)
 
     def weights_of(self, weights: Any, rows: int) -> Array | None:
@@ -84,6 +84,8 @@ class Rows:
             check_rows(X=X, y=y, weights=weights, time=time)
         self.names = labels(X, self.is_row), labels(y, self.is_row)
         self.given_y, self.weights, self.time = y, weights, time
+        # Calls on many steps read a strided X a block at a time.
+        self.strided = not vector_is_row
 
     def layout(self) -> Layout:
         dtype = model_dtype(self.x, self.y, self.given_y)
@@ -91,7 +93,8 @@ class Rows:
 
     def data(self, layout: Layout) -> Data:
         layout.check_names(*self.names)
-        x, y = cast(self.x, layout.dtype, "X"), cast(self.y, layout.dtype, "y")
+        x = cast(self.x, layout.dtype, "X", strided=self.strided)
+        y = cast(self.y, layout.dtype, "y")
         time = per_row(self.time, len(x), _TIME, "time")
         return x, y, layout.weights_of(self.weights, len(x)), time
 

@@ -22,7 +22,19 @@ _INTERCEPTS = {
 }
 _SOURCES = {attribute: stat for stat, attribute in _INTERCEPTS.items()}
 _SOURCES |= {"pred_low": "interval", "pred_high": "interval"}
-_REAL = ("stderr", "t", "p", "sigma", "r2", "adj_r2", "rows", "pred_std", "weight", "held")
+_REAL = (
+    "stderr",
+    "t",
+    "p",
+    "sigma",
+    "r2",
+    "adj_r2",
+    "rows",
+    "pred_std",
+    "weight",
+    "leverage",
+    "held",
+)
 
 
 class Cusum(NamedTuple):
@@ -51,6 +63,8 @@ class Trace:
         Out of sample: from the fit as it stood when the row's step opened.
     coef_before, intercept_before, pred_std, pred_low, pred_high : ndarray
         From that same fit, so these are the ones to trade on. The last two are ``"interval"``.
+    leverage : ndarray
+        From that fit too; see `RLS.leverage`.
     coef, intercept, stderr, intercept_stderr, t, intercept_t, p, intercept_p, sigma, r2 : ndarray
         From the fit of the rows up to and including their own.
     adj_r2, rows, residual : ndarray
@@ -85,6 +99,7 @@ class Trace:
     adj_r2: Array
     rows: Array
     residual: Array
+    leverage: Array
     pred_std: Array
     pred_low: Array
     pred_high: Array

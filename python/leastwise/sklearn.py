@@ -7,6 +7,7 @@ target's mean.
 
 import copy
 import numbers
+from collections.abc import Callable, Iterator
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -18,6 +19,7 @@ from ._rls import RLS
 from ._setup import Layout
 
 try:
+    from scipy.sparse import issparse
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
     from sklearn.utils import check_array, check_random_state, check_scalar
     from sklearn.utils.multiclass import check_classification_targets, unique_labels
@@ -32,7 +34,9 @@ _Self = TypeVar("_Self", bound="_Estimator")
 _LIFTING = ("lift", "random_state")
 # The settings that can change between calls of `partial_fit`.
 _CHANGEABLE = {"forgetting", "half_life", "withhold", "threads"}
-_DTYPES = [np.float64, np.float32]
+_X_CHECKS: dict[str, Any] = {"dtype": [np.float64, np.float32], "accept_sparse": "csr"}
+# The most values of a sparse X that are made dense at a time.
+_BLOCK_VALUES = 2**20
 
 
 class _Estimator(BaseEstimator):
@@ -84,10 +88,10 @@ class _Estimator(BaseEstimator):
         before = dict(vars(self))
         try:
             X, y, weights = unmasked(X, "X"), unmasked(y, "y"), unmasked(weights, "sample_weight")
-            X, y = validate_data(self, X, y, reset=afresh, dtype=_DTYPES, **self._y_checks)
+            X, y = validate_data(self, X, y, reset=afresh, **_X_CHECKS, **self._y_checks)
             if weights is not None:
                 weights = check_array(
-                    np.full(len(X), weights) if np.isscalar(weights) else weights,
+                    np.full(len(y), weights) if np.isscalar(weights) else weights,
                     ensure_2d=False,
                     input_name="sample_weight",
                 )
@@ -98,7 +102,7 @@ class _Estimator(BaseEstimator):
             else:
                 self._follow_params()
             self._applied = self.get_params()
-            self._learn(self._lifted(X), y, weights, afresh=afresh, **more)
+            self._learn(X, y, weights, afresh=afresh, **more)
         except (ValueError, TypeError):
             self.__dict__ = before
             raise
@@ -146,18 +150,52 @@ class _Estimator(BaseEstimator):
             return X
         return np.asarray(np.maximum(X @ self.projection_[:-1] + self.projection_[-1], 0))
 
-    def _outputs(self, X: ArrayLike) -> Array:
+    def _blocks(self, X: Any) -> Iterator[tuple[slice, Array]]:
+        """The rows as the model takes them: all at once or, if X is sparse, a block at a time."""
+        if not issparse(X):
+            yield slice(None), self._lifted(X)
+            return
+        length = max(1, _BLOCK_VALUES // X.shape[1])
+        for first in range(0, X.shape[0], length):
+            rows = slice(first, first + length)
+            yield rows, self._lifted(X[rows].toarray())
+
+    def _teach(self, X: Any, targets: Array, weights: Array | None) -> None:
+        if issparse(X):
+            # A bad value in a later block must leave the model as it was.
+            self.model_ = copy.copy(self.model_)
+        if weights is not None and len(weights) != len(targets):
+            raise ValueError(f"sample_weight has {len(weights)} values for {len(targets)} rows")
+        for rows, block in self._blocks(X):
+            try:
+                self.model_.partial_fit(
+                    block, targets[rows], None if weights is None else weights[rows]
+                )
+            except ValueError as error:
+                if not rows.start:
+                    raise
+                raise ValueError(f"counting from row {rows.start}, {error}") from None
+
+    def _each_row(self, X: Any, read: Callable[[Array], Array]) -> Array:
         check_is_fitted(self)
+        X = validate_data(self, unmasked(X, "X"), reset=False, **_X_CHECKS)
+        parts = [read(block) for _, block in self._blocks(X)]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _outputs(self, block: Array) -> Array:
         layout = self.model_._fitted()
-        x, axes = layout.features_of(
-            self._lifted(validate_data(self, unmasked(X, "X"), reset=False, dtype=_DTYPES))
-        )
+        x, axes = layout.features_of(block, strided=True)
         model = self.model_
         if self.withhold != model._settings["withhold"]:
             model = copy.copy(model)
             model._assign("withhold", self.withhold)
         predictions, withheld = model._predict(x, False)
-        warn_of_withheld(withheld, "the target's mean", stacklevel=4)
+        warn_of_withheld(withheld, "the target's mean", stacklevel=5)
         return np.asarray(layout.shaped(predictions, *axes))
 
 
@@ -209,9 +247,12 @@ class RLSRegressor(RegressorMixin, _Estimator):
         """Learn the rows after those so far."""
         return self._attempt(X, y, sample_weight, afresh=not hasattr(self, "model_"))
 
-    def predict(self, X: ArrayLike) -> Array:
-        """Predict the rows."""
-        return _flat_if_single(self._outputs(X))
+    def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
+        """Predict the rows. With `return_std`, also give the SD of each prediction's error."""
+        predictions = _flat_if_single(self._each_row(X, self._outputs))
+        if not return_std:
+            return predictions
+        return predictions, _flat_if_single(self._each_row(X, self.model_.predict_std))
 
     @property
     def coef_(self) -> Array:
@@ -228,7 +269,7 @@ class RLSRegressor(RegressorMixin, _Estimator):
                 "ridge has as many values as there are targets. For a ridge for each target, fit "
                 "an estimator to each. For one for each feature, give it the shape (1, n_features)"
             )
-        self.model_.partial_fit(X, y, weights)
+        self._teach(X, y, weights)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -280,7 +321,7 @@ class RLSClassifier(ClassifierMixin, _Estimator):
 
     def decision_function(self, X: ArrayLike) -> Array:
         """Each class's score or, for two classes, the second one's."""
-        scores = self._outputs(X)[:, self._scored()]
+        scores = self._each_row(X, self._outputs)[:, self._scored()]
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: ArrayLike) -> Array:
@@ -317,6 +358,8 @@ class RLSClassifier(ClassifierMixin, _Estimator):
             self.model_ = copy.copy(self.model_)
             self.model_._select_outputs(picks.tolist())
             self.model_._layout = Layout.of(self.model_)
-        targets = np.full((len(y), len(self.classes_) + 1), -1, dtype=X.dtype)
+        targets = np.full(
+            (len(y), len(self.classes_) + 1), -1, dtype=X.dtype if self.lift is None else float
+        )
         targets[np.arange(len(y)), 1 + np.searchsorted(self.classes_, y)] = 1
-        self.model_.partial_fit(X, targets, weights)
+        self._teach(X, targets, weights)

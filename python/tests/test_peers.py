@@ -20,7 +20,7 @@ def terms(intercept, coef):
 def test_statsmodels_recursive_ls(data):
     X, y = data
     theirs = sm.RecursiveLS(y, sm.add_constant(X)).fit()
-    trace = lw.RLS().filter(X, y, stats=["coef", "recursive_residual"])
+    trace = lw.RLS(withhold=False).filter(X, y, stats=["coef", "recursive_residual"])
     assert_allclose(
         terms(trace.intercept, trace.coef)[4:],
         theirs.recursive_coefficients.filtered.T[4:],

@@ -110,3 +110,26 @@ def test_lifted_features_read_digits(digits, seed):
     held_out = np.arange(len(y)) % 3 == seed
     model = RLSClassifier(lift=2000, random_state=seed).fit(X[~held_out], y[~held_out])
     assert model.score(X[held_out], y[held_out]) >= 0.98
+
+
+def test_a_default_one_hot_pipeline_equals_ridge(rng, monkeypatch):
+    from sklearn.preprocessing import OneHotEncoder
+
+    monkeypatch.setattr("leastwise.sklearn._BLOCK_VALUES", 500)
+    X = OneHotEncoder().fit_transform(rng.integers(8, size=(200, 2)))
+    y, weights = rng.normal(size=200), rng.random(200)
+    model = RLSRegressor().fit(X, y, weights)
+    assert_allclose(model.predict(X), Ridge().fit(X.toarray(), y, weights).predict(X))
+
+    before = model.coef_
+    with pytest.raises(ValueError, match="from row 186, row 13"):
+        model.partial_fit(X, np.r_[y[1:], 1e300])
+    assert_allclose(model.coef_, before, rtol=0)
+
+
+def test_return_std_is_the_sd_of_a_new_target(data):
+    X, y = data
+    predictions, stds = RLSRegressor(ridge=0).fit(X, y).predict(X, return_std=True)
+    A = np.c_[np.ones(len(X)), X]
+    variance = np.sum((y - predictions) ** 2) / (len(X) - 5)
+    assert_allclose(stds**2, variance * (1 + np.diag(A @ np.linalg.pinv(A))))

@@ -34,10 +34,24 @@ pub const fn fixed_chunks<T: Scalar>(features: usize, outputs: usize) -> usize {
 /// assert!(step.determined && (step.prediction[0] - 2.0).abs() < 1e-5);
 /// # Ok::<(), leastwise_core::Error>(())
 /// ```
+pub type Fixed<T, const N: usize> = InPlace<T, [Chunk; N]>;
+
+/// A model in memory `B` that never grows: an array, as in [`Fixed`], or a slice whose length is
+/// known only at run time.
+///
+/// ```
+/// use leastwise_core::{Chunk, InPlace, Settings, fixed_chunks};
+///
+/// let mut memory = vec![Chunk::ZERO; fixed_chunks::<f64>(1, 1)];
+/// let mut model = InPlace::in_memory(&Settings::new(1).intercept(false), &mut memory[..])?;
+/// model.update(&[2.0], &[6.0])?;
+/// assert_eq!(model.predict(&[1.0])?.prediction, [3.0]);
+/// # Ok::<(), leastwise_core::Error>(())
+/// ```
 #[derive(Clone)]
-pub struct Fixed<T: Scalar, const N: usize> {
+pub struct InPlace<T: Scalar, B> {
     /// Its memory goes on past what it uses itself, with a [`Spare`].
-    engine: Engine<T, [Chunk; N]>,
+    engine: Engine<T, B>,
     withheld: u64,
 }
 
@@ -123,6 +137,16 @@ impl<T: Scalar, const N: usize> Fixed<T, N> {
     /// # Errors
     /// If the settings are invalid or have a window, or `N` is less than [`fixed_chunks`] asks for.
     pub fn new(settings: &Settings<'_, T>) -> Result<Self, Error> {
+        Self::in_memory(settings, [Chunk::ZERO; N])
+    }
+}
+
+impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> InPlace<T, B> {
+    /// Starts a model in the caller's memory.
+    ///
+    /// # Errors
+    /// As [`Fixed::new`].
+    pub fn in_memory(settings: &Settings<'_, T>, memory: B) -> Result<Self, Error> {
         let config = settings.config()?;
         if config.window.is_some() {
             return Err(Error::Incompatible("a fixed-size model has no room for a window's rows"));
@@ -132,8 +156,8 @@ impl<T: Scalar, const N: usize> Fixed<T, N> {
             ));
         }
         let needed = fixed_chunks::<T>(config.shape.features, config.shape.outputs);
-        Error::expect("chunks of memory", needed, N.min(needed))?;
-        let mut model = Self { engine: Engine::new(settings, |_| [Chunk::ZERO; N])?, withheld: 0 };
+        Error::expect("chunks of memory", needed, memory.as_ref().len().min(needed))?;
+        let mut model = Self { engine: Engine::new(settings, |_| memory)?, withheld: 0 };
         model.reset();
         Ok(model)
     }
@@ -211,6 +235,16 @@ impl<T: Scalar, const N: usize> Fixed<T, N> {
         Ok(())
     }
 
+    /// Multiplies all that is known by `factor`, and keeps the coefficients.
+    ///
+    /// # Errors
+    /// As [`Engine::forget`].
+    pub fn forget(&mut self, factor: f64) -> Result<(), Error> {
+        self.engine.with_spare_memory(|engine, memory| {
+            engine.forget(factor, Spare::<T>::new(engine.config().shape.outputs, memory).scratch)
+        })
+    }
+
     /// Forgets every row.
     pub fn reset(&mut self) {
         self.engine.reset();
@@ -228,7 +262,7 @@ impl<T: Scalar, const N: usize> Fixed<T, N> {
     }
 
     /// The engine, which says what is undetermined or held and how many rows have been learned.
-    pub fn engine(&self) -> &Engine<T, [Chunk; N]> {
+    pub fn engine(&self) -> &Engine<T, B> {
         &self.engine
     }
 }

@@ -36,7 +36,7 @@ pub use crate::engine::replay::Starts;
 pub use crate::engine::state::StateVisitor;
 pub use crate::error::{Error, Fault, Place};
 pub use crate::factor::Shape;
-pub use crate::fixed::{Fixed, Step, TapLine, fixed_chunks};
+pub use crate::fixed::{Fixed, InPlace, Step, TapLine, fixed_chunks};
 pub use crate::kernel::{Backend, gather};
 #[cfg(feature = "std")]
 pub use crate::kernel::{Departures, LANES, Predicted, Replay, Replayed, replay_chunks};

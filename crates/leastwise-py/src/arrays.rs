@@ -1,6 +1,9 @@
 //! NumPy arrays as the library's rows, and its results as NumPy arrays.
 
-use leastwise::{Matrix, Rows, Scalar};
+use std::ops::Range;
+
+use leastwise::{Error, Matrix, Rows, Scalar};
+use numpy::ndarray::{ArrayView2, ArrayViewMut2, s};
 use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyMemoryError;
@@ -22,6 +25,48 @@ impl<T: Scalar<Real: Element> + Element + for<'py> IntoPyObject<'py>> Number for
 pub fn matrix<'a, T: Number>(array: &'a PyReadonlyArray2<'_, T>) -> PyResult<Matrix<'a, T>> {
     let view = if array.is_c_contiguous() { Matrix::row_major } else { Matrix::column_major };
     view(array.as_slice()?, array.shape()[0], array.shape()[1]).map_err(value_error)
+}
+
+/// The most bytes of a strided view that are copied at a time.
+const BLOCK_BYTES: usize = 4 << 20;
+
+/// Features in any layout. Those of a view that is not contiguous are copied a block at a time, since
+/// its rows may overlap, and a copy of all of them be far larger than the array behind it.
+pub enum Features<'a, T> {
+    Contiguous(Matrix<'a, T>),
+    Strided { view: ArrayView2<'a, T>, block: Vec<T> },
+}
+
+impl<'a, T: Number> Features<'a, T> {
+    pub fn new(array: &'a PyReadonlyArray2<'_, T>) -> PyResult<Self> {
+        if array.is_contiguous() {
+            return matrix(array).map(Self::Contiguous);
+        }
+        Ok(Self::Strided { view: array.as_array(), block: Vec::new() })
+    }
+
+    /// The most rows to ask for at a time.
+    pub fn most_rows(&self) -> usize {
+        match self {
+            Self::Contiguous(_) => usize::MAX,
+            Self::Strided { view, .. } => {
+                (BLOCK_BYTES / size_of::<T>() / view.ncols().max(1)).max(1)
+            }
+        }
+    }
+
+    pub fn rows(&mut self, rows: Range<usize>) -> Result<Matrix<'_, T>, Error> {
+        match self {
+            Self::Contiguous(matrix) => Ok(matrix.slice(rows)),
+            Self::Strided { view, block } => {
+                let source = view.slice(s![rows, ..]);
+                block.resize(source.len(), T::zero());
+                let copy = ArrayViewMut2::from_shape(source.dim(), &mut block[..]);
+                copy.expect("the block has just been given this size").assign(&source);
+                Matrix::row_major(block, source.nrows(), source.ncols())
+            }
+        }
+    }
 }
 
 /// A NumPy array whose values are all about to be written.
@@ -68,7 +113,7 @@ pub fn check_room<T>(axes: &[usize]) -> PyResult<()> {
 
 /// X, y, the weights and the times, borrowed from NumPy.
 pub struct Data<'py, T: Number> {
-    x: PyReadonlyArray2<'py, T>,
+    pub x: PyReadonlyArray2<'py, T>,
     y: PyReadonlyArray2<'py, T>,
     weights: Option<PyReadonlyArray1<'py, T::Real>>,
     times: Option<PyReadonlyArray1<'py, f64>>,
@@ -84,8 +129,13 @@ impl<'py, T: Number> Data<'py, T> {
         self.x.shape()[0]
     }
 
-    pub fn rows(&self) -> PyResult<Rows<'_, T>> {
-        let mut rows = Rows::new(matrix(&self.x)?, matrix(&self.y)?);
+    pub fn features(&self) -> PyResult<Features<'_, T>> {
+        Features::new(&self.x)
+    }
+
+    /// The rows, with `x` for their features.
+    pub fn rows<'a>(&'a self, x: Matrix<'a, T>) -> PyResult<Rows<'a, T>> {
+        let mut rows = Rows::new(x, matrix(&self.y)?);
         if let Some(weights) = &self.weights {
             rows = rows.weights(weights.as_slice()?);
         }

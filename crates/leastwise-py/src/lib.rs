@@ -2,6 +2,7 @@
 //! type and shape; `python/leastwise` makes them so.
 
 mod arrays;
+mod event;
 mod long_call;
 mod memory;
 mod model;
@@ -80,6 +81,8 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(settings::check_settings, module)?)?;
     module.add_function(wrap_pyfunction!(report::report_page, module)?)?;
     module.add_function(wrap_pyfunction!(report::save_page, module)?)?;
+    module.add_function(wrap_pyfunction!(event::learn_event, module)?)?;
+    module.add_function(wrap_pyfunction!(event::predict_event, module)?)?;
     memory::register(module)?;
     module.add_class::<regression::Groups>()?;
     module.add_class::<model::Model>()

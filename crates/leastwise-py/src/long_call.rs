@@ -3,13 +3,13 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use leastwise::{Error, Rls, Rows, Stat, Trace};
+use leastwise::{Error, Matrix, Rls, Rows, Stat, Trace};
 use numpy::PyReadonlyArray2;
 use numpy::prelude::*;
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 
-use crate::arrays::{Data, Number, blank, blanks, check_room, matrix};
+use crate::arrays::{Data, Features, Number, blank, blanks, check_room};
 use crate::value_error;
 
 /// The estimated nanoseconds of a piece. Pieces are cut by work and not by the clock, so that
@@ -90,10 +90,16 @@ fn learn<T: Number>(
     cost: f64,
     mut work: impl FnMut(&mut Rls<T>, Rows<'_, T>, Range<usize>) -> Result<(), Error> + Send,
 ) -> PyResult<()> {
-    let (rows, shape, total) = (data.rows()?.batch_size(batch_size), model.shape(), data.len());
-    let before = (total > piece_length(cost)).then(|| model.clone());
-    match in_pieces(py, (total, piece_length(cost)), cost, |piece| {
-        work(model, rows.slice(shape, piece.clone())?, piece)
+    let (shape, total) = (model.shape(), data.len());
+    let mut x = data.features()?;
+    // Each piece's features take the place of these, which have only the right shape.
+    let zero = [T::zero()];
+    let shaped = Matrix::strided(&zero, total, data.x.shape()[1], (0, 0)).map_err(value_error)?;
+    let rows = data.rows(shaped)?.batch_size(batch_size);
+    let length = piece_length(cost).min(x.most_rows());
+    let before = (total > length).then(|| model.clone());
+    match in_pieces(py, (total, length), cost, |piece| {
+        work(model, rows.slice(shape, piece.clone())?.with_features(x.rows(piece.clone())?), piece)
     }) {
         Ok(()) => Ok(()),
         Err(Stop::Refused(error)) => {
@@ -151,7 +157,9 @@ pub fn at_once<T: Number, R: Send>(
     call: impl FnOnce(&mut Rls<T>, Rows<'_, T>) -> Result<R, Error> + Send,
 ) -> PyResult<R> {
     let (py, data) = (data.py(), Data::new(data)?);
-    let (rows, work) = (data.rows()?, data.len() as f64 * model.row_nanoseconds(Some(&[])));
+    let mut x = data.features()?;
+    let rows = data.rows(x.rows(0..data.len()).map_err(value_error)?)?;
+    let work = data.len() as f64 * model.row_nanoseconds(Some(&[]));
     if work < BRIEF { call(model, rows) } else { py.detach(|| call(model, rows)) }
         .map_err(value_error)
 }
@@ -171,23 +179,25 @@ pub fn predict<'py, T: Number>(
     nulls: bool,
 ) -> PyResult<(Bound<'py, PyAny>, usize)> {
     let (py, x, shape) = (x.py(), x.extract::<PyReadonlyArray2<'py, T>>()?, model.shape());
-    let (x, cost) = (matrix(&x)?, (shape.terms() * shape.outputs) as f64 / 4.0);
-    let array = blank::<T>(py, x.rows().saturating_mul(shape.outputs))?;
+    let rows = x.shape()[0];
+    let mut x = Features::new(&x)?;
+    let cost = (shape.terms() * shape.outputs) as f64 / 4.0;
+    let length = piece_length(cost).min(PREDICTED_ROWS).min(x.most_rows());
+    let array = blank::<T>(py, rows.saturating_mul(shape.outputs))?;
     let mut borrow = array.readwrite();
     let mut withheld = 0;
     let values = borrow.as_slice_mut()?;
-    let predicted =
-        in_pieces(py, (x.rows(), piece_length(cost).min(PREDICTED_ROWS)), cost, |piece| {
-            let predictions = &mut values[piece.start * shape.outputs..piece.end * shape.outputs];
-            withheld += if nulls {
-                model.predict_or_null(x.slice(piece), predictions)?
-            } else {
-                let trace = model.predict(x.slice(piece))?;
-                predictions.copy_from_slice(trace.prediction());
-                trace.withheld().len()
-            };
-            Ok(())
-        });
+    let predicted = in_pieces(py, (rows, length), cost, |piece| {
+        let predictions = &mut values[piece.start * shape.outputs..piece.end * shape.outputs];
+        withheld += if nulls {
+            model.predict_or_null(x.rows(piece)?, predictions)?
+        } else {
+            let trace = model.predict(x.rows(piece)?)?;
+            predictions.copy_from_slice(trace.prediction());
+            trace.withheld().len()
+        };
+        Ok(())
+    });
     match predicted {
         Ok(()) => Ok((array.as_any().clone(), withheld)),
         Err(Stop::Refused(error)) => Err(value_error(error)),

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use leastwise::{AnyRls, Complex, Decay, Threads};
-use numpy::{IntoPyArray, PyArray1};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
@@ -164,6 +164,26 @@ impl Model {
 
     fn _predict_row<'py>(&self, x: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyAny>>> {
         self.0.as_ref().and_then(|any| with_any!(any, model => row::predict(model, x))).transpose()
+    }
+
+    fn _leverage<'py>(&self, x: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        with_any!(self.get()?, model => reading::leverage(model, x))
+    }
+
+    fn _leverage_of_few<'py>(&self, x: &Bound<'py, PyAny>) -> Option<Bound<'py, PyAny>> {
+        self.0.as_ref().and_then(|any| with_any!(any, model => row::leverage(model, x)))
+    }
+
+    fn _sample<'py>(
+        &self,
+        scale: f64,
+        normals: PyReadonlyArray1<'py, f64>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        with_any!(self.get()?, model => reading::sample(model, scale, &normals))
+    }
+
+    fn _forget(&mut self, factor: f64) -> PyResult<()> {
+        with_any!(self.get_mut()?, model => model.forget(factor)).map_err(value_error)
     }
 
     fn _predict_std<'py>(&self, x: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {

@@ -80,3 +80,23 @@ pub fn predict_interval<'py, T: Number + Real>(
     let (low, high) = py.detach(|| model.predict_interval(x, level)).map_err(value_error)?;
     Ok([low, high].map(|ends| ends.into_pyarray(py).into_any()))
 }
+
+pub fn leverage<'py, T: Number>(
+    model: &Rls<T>,
+    x: &Bound<'py, PyAny>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (py, x) = (x.py(), x.extract::<PyReadonlyArray2<'py, T>>()?);
+    let x = matrix(&x)?;
+    Ok(py.detach(|| model.leverage(x)).map_err(value_error)?.into_pyarray(py).into_any())
+}
+
+/// `normals` has as many values as the draw needs.
+pub fn sample<'py, T: Number>(
+    model: &Rls<T>,
+    scale: f64,
+    normals: &PyReadonlyArray1<'py, f64>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let mut values = normals.as_slice()?.iter().copied();
+    let drawn = model.sample(scale, || values.next().unwrap_or(f64::NAN)).map_err(value_error)?;
+    Ok(drawn.into_pyarray(normals.py()).into_any())
+}

@@ -1,8 +1,8 @@
-//! Calls on one row that needs no conversion, where the call's own cost is what counts.
+//! Calls on one row, or a few, that need no conversion, where the call's own cost is what counts.
 
-use leastwise::{Outputs, Real, Rls, Rows};
-use numpy::PyArray1;
+use leastwise::{Matrix, Outputs, Real, Rls, Rows};
 use numpy::prelude::*;
+use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyComplex, PyFloat};
@@ -10,6 +10,9 @@ use pyo3::types::{PyComplex, PyFloat};
 use crate::arrays::Number;
 use crate::long_call::errors;
 use crate::value_error;
+
+/// A table with more values than this is worth releasing the GIL for.
+const FEW_VALUES: usize = 1024;
 
 /// The arguments of `update`.
 pub struct Call<'a, 'py> {
@@ -49,13 +52,18 @@ pub fn update<'py, T: Number>(
     })
 }
 
-/// Returns the prediction of a model with one output, or `None` if `x` is not such a row or
-/// has no prediction.
+/// Returns the predictions of a model with one output, or `None` if `x` is not a plain row or a small
+/// table, or if there is anything to say of it.
 #[inline]
 pub fn predict<'py, T: Number>(
     model: &Rls<T>,
     x: &Bound<'py, PyAny>,
 ) -> Option<PyResult<Bound<'py, PyAny>>> {
+    if let Some(rows) = few_rows(x).filter(|_| is_flat(model)) {
+        let mut predictions = vec![T::zero(); rows.rows()];
+        let withheld = model.predict_or_null(rows, &mut predictions).ok()?;
+        return (withheld == 0).then(|| Ok(PyArray1::from_slice(x.py(), &predictions).into_any()));
+    }
     // To a model of one feature, a vector is a column.
     let features = model.shape().features;
     let row = values(x, features).filter(|_| features != 1 && is_flat(model))?;
@@ -63,6 +71,25 @@ pub fn predict<'py, T: Number>(
     let out = Outputs { predictions: &mut predictions, determined: &mut determined };
     model.predict_into(row, out).ok()?;
     determined[0].then(|| predictions[0].into_bound_py_any(x.py()))
+}
+
+/// Returns the leverages, or `None` if `x` is not a small table of good values.
+#[inline]
+pub fn leverage<'py, T: Number>(
+    model: &Rls<T>,
+    x: &Bound<'py, PyAny>,
+) -> Option<Bound<'py, PyAny>> {
+    Some(model.leverage(few_rows(x)?).ok()?.into_pyarray(x.py()).into_any())
+}
+
+/// The values of a small, plain table in C order.
+#[inline]
+fn few_rows<'a, T: Number>(array: &'a Bound<'_, PyAny>) -> Option<Matrix<'a, T>> {
+    let array = array.cast_exact::<PyArray2<T>>().ok().filter(|array| array.is_c_contiguous())?;
+    // SAFETY: as in `values`.
+    #[allow(unsafe_code)]
+    let values = unsafe { array.as_slice() }.ok().filter(|values| values.len() <= FEW_VALUES)?;
+    Matrix::row_major(values, array.shape()[0], array.shape()[1]).ok()
 }
 
 /// Whether a row's result is a bare number.

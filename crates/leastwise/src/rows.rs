@@ -95,6 +95,12 @@ impl<'a, T: Scalar> Rows<'a, T> {
         Self { x: x.into(), y: y.into(), weights: None, times: Times::None, batch_size: 1 }
     }
 
+    /// The same rows with other features, such as a copy of some that lie apart in memory.
+    #[inline]
+    pub fn with_features(self, x: impl Into<Values<'a, T>>) -> Self {
+        Self { x: x.into(), ..self }
+    }
+
     /// Gives each row a weight, which is the inverse of its noise variance.
     #[inline]
     pub fn weights(self, weights: &'a [T::Real]) -> Self {

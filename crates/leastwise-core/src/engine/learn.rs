@@ -110,6 +110,29 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
         }
     }
 
+    /// Multiplies all that is known by `factor`, and keeps the coefficients. The guard takes what is
+    /// left for all that there has been, so it does not undo this.
+    ///
+    /// # Errors
+    /// If `factor` is not in (0, 1], or there is a window or a lasting ridge.
+    pub fn forget(&mut self, factor: f64, scratch: &mut [Chunk]) -> Result<(), Error> {
+        Error::require(factor > 0.0 && factor <= 1.0, "the factor", factor, "in (0, 1]")?;
+        if self.config.window.is_some() {
+            return Err(Error::Incompatible("a window cannot forget, as it refits from its rows"));
+        } else if self.config.lasting_ridge {
+            return Err(Error::Incompatible(
+                "a lasting ridge cannot be forgotten, and would pull the coefficients to the prior",
+            ));
+        }
+        let mut learner = self.learner(scratch);
+        // Before the first step there is the ridge to forget, and that step still fades nothing.
+        let had_started = core::mem::replace(&mut learner.updater.sums.started, true);
+        let growth = learner.fade(factor.recip());
+        learner.updater.sums.started = had_started;
+        learner.guard.forget(growth);
+        Ok(())
+    }
+
     /// Opens a step: from now on, rows outweigh those so far by a further `growth`.
     pub fn fade(&mut self, growth: f64, scratch: &mut [Chunk]) {
         let mut learner = self.learner(scratch);

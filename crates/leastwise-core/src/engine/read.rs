@@ -148,6 +148,20 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
         vector.iter_mut().enumerate().for_each(|(i, value)| *value = row.values.at(i));
     }
 
+    /// Replaces `vector`, which has a value for each term, by S·`vector`, where S·Sᴴ = A⁻¹; see
+    /// [`Engine::apply_inverse`]. That gives independent normal values the covariance A⁻¹.
+    pub fn apply_inverse_root(&self, vector: &mut [T], scratch: &mut [Chunk]) {
+        let factor = self.factor();
+        let Scratch { row, .. } = Scratch::new(self.config.shape, scratch);
+        row.values.clear();
+        for i in (0..vector.len()).filter(|&i| !factor.is_undetermined(i)) {
+            let spread = Float::sqrt(self.progress.sums.unit / factor.pivot(i));
+            row.values.put(i, vector[i].times(T::Real::narrow(spread)));
+        }
+        self.config.backend.back_substitute(&factor, vector.len(), row.values);
+        vector.iter_mut().enumerate().for_each(|(i, value)| *value = row.values.at(i));
+    }
+
     /// A term's element on the diagonal of A⁻¹; see [`Engine::apply_inverse`].
     pub fn inverse_diagonal(&self, term: usize, scratch: &mut [Chunk]) -> f64 {
         let (Scratch { mut row, .. }, factor) =

@@ -128,6 +128,19 @@ impl<'a> Guard<'a> {
             Schedule { last_unit: sums.unit, growth: LONGEST, actions, ..Schedule::START };
     }
 
+    /// Follows a fit whose new rows have been made to outweigh the old by a further `growth`, as if
+    /// the old ones had always weighed so much less.
+    pub fn forget(&mut self, growth: f64) {
+        self.schedule.scale(growth);
+        for watch in self.watches.iter_mut() {
+            let Watch { peak, ridge_at_peak, last, rank_checked, moved, moved_before, .. } = watch;
+            for figure in [peak, ridge_at_peak, last, rank_checked, moved, moved_before] {
+                *figure /= growth;
+            }
+        }
+        self.objections.iter_mut().for_each(|objection| objection.gradient /= growth);
+    }
+
     /// Takes in the records of a later fit that is being merged.
     pub fn join(&mut self, watches: &[Watch], schedule: &Schedule) {
         for (ours, theirs) in self.watches.iter_mut().zip(watches) {

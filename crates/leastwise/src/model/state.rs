@@ -68,6 +68,17 @@ impl<T: Scalar> Model<T> {
         self.entered = 0;
     }
 
+    /// As [`Engine::forget`].
+    pub fn forget(&mut self, factor: f64, scratch: &mut [Chunk]) -> Result<(), Error> {
+        if self.observers.is_some() {
+            return Err(Error::Incompatible(
+                "forget needs a model without half_life \"auto\", robust, coverage or cov_type",
+            ));
+        }
+        self.engine.forget(factor, scratch)?;
+        self.opening.iter_mut().try_for_each(|opening| opening.forget(factor, scratch))
+    }
+
     /// Forgets every row and the ridge, to fit rows that will be merged into an earlier fit.
     pub fn start_without_ridge(&mut self) {
         self.reset();

@@ -1,6 +1,7 @@
 //! The model that users hold: learning and predicting here, the rest in the submodules.
 
 mod combine;
+mod explore;
 mod inspect;
 mod long_call;
 mod saved;
@@ -251,6 +252,27 @@ impl<T: Scalar> Rls<T> {
     /// Forgets every row. The settings and names stay.
     pub fn reset(&mut self) {
         self.model.reset();
+    }
+
+    /// Multiplies all that is known by `factor` and keeps the coefficients, so that the fit follows
+    /// a known change at once. The guard does not undo it.
+    ///
+    /// ```
+    /// use leastwise::{Rls, Rows, Settings};
+    ///
+    /// let mut model = Rls::<f64>::new(&Settings::new(0))?;
+    /// model.fit(Rows::new(&[], &[10.0; 4]))?.forget(0.25)?;
+    /// // The four rows now weigh as much as one.
+    /// model.update(Rows::new(&[], &[0.0]))?;
+    /// assert_eq!(model.intercept(), [5.0]);
+    /// # Ok::<(), leastwise::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If `factor` is not in (0, 1], or there is a window, a lasting ridge or a setting that
+    /// watches the model's errors.
+    pub fn forget(&mut self, factor: f64) -> Result<(), Error> {
+        self.model.forget(factor, &mut self.space.scratch)
     }
 
     /// Changes how fast rows fade from now on.

@@ -45,9 +45,10 @@ impl Needs {
         let any = |test: fn(&Stat) -> bool| stats.iter().any(test);
         let tests = any(|stat| matches!(stat, Stat::T | Stat::P));
         let spreads = tests || any(|stat| matches!(stat, Stat::Stderr));
-        let leverages = any(|stat| matches!(stat, Stat::PredStd | Stat::Interval(_)))
-            || config.auto
-            || (learns && config.coverage.is_some());
+        let leverages =
+            any(|stat| matches!(stat, Stat::PredStd | Stat::Interval(_) | Stat::Leverage))
+                || config.auto
+                || (learns && config.coverage.is_some());
         let has_scores = config.cov_type != CovType::Classical;
         let covariances = any(|stat| matches!(stat, Stat::Covariance));
         let inverse = covariances || (has_scores && spreads);

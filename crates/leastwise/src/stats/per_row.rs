@@ -95,6 +95,7 @@ impl<T: Scalar> Records<T> {
                         quantile.filter(|kept| kept.level() == level).or(Quantile::new(level).ok());
                     column.write_stds(rows, out, &self.leverages, quantile.as_mut());
                 }
+                Stat::Leverage => column.write_leverages(rows, out, &self.leverages),
                 Stat::Residual => column.write_residuals(rows),
                 Stat::AdjR2 => column.each(|row, fit, values| {
                     let is_centred =
@@ -217,6 +218,7 @@ impl<T: Scalar> StatColumn<'_, T> {
             }
             Stat::PredStd
             | Stat::Interval(_)
+            | Stat::Leverage
             | Stat::Residual
             | Stat::AdjR2
             | Stat::HalfLife
@@ -261,6 +263,19 @@ impl<T: Scalar> StatColumn<'_, T> {
                 let reach = T::from_f64(quantile.at(fit.degrees_of_freedom()) * std);
                 values[2 * output..][..2].copy_from_slice(&[centre - reach, centre + reach]);
             }
+        });
+    }
+
+    /// Writes the leverages. That of a row whose prediction is undetermined is infinite.
+    fn write_leverages(&mut self, rows: &Batch<'_, T>, out: &Outputs<'_, T>, leverages: &[f64]) {
+        self.each(|row, _, values| {
+            values.fill(if out.determined[row] {
+                T::from_f64(leverages[row])
+            } else if rows.x().row(row).any(T::is_missing) {
+                null()
+            } else {
+                T::from_f64(f64::INFINITY)
+            });
         });
     }
 

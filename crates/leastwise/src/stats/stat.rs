@@ -54,11 +54,13 @@ pub enum Stat {
     /// For each output, the weight that the row is learned with. In a
     /// [robust](crate::Settings::robust) model, an outlier's is less than it was given.
     Weight,
+    /// For each output, the row's x·A⁻¹·xᴴ in the fit that made its prediction.
+    Leverage,
 }
 
 impl Stat {
     /// The statistics' names in Python and on the command line.
-    pub const NAMES: [&'static str; 17] = [
+    pub const NAMES: [&'static str; 18] = [
         "coef",
         "coef_before",
         "stderr",
@@ -76,6 +78,7 @@ impl Stat {
         "adj_r2",
         "half_life",
         "weight",
+        "leverage",
     ];
 
     /// The statistic with one of the [`NAMES`](Self::NAMES). `level` is for an interval.
@@ -98,6 +101,7 @@ impl Stat {
             Self::AdjR2,
             Self::HalfLife,
             Self::Weight,
+            Self::Leverage,
         ];
         Self::NAMES.into_iter().zip(stats).find(|(known, _)| *known == name).map(|(_, stat)| stat)
     }
@@ -116,6 +120,7 @@ impl Stat {
                 | Self::AdjR2
                 | Self::HalfLife
                 | Self::Weight
+                | Self::Leverage
                 | Self::Rows
                 | Self::Freedom
                 | Self::PredStd
@@ -156,6 +161,7 @@ impl Stat {
             Self::AdjR2 => only(&["adj_r2"]),
             Self::HalfLife => only(&["half_life"]),
             Self::Weight => only(&["weight"]),
+            Self::Leverage => only(&["leverage"]),
             Self::Rows => only(&["rows"]),
             Self::Freedom => only(&["freedom"]),
             Self::Residual => only(&["residual"]),
@@ -201,6 +207,10 @@ impl Stat {
                      recursive_residual. Give a fixed half_life for those",
                 ))
             }
+            Self::Leverage if config.auto => Err(Error::Incompatible(
+                "half_life \"auto\" mixes several fits, so it has no leverage and no samples. Give \
+                 a fixed half_life for those",
+            )),
             Self::HalfLife if !config.auto => {
                 Err(Error::Incompatible("the statistic half_life needs half_life \"auto\""))
             }
@@ -234,7 +244,10 @@ impl Stat {
 
     /// Whether it describes the fit that made the row's prediction.
     pub(super) fn looks_back(&self) -> bool {
-        matches!(self, Self::CoefBefore | Self::PredStd | Self::Interval(_) | Self::HalfLife)
+        matches!(
+            self,
+            Self::CoefBefore | Self::PredStd | Self::Interval(_) | Self::HalfLife | Self::Leverage
+        )
     }
 }
 

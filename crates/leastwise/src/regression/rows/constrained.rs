@@ -126,7 +126,7 @@ impl Constraints {
                     held.reduce(f64::max).unwrap_or(0.0)
                 }
                 Stat::Interval(_) => fitted.row(stat, row)[index] + offset,
-                Stat::PredStd if offset.is_nan() => f64::NAN,
+                Stat::PredStd | Stat::Leverage if offset.is_nan() => f64::NAN,
                 _ => fitted.row(stat, row)[index],
             };
         }

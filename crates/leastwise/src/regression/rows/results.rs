@@ -205,7 +205,7 @@ impl<'a> Readings<'a> {
                 match self.constraints {
                     Some(constraints) => constraints.restore(stat, fitted, row, offset, values),
                     None if offset.is_nan()
-                        && matches!(stat, Stat::PredStd | Stat::Interval(_)) =>
+                        && matches!(stat, Stat::PredStd | Stat::Interval(_) | Stat::Leverage) =>
                     {
                         values.fill(f64::NAN);
                     }

@@ -1,0 +1,135 @@
+/* Leastwise: recursive least squares with one target, on memory that the caller supplies.
+ *
+ * A pointer may be null or misaligned, which gives a status. Otherwise it must point to as much as
+ * the call is told, and data must not lie in the model's own memory. One thread uses a model at a
+ * time. A negative status means that the call has changed nothing.
+ *
+ * Generated from src/lib.rs by scripts/test-c. */
+
+#ifndef LEASTWISE_H
+#define LEASTWISE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+// A model's memory starts at a multiple of this many bytes.
+#define LW_ALIGNMENT 64
+
+// How a call went. Errors are negative.
+enum lw_status
+#ifdef __cplusplus
+  : int32_t
+#endif // __cplusplus
+ {
+  // All is well.
+  LW_OK = 0,
+  // The call worked, but the prediction is only a stand-in. The fit does not determine it yet, a
+  // feature is missing, or it was withheld as absurd and is the target's mean.
+  LW_NO_PREDICTION = 1,
+  // A pointer is null.
+  LW_NULL_POINTER = -1,
+  // A pointer is not aligned for its type, or a model's to `LW_ALIGNMENT`.
+  LW_MISALIGNED = -2,
+  // There is less memory than `lw_size` asks for.
+  LW_SHORT_MEMORY = -3,
+  // No model of this precision was started at this address.
+  LW_NOT_A_MODEL = -4,
+  // A setting or a factor is out of range, or two settings conflict.
+  LW_BAD_SETTING = -5,
+  // A value is infinite or too large, or a weight is negative.
+  LW_BAD_VALUE = -6,
+  // The number of features or terms is not the model's.
+  LW_WRONG_COUNT = -7,
+};
+#ifndef __cplusplus
+typedef int32_t lw_status;
+#endif // __cplusplus
+
+// A model's settings. A field that is 0 has its default, so name only those that you need.
+typedef struct {
+  // The number of features, or of taps.
+  size_t features;
+  // The weight that old rows keep over one step, in (0, 1]. By default nothing is forgotten.
+  double forgetting;
+  // The same, as the steps over which a weight halves. Give one of the two.
+  double half_life;
+  // A penalty on the coefficients, which fades like a row. It gives predictions from the start.
+  double ridge;
+  // Leaves out the constant term.
+  uint8_t no_intercept;
+  // Goes on forgetting what is known about an input while it lies idle.
+  uint8_t no_guard;
+  // Gives every prediction, even an absurd one.
+  uint8_t no_withhold;
+} lw_settings;
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+// Sets `bytes` to the memory that a model with these settings needs.
+lw_status lw_size_f32(const lw_settings *settings, size_t *bytes);
+
+// Starts a model in `bytes` of memory that is aligned to `LW_ALIGNMENT`. The model must then stay
+// at that address. There is nothing to free.
+lw_status lw_init_f32(void *model, size_t bytes, const lw_settings *settings);
+
+// Predicts a row, and then learns it. `prediction` is always finite. NaN marks a missing value, and
+// such a row is not learned.
+lw_status lw_update_f32(void *model,
+                        const float *x,
+                        size_t features,
+                        float y,
+                        float weight,
+                        float *prediction);
+
+// Predicts a row, and learns nothing.
+lw_status lw_predict_f32(void *model, const float *x, size_t features, float *prediction);
+
+// Sets `coef` to the intercept, if there is one, and then each feature's coefficient. One that is
+// undetermined is 0.
+lw_status lw_coef_f32(void *model, float *coef, size_t terms);
+
+// Multiplies all that is known by a factor in (0, 1], and keeps the coefficients.
+lw_status lw_forget_f32(void *model, double factor);
+
+// Forgets every row. The settings stay.
+lw_status lw_reset_f32(void *model);
+
+// Moves a line of taps on by one, and puts `sample` first. Start the line as zeros.
+lw_status lw_tap_f32(float *line, size_t taps, float sample);
+
+// As `lw_size_f32`, in double precision.
+lw_status lw_size_f64(const lw_settings *settings, size_t *bytes);
+
+// As `lw_init_f32`, in double precision.
+lw_status lw_init_f64(void *model, size_t bytes, const lw_settings *settings);
+
+// As `lw_update_f32`, in double precision.
+lw_status lw_update_f64(void *model,
+                        const double *x,
+                        size_t features,
+                        double y,
+                        double weight,
+                        double *prediction);
+
+// As `lw_predict_f32`, in double precision.
+lw_status lw_predict_f64(void *model, const double *x, size_t features, double *prediction);
+
+// As `lw_coef_f32`, in double precision.
+lw_status lw_coef_f64(void *model, double *coef, size_t terms);
+
+// As `lw_forget_f32`, in double precision.
+lw_status lw_forget_f64(void *model, double factor);
+
+// As `lw_reset_f32`, in double precision.
+lw_status lw_reset_f64(void *model);
+
+// As `lw_tap_f32`, in double precision.
+lw_status lw_tap_f64(double *line, size_t taps, double sample);
+
+#ifdef __cplusplus
+} // extern "C"
+#endif // __cplusplus
+
+#endif /* LEASTWISE_H */

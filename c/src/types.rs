@@ -1,0 +1,78 @@
+//! The settings and the statuses, as C sees them.
+
+use leastwise_core::{Error, Real, Settings};
+
+/// A model's memory starts at a multiple of this many bytes.
+pub const LW_ALIGNMENT: usize = 64;
+
+/// A model's settings. A field that is 0 has its default, so name only those that you need.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Options {
+    /// The number of features, or of taps.
+    pub features: usize,
+    /// The weight that old rows keep over one step, in (0, 1]. By default nothing is forgotten.
+    pub forgetting: f64,
+    /// The same, as the steps over which a weight halves. Give one of the two.
+    pub half_life: f64,
+    /// A penalty on the coefficients, which fades like a row. It gives predictions from the start.
+    pub ridge: f64,
+    /// Leaves out the constant term.
+    pub no_intercept: u8,
+    /// Goes on forgetting what is known about an input while it lies idle.
+    pub no_guard: u8,
+    /// Gives every prediction, even an absurd one.
+    pub no_withhold: u8,
+}
+
+impl Options {
+    pub(crate) fn settings<T: Real>(self) -> Settings<'static, T> {
+        let mut settings = Settings::new(self.features)
+            .ridge(self.ridge)
+            .intercept(self.no_intercept == 0)
+            .guard(self.no_guard == 0)
+            .withhold(self.no_withhold == 0);
+        if self.forgetting != 0.0 {
+            settings = settings.forgetting(self.forgetting);
+        }
+        if self.half_life != 0.0 {
+            settings = settings.half_life(self.half_life);
+        }
+        settings
+    }
+}
+
+/// How a call went. Errors are negative.
+#[derive(Clone, Copy)]
+#[repr(i32)]
+pub enum Status {
+    /// All is well.
+    LwOk = 0,
+    /// The call worked, but the prediction is only a stand-in. The fit does not determine it yet, a
+    /// feature is missing, or it was withheld as absurd and is the target's mean.
+    LwNoPrediction = 1,
+    /// A pointer is null.
+    LwNullPointer = -1,
+    /// A pointer is not aligned for its type, or a model's to `LW_ALIGNMENT`.
+    LwMisaligned = -2,
+    /// There is less memory than `lw_size` asks for.
+    LwShortMemory = -3,
+    /// No model of this precision was started at this address.
+    LwNotAModel = -4,
+    /// A setting or a factor is out of range, or two settings conflict.
+    LwBadSetting = -5,
+    /// A value is infinite or too large, or a weight is negative.
+    LwBadValue = -6,
+    /// The number of features or terms is not the model's.
+    LwWrongCount = -7,
+}
+
+impl From<Error> for Status {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Data { .. } => Self::LwBadValue,
+            Error::Size { .. } => Self::LwWrongCount,
+            _ => Self::LwBadSetting,
+        }
+    }
+}

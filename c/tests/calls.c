@@ -1,0 +1,170 @@
+// Every call in both precisions: known answers, and a status for each way to get a call wrong.
+
+#include <assert.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "leastwise.h"
+
+#ifdef SINGLE
+typedef float real;
+#define LW(name) lw_##name##_f32
+#define OTHER(name) lw_##name##_f64
+#else
+typedef double real;
+#define LW(name) lw_##name##_f64
+#define OTHER(name) lw_##name##_f32
+#endif
+
+static const lw_settings LINE = {.features = 1};
+
+static int is_near(double actual, double expected) {
+    return fabs(actual - expected) < 1e-4;
+}
+
+static size_t size_of(lw_settings settings) {
+    size_t bytes = 0;
+    assert(LW(size)(&settings, &bytes) == LW_OK);
+    return bytes;
+}
+
+// The memory is no longer than was asked for, and is not zeroed.
+static void *started(lw_settings settings) {
+    size_t bytes = size_of(settings);
+    void *model = memset(aligned_alloc(LW_ALIGNMENT, bytes), 0xff, bytes);
+    assert(LW(init)(model, bytes, &settings) == LW_OK);
+    return model;
+}
+
+static lw_status learn(void *model, real x, real y, real *prediction) {
+    return LW(update)(model, &x, 1, y, 1, prediction);
+}
+
+static void fits_a_line(void) {
+    void *model = started(LINE);
+    real x = 3, prediction, coef[2];
+    assert(learn(model, 0, 1, &prediction) == LW_NO_PREDICTION && isfinite(prediction));
+    assert(learn(model, 1, 3, &prediction) == LW_NO_PREDICTION);
+    assert(learn(model, NAN, 9, &prediction) == LW_NO_PREDICTION && isfinite(prediction));
+    assert(learn(model, 2, NAN, &prediction) == LW_OK && is_near(prediction, 5));
+    assert(learn(model, 2, 5, &prediction) == LW_OK);
+    assert(LW(predict)(model, &x, 1, &prediction) == LW_OK && is_near(prediction, 7));
+    assert(LW(coef)(model, coef, 2) == LW_OK && is_near(coef[0], 1) && is_near(coef[1], 2));
+    assert(LW(reset)(model) == LW_OK);
+    assert(LW(predict)(model, &x, 1, &prediction) == LW_NO_PREDICTION);
+    free(model);
+}
+
+static void forgets_and_weighs(void) {
+    void *model = started((lw_settings){.features = 1, .no_intercept = 1});
+    real x = 1, prediction, slope;
+    learn(model, 1, 10, &prediction);
+    assert(LW(forget)(model, 0.25) == LW_OK);
+    assert(LW(update)(model, &x, 1, 1, 2, &prediction) == LW_OK && is_near(prediction, 10));
+    assert(LW(coef)(model, &slope, 1) == LW_OK && is_near(slope, (0.25 * 10 + 2) / 2.25));
+    free(model);
+}
+
+static void withholds(void) {
+    const real x[] = {0, 0.001, -0.001, 0.002, 0}, y[] = {1, 3, 2, 1, 2};
+    for (uint8_t is_off = 0; is_off < 2; is_off++) {
+        void *model = started((lw_settings){.features = 1, .no_withhold = is_off});
+        real prediction;
+        for (int row = 0; row < 5; row++) learn(model, x[row], y[row], &prediction);
+        assert(learn(model, 5, 2, &prediction) == (is_off ? LW_OK : LW_NO_PREDICTION));
+        assert(is_off ? fabs(prediction + 575.08) < 0.1 : is_near(prediction, 1.8));
+        free(model);
+    }
+}
+
+static void moves_taps(void) {
+    real line[3] = {0};
+    for (int sample = 1; sample <= 4; sample++) assert(LW(tap)(line, 3, sample) == LW_OK);
+    assert(line[0] == 4 && line[1] == 3 && line[2] == 2);
+    assert(LW(tap)(NULL, 3, 0) == LW_NULL_POINTER);
+    assert(LW(tap)(line, 0, 0) == LW_WRONG_COUNT && LW(tap)(line, SIZE_MAX, 0) == LW_WRONG_COUNT);
+}
+
+static void refuses_bad_settings(void) {
+    const lw_settings bad[] = {
+        {.features = SIZE_MAX},
+        {.features = 0, .no_intercept = 1},
+        {.features = 1, .forgetting = 1.5},
+        {.features = 1, .forgetting = NAN},
+        {.features = 1, .forgetting = 0.9, .half_life = 10},
+        {.features = 1, .ridge = -1},
+    };
+    void *model = started(LINE);
+    size_t bytes = size_of(LINE);
+    for (size_t i = 0; i < sizeof bad / sizeof *bad; i++) {
+        assert(LW(size)(&bad[i], &bytes) == LW_BAD_SETTING);
+        assert(LW(init)(model, bytes, &bad[i]) == LW_BAD_SETTING);
+    }
+    free(model);
+}
+
+static void refuses_bad_calls_and_changes_nothing(void) {
+    size_t bytes = size_of(LINE);
+    char *model = started(LINE), *copy = aligned_alloc(LW_ALIGNMENT, bytes);
+    real x[2] = {1, 1}, prediction, coef[2];
+    learn(model, 0, 1, &prediction);
+    memcpy(copy, model, bytes);
+
+    assert(LW(size)(NULL, &bytes) == LW_NULL_POINTER && LW(size)(&LINE, NULL) == LW_NULL_POINTER);
+    assert(LW(init)(NULL, bytes, &LINE) == LW_NULL_POINTER);
+    assert(LW(init)(model, bytes, NULL) == LW_NULL_POINTER);
+    assert(LW(init)(model + 8, bytes, &LINE) == LW_MISALIGNED);
+    assert(LW(init)(model, bytes - 1, &LINE) == LW_SHORT_MEMORY);
+    assert(LW(reset)(NULL) == LW_NULL_POINTER && LW(reset)(model + 8) == LW_MISALIGNED);
+    assert(LW(reset)(copy) == LW_NOT_A_MODEL && OTHER(reset)(model) == LW_NOT_A_MODEL);
+    assert(LW(update)(model, NULL, 1, 1, 1, &prediction) == LW_NULL_POINTER);
+    assert(LW(update)(model, x, 1, 1, 1, NULL) == LW_NULL_POINTER);
+    assert(LW(update)(model, x, 2, 1, 1, &prediction) == LW_WRONG_COUNT);
+    assert(LW(update)(model, x, 1, 1, -1, &prediction) == LW_BAD_VALUE);
+    assert(learn(model, INFINITY, 1, &prediction) == LW_BAD_VALUE);
+    assert(learn(model, 1, -INFINITY, &prediction) == LW_BAD_VALUE);
+    assert(LW(predict)(model, (void *)((char *)x + 1), 1, &prediction) == LW_MISALIGNED);
+    assert(LW(coef)(model, coef, 1) == LW_WRONG_COUNT && LW(coef)(model, NULL, 2) == LW_NULL_POINTER);
+    assert(LW(forget)(model, 0) == LW_BAD_SETTING && LW(forget)(model, NAN) == LW_BAD_SETTING);
+
+    assert(memcmp(copy, model, bytes) == 0);
+    free(model);
+    free(copy);
+}
+
+static void stays_within_its_memory(void) {
+    enum { MOST = 70, BEYOND = 256 };
+    for (size_t features = 0; features <= MOST; features++) {
+        lw_settings settings = {.features = features, .half_life = 50};
+        size_t bytes = size_of(settings);
+        unsigned char *model = aligned_alloc(LW_ALIGNMENT, bytes + BEYOND);
+        memset(model, 0xab, bytes + BEYOND);
+        assert(LW(init)(model, bytes, &settings) == LW_OK);
+        real line[MOST] = {0}, prediction, coef[MOST + 1];
+        for (int row = 0; row < 200; row++) {
+            LW(tap)(line, MOST, rand() % 100);
+            assert(LW(update)(model, line, features, rand() % 100, 1, &prediction) >= 0);
+            assert(LW(predict)(model, line, features, &prediction) >= 0 && isfinite(prediction));
+        }
+        assert(LW(coef)(model, coef, features + 1) == LW_OK);
+        for (size_t i = 0; i < BEYOND; i++) assert(model[bytes + i] == 0xab);
+        free(model);
+    }
+}
+
+int main(void) {
+    fits_a_line();
+    forgets_and_weighs();
+    withholds();
+    moves_taps();
+    refuses_bad_settings();
+    refuses_bad_calls_and_changes_nothing();
+    stays_within_its_memory();
+    printf("Bytes at 4, 16 and 64 taps:");
+    for (size_t taps = 4; taps <= 64; taps *= 4) {
+        printf(" %d", (int)size_of((lw_settings){.features = taps, .no_intercept = 1}));
+    }
+    printf("\n");
+}
