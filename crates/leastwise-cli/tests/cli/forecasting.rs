@@ -15,9 +15,9 @@ fn rows(numbers: std::ops::Range<i32>) -> String {
 #[test]
 fn a_resumed_model_carries_on_at_its_own_coverage() {
     let shell = Shell::new();
-    shell.put("all.csv", &rows(0..200));
-    shell.put("first.csv", &rows(0..100));
-    shell.put("rest.csv", &rows(100..200));
+    shell.put("all.csv", rows(0..200));
+    shell.put("first.csv", rows(0..100));
+    shell.put("rest.csv", rows(100..200));
     let model = "-y y -x x --half-life auto --robust --coverage 0.8 --delay 3";
     let stats = "--stats interval,weight,half_life";
     let whole = shell.run(&format!("filter all.csv {model} {stats} --report all.html"));

@@ -37,6 +37,11 @@ fn feed(model: &mut Regression, rows: std::ops::Range<usize>) -> Option<Vec<f64>
 }
 
 fn example(kind: &str) -> Regression {
+    example_with(kind, None)
+}
+
+/// `cov_type` is for the kind that has a delay.
+fn example_with(kind: &str, cov_type: Option<String>) -> Regression {
     let spec = Spec {
         time: Some("at".into()),
         weight: Some("w".into()),
@@ -55,6 +60,7 @@ fn example(kind: &str) -> Regression {
             by: vec!["site".into()],
             lags: vec![("y".into(), vec![2.into(), 3.into()])],
             delay: Some(2.0.into()),
+            cov_type,
             half_life: "30ns".parse().ok(),
             window: "12ns".parse().ok(),
             ..spec
@@ -70,7 +76,8 @@ fn example(kind: &str) -> Regression {
 fn version_1_files_still_open_whole() {
     for kind in KINDS {
         let path = format!("{}/tests/models/v1-table-{kind}.lw", env!("CARGO_MANIFEST_DIR"));
-        let (mut loaded, mut fresh) = (Regression::load(&path).unwrap(), example(kind));
+        let mut loaded = Regression::load(&path).unwrap();
+        let mut fresh = example_with(kind, Some("classical".into()));
         assert!(
             loaded.spec() == fresh.spec()
                 && loaded.keys().eq(fresh.keys())
