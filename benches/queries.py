@@ -1,10 +1,5 @@
-"""The tables for Polars queries: expressions, lazy frames and their memory.
+"""The tables for Polars queries: expressions, lazy frames and their memory."""
 
-Run it on its own, as `POLARS_MAX_THREADS=1 taskset -c 0 python benches/queries.py`. The last table
-writes 5 GB of Parquet to a temporary folder.
-"""
-
-import argparse
 import subprocess
 import sys
 import tempfile
@@ -17,7 +12,7 @@ import polars_ds
 
 import leastwise as lw
 from tables import features, frame_of
-from timing import Row, ns, print_table, race, ratio, timed
+from timing import Row, ns, race, ratio, timed
 
 GROUPS, GROUP_ROWS = 1000, 500
 
@@ -58,9 +53,10 @@ def grouped(k: int, rounds: int) -> Row:
     }
 
 
-def streaming(millions: int) -> Iterator[Row]:
+def streaming() -> Iterator[Row]:
+    """Parquet to Parquet, which takes 5 GB in a temporary folder."""
     part = frame_of(3, 10**6, g=np.arange(10**6) % GROUPS).lazy()
-    for count in (max(millions // 10, 1), millions):
+    for count in (5, 50):
         with tempfile.TemporaryDirectory() as folder:
             source, target = Path(folder, "in.parquet"), Path(folder, "out.parquet")
             pl.concat([part] * count).sink_parquet(source)
@@ -71,17 +67,3 @@ def streaming(millions: int) -> Iterator[Row]:
             "Nanoseconds a row": ns(seconds * 1e3 / count),
             "Peak memory": f"{kibibytes * 1024 / 1e6:,.0f} MB",
         }
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--millions", type=int, default=50, help="the rows to stream")
-    args = parser.parse_args()
-    title = "1,000 groups of 500 rows, a window of 60 and `coef`, in nanoseconds a row"
-    print_table(title, (grouped(k, args.rounds) for k in (1, 3, 6)))
-    print_table("Parquet to Parquet through a lazy frame", streaming(args.millions))
-
-
-if __name__ == "__main__":
-    main()

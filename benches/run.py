@@ -11,7 +11,9 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import everyday
 import from_python
 import from_rust
+import live
 import memories
+import queries
 import reports
 import scale
 import sweep
@@ -19,7 +21,7 @@ import tables
 from timing import Row, pin, print_table
 
 SIZES = (4, 6, 8, 11, 16, 23, 32, 50, 64, 100, 128, 256, 500, 1024)
-TABLES = """series betas panels untidy statistics slowdowns
+TABLES = """series betas panels untidy statistics slowdowns live queries streaming
 rust python sizes costs round-sizes peers saving groups frames scaling command threads
 dask memory memory-features report"""
 
@@ -63,6 +65,12 @@ def main() -> None:
         "untidy": ("The same on other panels", everyday.untidy_panels(rounds)),
         "statistics": ("Time with a statistic, over that of `coef`", everyday.statistics(rounds)),
         "slowdowns": ("Time over that of the plain job", everyday.slowdowns(rounds)),
+        "live": ("Small calls (the alternative's time over ours)", live.loops(rounds)),
+        "queries": (
+            "A panel with `coef` in Polars queries, in nanoseconds a row",
+            each(queries.grouped, (1, 3, 6)),
+        ),
+        "streaming": ("Parquet to Parquet through a lazy frame", queries.streaming()),
         "rust": (
             "From Rust, in nanoseconds a row",
             each(partial(from_rust.against_baselines, ours), args.sizes),
