@@ -269,7 +269,7 @@ class RLS(Model):
         leverages = model._leverage(x)
         return leverages if axes else leverages.item()
 
-    def sample(self, rng: np.random.Generator | int | None, scale: float = 1.0) -> Array:
+    def sample(self, rng: "np.random.Generator | int | None", scale: float = 1.0) -> Array:
         """Coefficients drawn from a normal about the fit, of covariance scale**2 * inverse_gram.
 
         Parameters
