@@ -158,7 +158,7 @@ class Regression:
             The input, followed by ``<y>_pred``, ``<y>_error``, ``<y>_coef_<x>`` and so on.
         """
         names = stat_names(stats)
-        share = _spec.interval_level(level, self.settings)
+        share = _spec.interval_level(level, self._groups.describe())
         if _frames.is_lazy(frame):
             return self._filter_lazily(frame, names, share, continue_step, skip_seen)  # type: ignore[no-any-return]
         with self._later_rows(frame, continue_step, skip_seen) as rows:
@@ -185,7 +185,7 @@ class Regression:
 
         start = self._groups.copy() if self.n_groups else self._groups.fresh()
         return _lazy.expression(
-            start, stat_names(stats), _spec.interval_level(level, self.settings)
+            start, stat_names(stats), _spec.interval_level(level, self._groups.describe())
         )
 
     def fit(self: _Self, frame: Any) -> _Self:
@@ -233,7 +233,7 @@ class Regression:
         """
         library = _frames.library_of(frame)
         table, _ = self._read(library, frame)
-        level = _spec.interval_level(level, self.settings)
+        level = _spec.interval_level(level, self._groups.describe())
         results, withheld = self._groups.results(table, stat_names(stats), level, False)
         warn_of_withheld(withheld)
         return library.append(frame, results)  # type: ignore[no-any-return]
@@ -352,7 +352,7 @@ class Regression:
         [31.0, 63.0]
         """
         names = stat_names(stats)
-        level = _spec.interval_level(level, self.settings)
+        level = _spec.interval_level(level, self._groups.describe())
         if (future is None) == (steps is None):
             raise TypeError("forecast takes the rows to come, or a number of steps")
         if not (_frames.is_lazy(future) or hasattr(future, "columns")):
