@@ -21,6 +21,8 @@ __all__ = [
     "plain_keys",
     "predict_event",
     "read_model",
+    "report_page",
+    "save_page",
     "settings_table",
 ]
 __version__: str
