@@ -38,7 +38,8 @@ def test_files_and_frames_give_the_same_and_share_their_models(run, seed):
     model = lw.load("m.lw", continue_step=True)
     middle = model.filter(case.frame[30:60], ["coef", "interval"])
     model.save("m.lw")
-    run("filter", f"late.{kind}", "--resume", "m.lw", "--continue-step", *output, "late.out.csv")
+    resume = ["--resume", "m.lw", *(["--continue-step"] if model.time else [])]
+    run("filter", f"late.{kind}", *resume, *output, "late.out.csv")
     parts = pl.read_parquet("early.out.parquet"), middle, pl.read_csv("late.out.csv")
     assert all(part.columns == whole.columns for part in parts)
     assert_allclose(
