@@ -20,7 +20,7 @@ import sweep
 import tables
 from timing import Row, pin, print_table
 
-SIZES = (4, 6, 8, 11, 16, 23, 32, 50, 64, 100, 128, 256, 500, 1024)
+SIZES = (4, 8, 11, 16, 23, 32, 64, 128, 256, 1024)
 TABLES = """series betas panels untidy statistics slowdowns live queries streaming
 rust python sizes costs round-sizes peers saving groups frames scaling command threads
 dask memory memory-features report"""
