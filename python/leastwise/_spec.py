@@ -86,12 +86,6 @@ def _flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
-def _word(name: str, value: Any) -> str:
-    if not isinstance(value, str):
-        raise TypeError(f"{name} must be text, not {value!r}")
-    return value
-
-
 def _name(role: str, name: Any) -> str:
     if not isinstance(name, str):
         raise TypeError(f"{role} must be a column's name, not {name!r}")
@@ -167,7 +161,7 @@ _READERS: dict[str, Callable[[str, Any], Any]] = {
     "Number": number,
     "Numbers": _reals,
     "Length": length,
-    "Word": _word,
+    "Word": _text,
     "Column": _name,
     "Columns": _names,
     "Lags": _lags_by_column,
