@@ -1,6 +1,6 @@
 //! The body of a model file that holds a [`Memory`] or a [`GazeMemory`].
 //!
-//! `docs/memory.md` describes it.
+//! `docs/model-file.md` describes it.
 
 use leastwise_core::StateVisitor;
 
