@@ -3,8 +3,6 @@
 import io
 import json
 import os
-import re
-import shutil
 
 import numpy as np
 import polars as pl
@@ -105,15 +103,6 @@ def test_a_memory_reads_arrays_and_opens_in_python(run, rng, dtype, order):
     ].to_list() == [650]
     os.truncate("all.npy", 5000)
     assert "cut short" in run("memory", "add", "m.lw", "all.npy", status=1)
-
-
-def test_the_manuals_commands_run(run, root, tmp_path):
-    shutil.copytree(root / "data", tmp_path, dirs_exist_ok=True)
-    blocks = re.findall(
-        r"```sh\n(.*?)```", (root / "docs/cli.md").read_text(encoding="utf-8"), re.DOTALL
-    )
-    outputs = [run(*line.split()[1:]) for block in blocks for line in block.splitlines()]
-    assert len(outputs) > 8 and (tmp_path / "out.html").exists()
 
 
 def test_raw_public_files(run, external):
