@@ -40,17 +40,20 @@ def unmasked(values: Any, name: str) -> Any:
     return values
 
 
-def cast(array: Array, dtype: np.dtype[Any], name: str, *, strided: bool = False) -> Array:
-    """The array in this type, aligned, and contiguous in either order unless it may be strided."""
+def cast(array: Array, dtype: np.dtype[Any], name: str, *, in_blocks: bool = False) -> Array:
+    """The array in this type, aligned, and contiguous in either order.
+
+    A view that is not contiguous is left as it is, if it will be read `in_blocks`.
+    """
     flags = array.flags
-    if array.dtype == dtype and flags.aligned:
-        if flags.c_contiguous or flags.f_contiguous:
-            return array
-        if strided and not any(stride % array.itemsize for stride in array.strides):
-            return array
+    is_contiguous = flags.c_contiguous or flags.f_contiguous
+    if array.dtype == dtype and flags.aligned and is_contiguous:
+        return array
     if array.dtype.kind == "c" and dtype.kind != "c":
         advice = ". Start from complex data to get a complex model" if name in ("X", "y") else ""
         raise TypeError(f"{name} is complex, but must be real here{advice}")
+    if in_blocks and not is_contiguous:
+        return array
     if name in ("X", "y") and dtype.char in "fF" and array.dtype.kind in "iu":
         _check_held_in_single(array, name, dtype)
     # A value that overflows becomes infinite, and is then reported with its row and column.

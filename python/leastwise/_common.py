@@ -1,8 +1,6 @@
 """Small things that every kind of model uses."""
 
-import operator
 import warnings
-from collections.abc import Iterable
 
 
 class NotFittedError(ValueError, AttributeError):
@@ -13,10 +11,6 @@ class Text(str):
     """Text that a notebook shows as it would be printed."""
 
     __repr__ = str.__str__
-
-
-def stat_names(stats: str | Iterable[str]) -> list[str]:
-    return list(dict.fromkeys([stats] if isinstance(stats, str) else stats))
 
 
 def count(number: int, noun: str) -> str:
@@ -32,18 +26,3 @@ def warn_of_withheld(withheld: int, stand_in: str = "null", stacklevel: int = 3)
             RuntimeWarning,
             stacklevel,
         )
-
-
-def whole(name: str, value: int, least: int) -> int:
-    try:
-        number = operator.index(value)
-    except TypeError:
-        raise TypeError(f"{name} must be a whole number, not {value!r}") from None
-    if not least <= number < 2**63:
-        raise ValueError(f"{name} must be at least {least} and under 2**63, not {value}")
-    return number
-
-
-def thread_count(threads: int | None) -> int:
-    """0 stands for all cores."""
-    return 0 if threads is None else whole("threads", threads, 1)

@@ -12,16 +12,15 @@ Event = Mapping[Any, Any]
 _Plain = float | int | str | None
 
 
-def plain_row(row: Event, settings: dict[str, Any]) -> dict[str, _Plain]:
-    """The row with text for its names, and only the types of value that the native code takes."""
-    if not isinstance(row, Mapping):
-        raise TypeError(f"a row is a dictionary, not a {type(row).__name__}")
-    exact = {*settings["by"], *(settings.get("categorical") or ()), settings["time"]}
-    return {str(name): plain(value, is_exact=str(name) in exact) for name, value in row.items()}
+def with_text_names(row: Event) -> dict[str, Any]:
+    return {str(name): value for name, value in row.items()}
 
 
-def plain(value: Any, *, is_exact: bool = False) -> _Plain:
-    """A key or a time `is_exact`, so it is spelled out rather than rounded to a float."""
+def plain(value: Any, is_exact: bool) -> _Plain:
+    """The value in a type that the native code takes.
+
+    A key or a time `is_exact`, so it is spelled out rather than rounded to a float.
+    """
     pandas = sys.modules.get("pandas")
     if value is None or (pandas and (value is pandas.NA or value is pandas.NaT)):
         return None

@@ -14,10 +14,10 @@ from numpy.typing import ArrayLike
 from . import _frames, _spec
 from ._arrays import Array
 from ._assign import assignable, replaced, too_late
-from ._common import NotFittedError, Text, count, stat_names, thread_count, warn_of_withheld, whole
-from ._events import Event, introduce_to_river, plain, plain_row
+from ._common import NotFittedError, Text, count, warn_of_withheld
+from ._events import Event, introduce_to_river
 from ._labels import check_terms, labels
-from ._native import Groups, learn_event, predict_event
+from ._native import Groups, learn_event, predict_event, stat_names, whole
 from ._spec import SETTINGS, Lags, Length, Levels, Names
 
 _Frame = TypeVar("_Frame")
@@ -122,10 +122,13 @@ class Regression:
         batch_size: int = 1,
         threads: int | None = None,
     ) -> None:
-        self._start(Groups(_spec.all_plain(locals())), threads)
-        if x is None and (labels(ridge, True) or labels(prior, True)):
-            raise ValueError("a ridge or a prior with an index needs x, to be checked against it")
-        check_terms({"ridge": ridge, "prior": prior}, self._groups.features())
+        self._start(Groups(locals()), threads)
+        if labels(ridge, True) or labels(prior, True):
+            if x is None:
+                raise ValueError(
+                    "a ridge or a prior with an index needs x, to be checked against it"
+                )
+            check_terms({"ridge": ridge, "prior": prior}, self._groups.features())
 
     def filter(
         self,
@@ -157,15 +160,16 @@ class Regression:
         frame
             The input, followed by ``<y>_pred``, ``<y>_error``, ``<y>_coef_<x>`` and so on.
         """
-        names = stat_names(stats)
-        share = _spec.interval_level(level, self._groups.describe())
         if _frames.is_lazy(frame):
-            return self._filter_lazily(frame, names, share, continue_step, skip_seen)  # type: ignore[no-any-return]
-        with self._later_rows(frame, continue_step, skip_seen) as rows:
+            return self._filter_lazily(frame, stat_names(stats), level, continue_step, skip_seen)  # type: ignore[no-any-return]
+
+        def learn(rows: Any) -> _Frame:
             results, _ = self._learn(
-                rows, lambda groups, table: groups.results(table, names, share, True), continue_step
+                rows, lambda groups, table: groups.results(table, stats, level, True), continue_step
             )
-        return _frames.library_of(frame).append(rows, results)  # type: ignore[no-any-return]
+            return _frames.library_of(frame).append(rows, results)  # type: ignore[no-any-return]
+
+        return self._with_later_rows(frame, learn, continue_step, skip_seen)
 
     def expr(self, stats: str | Iterable[str] = (), *, level: float | None = None) -> Any:
         """A Polars expression for a struct of `filter`'s result columns, named ``fit``.
@@ -184,9 +188,7 @@ class Regression:
         from ._frames import _lazy
 
         start = self._groups.copy() if self.n_groups else self._groups.fresh()
-        return _lazy.expression(
-            start, stat_names(stats), _spec.interval_level(level, self._groups.describe())
-        )
+        return _lazy.expression(start, stat_names(stats), level)
 
     def fit(self: _Self, frame: Any) -> _Self:
         """Forget all earlier rows and learn these."""
@@ -203,8 +205,11 @@ class Regression:
         self: _Self, frame: Any, *, continue_step: bool = False, skip_seen: bool = False
     ) -> _Self:
         """Learn the rows after those so far. The keywords are as for `filter`."""
-        with self._later_rows(frame, continue_step, skip_seen) as rows:
+
+        def learn(rows: Any) -> None:
             self._learn(rows, Groups.partial_fit, continue_step)
+
+        self._with_later_rows(frame, learn, continue_step, skip_seen)
         return self
 
     def reveal(self: _Self, frame: Any, *, skip_others: bool = False) -> _Self:
@@ -233,8 +238,7 @@ class Regression:
         """
         library = _frames.library_of(frame)
         table, _ = self._read(library, frame)
-        level = _spec.interval_level(level, self._groups.describe())
-        results, withheld = self._groups.results(table, stat_names(stats), level, False)
+        results, withheld = self._groups.results(table, stats, level, False)
         warn_of_withheld(withheld)
         return library.append(frame, results)  # type: ignore[no-any-return]
 
@@ -252,13 +256,8 @@ class Regression:
         >>> model.predict_one({"temp": 1})
         6.0
         """
-        chooses = not self.n_groups and self.settings["x"] is None
-        if not learn_event(self._groups, row, y):
-            settings = self.settings
-            target = {} if y is None else {settings["y"][0]: plain(y)}
-            learn_event(self._groups, plain_row(row, settings) | target, None)
-        if chooses:
-            _say_features(self.settings["x"])
+        if (chosen := learn_event(self._groups, row, y)) is not None:
+            _say_features(chosen)
 
     def predict_one(self, row: Event) -> Any:
         """Predict one row, given as a dictionary, as `predict` would. Learns nothing.
@@ -268,14 +267,10 @@ class Regression:
         float or None
             For several targets, a dictionary of those.
         """
-        found = predict_event(self._groups, row)
-        found = found or predict_event(self._groups, plain_row(row, self.settings))
-        assert found is not None
-        predictions, withheld = found
-        warn_of_withheld(withheld)
-        if len(predictions) == 1:
-            return predictions[0]
-        return dict(zip(self.settings["y"], predictions, strict=True))
+        prediction, withheld = predict_event(self._groups, row)
+        if withheld:
+            warn_of_withheld(withheld)
+        return prediction
 
     def coefficients(self, library: str | None = None) -> Any:
         """A frame with a row for each group, target and term.
@@ -352,7 +347,6 @@ class Regression:
         [31.0, 63.0]
         """
         names = stat_names(stats)
-        level = _spec.interval_level(level, self._groups.describe())
         if (future is None) == (steps is None):
             raise TypeError("forecast takes the rows to come, or a number of steps")
         if not (_frames.is_lazy(future) or hasattr(future, "columns")):
@@ -393,7 +387,7 @@ class Regression:
     @property
     def x(self) -> list[str]:
         """The features, lags and dummies included."""
-        if self._groups.describe()["x"] is None:
+        if self._groups.chooses_features():
             raise NotFittedError("the features come from the first frame, and there has been none")
         return self._groups.features()
 
@@ -419,7 +413,7 @@ class Regression:
 
     @threads.setter
     def threads(self, threads: int | None) -> None:
-        self._groups.set_threads(thread_count(threads))
+        self._groups.set_threads(threads)
         self._threads = threads
 
     @property
@@ -447,7 +441,7 @@ class Regression:
     def __setstate__(self, state: dict[str, Any]) -> None:
         contents, is_sealed = state["_groups"]
         vars(self).update(state, _groups=Groups.from_bytes(contents))
-        self._groups.set_threads(thread_count(self._threads))
+        self._groups.set_threads(self._threads)
         if not is_sealed:
             self._groups.continue_step()
 
@@ -457,14 +451,14 @@ class Regression:
 
     def _start(self: _Self, groups: Groups, threads: int | None) -> _Self:
         introduce_to_river(Regression)
-        groups.set_threads(thread_count(threads))
+        groups.set_threads(threads)
         self._groups, self._threads = groups, threads
         self._library, self._dtypes = None, {}
         return self
 
     def _assign(self, name: str, value: Any) -> None:
         if SETTINGS[name].is_free:
-            self._groups.change_setting(name, _spec.plain(name, value))
+            self._groups.change_setting(name, value)
         elif self.n_groups:
             raise too_late(name)
         else:
@@ -474,16 +468,16 @@ class Regression:
         return Regression.__new__(Regression)._start(self._groups.fresh(), self._threads)
 
     def _read(self, library: _frames.Library, frame: Any) -> tuple[_frames.Table, dict[str, Any]]:
-        spec = self._groups.describe() if self.n_groups else self._groups.fresh().describe()
-        return _frames.read(library, frame, _frames.Roles.of(spec))
+        return _frames.read(library, frame, _frames.Roles(*self._groups.roles()))
 
-    @contextmanager
-    def _later_rows(self, frame: Any, continue_step: bool, skip_seen: bool) -> Iterator[Any]:
-        """The rows that a call is to learn. An error in one of them names its place in `frame`."""
+    def _with_later_rows(
+        self, frame: Any, learn: Callable[[Any], _Result], continue_step: bool, skip_seen: bool
+    ) -> _Result:
+        """Calls `learn` with the rows that are due. An error names its row's place in `frame`."""
         if not skip_seen:
-            yield frame
+            result = learn(frame)
             self._skipped = 0
-            return
+            return result
         if continue_step:
             raise ValueError(
                 "give continue_step or skip_seen: rows at the last time cannot be both"
@@ -491,11 +485,17 @@ class Regression:
         library = _frames.library_of(frame)
         rows = self._groups.later_rows(self._read(library, frame)[0]).astype(np.int64)
         with _renumbering(lambda row: int(rows[row])):
-            yield library.take(frame, rows)
+            result = learn(library.take(frame, rows))
         self._skipped = len(frame) - len(rows)
+        return result
 
     def _filter_lazily(
-        self, frame: Any, stats: list[str], level: float, continue_step: bool, skip_seen: bool
+        self,
+        frame: Any,
+        stats: list[str],
+        level: float | None,
+        continue_step: bool,
+        skip_seen: bool,
     ) -> Any:
         from ._frames import _lazy
 
@@ -511,15 +511,14 @@ class Regression:
 
             def step(batch: Any, before: int) -> Any:
                 # What has been seen goes by the model at the start, since a step may span batches.
-                with (
-                    _renumbering(lambda row: before + row),
-                    start._later_rows(batch, False, skip_seen) as rows,
-                ):
-                    return model.filter(rows, stats, level=level)
+                with _renumbering(lambda row: before + row):
+                    return start._with_later_rows(
+                        batch, lambda rows: model.filter(rows, stats, level=level), False, skip_seen
+                    )
 
             return step
 
-        return _lazy.streamed(frame, begin, _frames.Roles.of(start._groups.describe()).names())
+        return _lazy.streamed(frame, begin, _frames.Roles(*start._groups.roles()).names())
 
     def _next_times(self, name: str | None, steps: int) -> list[tuple[str, Any]]:
         """The time column of a forecast, if there is one."""
@@ -542,7 +541,7 @@ class Regression:
         self, frame: Any, run: Callable[[Groups, _frames.Table], _Result], continue_step: bool
     ) -> _Result:
         library, groups = _frames.library_of(frame), self._groups
-        (table, dtypes), chooses = self._read(library, frame), groups.describe()["x"] is None
+        (table, dtypes), chooses = self._read(library, frame), groups.chooses_features()
         if continue_step:
             groups.continue_step()
         result = run(groups, table)
@@ -575,7 +574,7 @@ class Regression:
         return library.assemble(dict(columns))
 
 
-def tune(frame: Any, model: Regression, half_lives: Iterable[Length] | None = None) -> Any:
+def tune(frame: Any, model: Regression, half_lives: Iterable[Length | None] | None = None) -> Any:
     """Score half-lives by their one-step errors, in one pass and on the same rows for each.
 
     Parameters
@@ -584,8 +583,8 @@ def tune(frame: Any, model: Regression, half_lives: Iterable[Length] | None = No
         Gives the columns and the other settings, and does not change. A row that it withholds is
         scored as if the running mean had predicted it.
     half_lives : iterable of lengths, optional
-        By default 5 to 10,000 steps, and no forgetting. For a numeric time column, a step is the
-        power of ten nearest the typical gap between times.
+        By default 5 to 10,000 steps, and no forgetting, which is written as None or infinity. For a
+        numeric time column, a step is the power of ten nearest the typical gap between times.
 
     Returns
     -------
@@ -604,12 +603,11 @@ def tune(frame: Any, model: Regression, half_lives: Iterable[Length] | None = No
     if not isinstance(model, Regression):
         raise TypeError(f"tune takes a frame and a Regression, not a {type(model).__name__}")
     library, fresh = _frames.library_of(frame), model._fresh()
-    lengths = [
-        _spec.length("half_lives", each) for each in (() if half_lives is None else half_lives)
-    ]
+    given = () if half_lives is None else half_lives
+    lengths = [_spec.length("half_lives", np.inf if each is None else each) for each in given]
     table, _ = fresh._read(library, frame)
-    features, scores = fresh._groups.tune(table, lengths, thread_count(model._threads))
-    if fresh._groups.describe()["x"] is None:
+    features, scores = fresh._groups.tune(table, lengths, model._threads)
+    if fresh._groups.chooses_features():
         _say_features(features or [])
     tried, errors, rows = zip(*scores, strict=True)
     if any(isinstance(each, str) for each in tried):

@@ -1,7 +1,7 @@
 """The estimator."""
 
 import copy
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from os import PathLike
 from typing import Any, Literal, TypeVar
 
@@ -10,14 +10,13 @@ from numpy.typing import ArrayLike
 
 from ._arrays import Array, as_numbers
 from ._assign import assignable, replaced, too_late
-from ._common import NotFittedError, Text, count, stat_names, thread_count, warn_of_withheld, whole
-from ._labels import check_rows, check_terms
-from ._native import Model
-from ._setup import DEFAULTS, Data, Layout, Rows, Settings, plain_for_arrays
-from ._spec import SETTINGS, interval_level
+from ._common import NotFittedError, Text, count, warn_of_withheld
+from ._labels import check_rows
+from ._native import Model, checked_settings
+from ._setup import DEFAULTS, Layout, Rows, guess_layout, settings_of, weights_of
+from ._spec import SETTINGS
 from ._trace import Trace
 
-_Result = TypeVar("_Result")
 _Self = TypeVar("_Self", bound="RLS")
 
 
@@ -104,8 +103,25 @@ class RLS(Model):
         hac_lags: float | None = None,
         threads: int | None = None,
     ) -> None:
-        self._settings = Settings.checked(locals())
-        self._layout: Layout | None = None
+        # The native code reads this attribute when the first data come.
+        self._settings = checked_settings(
+            {
+                "forgetting": forgetting,
+                "half_life": half_life,
+                "window": window,
+                "ridge": ridge,
+                "prior": prior,
+                "lasting_ridge": lasting_ridge,
+                "intercept": intercept,
+                "guard": guard,
+                "withhold": withhold,
+                "robust": robust,
+                "coverage": coverage,
+                "cov_type": cov_type,
+                "hac_lags": hac_lags,
+                "threads": threads,
+            }
+        )
 
     def filter(
         self,
@@ -147,12 +163,11 @@ class RLS(Model):
         >>> lw.RLS().filter([2, 2, 2, 3, 4], [1, 3, 2, 4, 7]).prediction
         array([nan,  1.,  2., nan,  6.])
         """
-        names, size = stat_names(stats), whole("batch_size", batch_size, 1)
-        rows = Rows(X, y, weights, time, vector_is_row=False)
-        share = interval_level(level, self._settings)
-        results = self._learn(rows, lambda model, data: model._filter(data, size, names, share))
-        named = dict(zip(["prediction", "error", *names], results, strict=True))
-        return Trace(self._fitted(), bool(self._settings["intercept"]), named)
+        prediction, error, statistics = self._filter(X, y, weights, time, stats, batch_size, level)
+        trace = Trace(prediction, error)
+        if statistics:
+            trace._add(self._fitted(), bool(self._settings["intercept"]), statistics)
+        return trace
 
     def fit(
         self: _Self,
@@ -170,11 +185,7 @@ class RLS(Model):
         >>> lw.RLS(intercept=False).fit([1, 2], [3, 5]).coef
         array([2.6])
         """
-        rows, size = (
-            Rows(X, y, weights, time, vector_is_row=False),
-            whole("batch_size", batch_size, 1),
-        )
-        self._learn(rows, lambda model, data: model._partial_fit(data, size), afresh=True)
+        self._fit(X, y, weights, time, batch_size, True)
         return self
 
     def partial_fit(
@@ -186,11 +197,7 @@ class RLS(Model):
         time: ArrayLike | None = None,
     ) -> _Self:
         """Learn the rows after those so far. The parameters are those of `filter`."""
-        rows, size = (
-            Rows(X, y, weights, time, vector_is_row=False),
-            whole("batch_size", batch_size, 1),
-        )
-        self._learn(rows, lambda model, data: model._partial_fit(data, size))
+        self._fit(X, y, weights, time, batch_size, False)
         return self
 
     def predict(self, X: ArrayLike) -> Any:
@@ -221,7 +228,7 @@ class RLS(Model):
         if (prediction := self._predict_row(X)) is not None:
             return prediction
         model, layout = self._current(X)
-        x, axes = layout.features_of(X, strided=True)
+        x, axes = layout.features_of(X)
         predictions, withheld = model._predict(x, True)
         warn_of_withheld(withheld)
         return layout.shaped(predictions, *axes)
@@ -246,8 +253,8 @@ class RLS(Model):
         """
         model, layout = self._current(X)
         x, axes = layout.features_of(X)
-        level = interval_level(level, self._settings)
-        low, high = (layout.shaped(ends, *axes) for ends in model._predict_interval(x, level))
+        ends = model._predict_interval(x, level)
+        low, high = (layout.shaped(ends[end::2].copy(), *axes) for end in (0, 1))
         return low, high
 
     def leverage(self, X: ArrayLike) -> Any:
@@ -330,7 +337,7 @@ class RLS(Model):
         x, axes = layout.features_of(X)
         if axes:
             check_rows(X=X, weights=weights)
-        gain = model._gain(x, layout.weights_of(weights, len(x)))
+        gain = model._gain(x, weights_of(weights, len(x), layout.dtype))
         return gain.reshape(self._terms(layout), *axes)
 
     def merge(self: _Self, later: "RLS") -> _Self:
@@ -353,13 +360,11 @@ class RLS(Model):
         if later is self:
             raise ValueError("a model cannot be merged with itself")
         if self._layout is not None:
-            self._merge(
-                later if later._layout else later._settings.start(self._layout, timed=False)
-            )
+            self._merge(later if later._layout else later._empty(self._layout, timed=False))
         elif later._layout is not None:
-            model = self._settings.start(later._layout, timed=False)
+            model = self._empty(later._layout, timed=False)
             model._merge(later)
-            self._adopt(model, later._layout)
+            self._take(model)
         return self
 
     def remove(self: _Self, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None) -> _Self:
@@ -374,12 +379,12 @@ class RLS(Model):
             then as it was.
         """
         layout = self._fitted()
-        self._remove(Rows(X, y, weights, None, vector_is_row=layout.features != 1).data(layout))
+        self._remove(Rows(X, y, vector_is_row=layout.features != 1).data(weights, None, layout))
         return self
 
     def reset(self: _Self) -> _Self:
         """Forget every row, and the shapes too. The settings stay."""
-        self._adopt(Model(), None)
+        self._take(Model())
         return self
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -471,7 +476,7 @@ class RLS(Model):
     @forgetting.setter
     def forgetting(self, forgetting: float) -> None:
         self._set_decay(forgetting, False)
-        self._settings = self._settings.replace(forgetting=forgetting, half_life=None)
+        self._settings = self._settings | {"forgetting": forgetting, "half_life": None}
 
     @property
     def half_life(self) -> Any:
@@ -484,7 +489,7 @@ class RLS(Model):
             self._assign("half_life", half_life)
         else:
             self._set_decay(half_life, True)
-            self._settings = self._settings.replace(forgetting=None, half_life=half_life)
+            self._settings = self._settings | {"forgetting": None, "half_life": half_life}
 
     @property
     def threads(self) -> int | None:
@@ -494,13 +499,13 @@ class RLS(Model):
 
     @threads.setter
     def threads(self, threads: int | None) -> None:
-        self._set_threads(thread_count(threads))
-        self._settings = self._settings.replace(threads=threads)
+        self._set_threads(threads)
+        self._settings = self._settings | {"threads": threads}
 
     @property
     def settings(self) -> dict[str, Any]:
         """The keyword arguments that would make a new model like this one."""
-        return copy.deepcopy(dict(self._settings))
+        return copy.deepcopy(self._settings)
 
     def __repr__(self) -> str:
         given = (
@@ -515,11 +520,7 @@ class RLS(Model):
         return f"<{call}: {', '.join(sizes)}, {layout.dtype}, {count(self.n_rows, 'row')}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        extras = {
-            name: value
-            for name, value in vars(self).items()
-            if name not in ("_settings", "_layout")
-        }
+        extras = {name: value for name, value in vars(self).items() if name != "_settings"}
         contents = self._to_bytes() if self._layout else None
         return _restore, (type(self), dict(self._settings), contents), extras
 
@@ -527,62 +528,44 @@ class RLS(Model):
     def _from_file(cls, contents: bytes) -> "RLS":
         model = cls()
         model._from_bytes(contents)
-        model._layout = Layout.of(model)
-        model._settings = Settings.of(model, model._layout)
+        model._settings = settings_of(model, model._fitted())
         return model
 
     def _assign(self, name: str, value: Any) -> None:
         if self._layout is None:
-            self._settings = Settings.checked(replaced(self._settings, name, value))
+            self._settings = checked_settings(replaced(self._settings, name, value))
         elif SETTINGS[name].is_free:
-            self._change_setting(name, plain_for_arrays(name, value))
-            self._settings = self._settings.replace(**{name: value})
+            self._change_setting(name, value)
+            self._settings = self._settings | {name: value}
         else:
             raise too_late(name)
 
     def _convert_and_update(self, X: Any, y: Any, weights: Any, time: Any) -> Any:
         """`update`, for arguments that the native method cannot take as they are."""
-        rows = Rows(X, y, weights, time, vector_is_row=True)
-        errors = self._learn(rows, lambda model, data: model._step(data))
+        rows = Rows(X, y, vector_is_row=True)
+        errors = self._step(rows.data(weights, time, self._layout))
         return self._fitted().shaped(errors, *(() if rows.is_row else (len(rows.x),)))
 
-    def _learn(
-        self, rows: Rows, run: Callable[[Model, Data], _Result], *, afresh: bool = False
-    ) -> _Result:
-        if self._layout is not None and not afresh:
-            return run(self, rows.data(self._layout))
-        # The first rows go to a new model, so that bad ones leave this one as it was.
-        layout = rows.layout()
-        check_terms(self._settings, layout.feature_names)
-        model, data = self._settings.start(layout, timed=rows.time is not None), rows.data(layout)
-        try:
-            result = run(model, data)
-        except KeyboardInterrupt:
-            self._adopt(model, layout)
-            raise
-        self._adopt(model, layout)
-        return result
-
-    def _adopt(self, model: Model, layout: Layout | None) -> None:
-        self._take(model)
-        self._layout = layout
+    def _empty(self, layout: Layout, *, timed: bool) -> Model:
+        """A model with these settings that has seen no rows."""
+        return Model._started(self._settings, layout, timed)
 
     def _fitted(self) -> Layout:
-        if self._layout is None:
+        if (layout := self._layout) is None:
             raise NotFittedError("the model has seen no data yet")
-        return self._layout
+        return layout
 
     def _current(self, X: Any = None) -> tuple[Model, Layout]:
         """This model or, before any data, an empty one shaped by X and the settings."""
-        if self._layout is not None:
-            return self, self._layout
+        if (layout := self._layout) is not None:
+            return self, layout
         x = None if X is None else as_numbers(X, "X")
-        layout = self._settings.guess_layout()
+        layout = guess_layout(self._settings)
         if x is not None and (x.ndim > 1 or layout.features == 1):
-            layout = self._settings.guess_layout(x.shape[-1] if x.ndim else 1)
+            layout = guess_layout(self._settings, x.shape[-1] if x.ndim else 1)
         if x is not None and x.dtype.kind == "c":
             layout = layout._replace(dtype=np.dtype(np.complex128))
-        return self._settings.start(layout, timed=True), layout
+        return self._empty(layout, timed=True), layout
 
     def _terms(self, layout: Layout) -> int:
         return layout.features + bool(self._settings["intercept"])
@@ -602,9 +585,8 @@ class RLS(Model):
 def _restore(cls: type[RLS], settings: dict[str, Any], contents: bytes | None) -> RLS:
     """Unpickle. Pickles name this function and its arguments, so neither may change."""
     model = cls.__new__(cls)
-    model._settings, model._layout = Settings(DEFAULTS, **settings), None
+    model._settings = DEFAULTS | settings
     if contents is not None:
         model._from_bytes(contents)
-        model._set_threads(thread_count(model._settings["threads"]))
-        model._layout = Layout.of(model)
+        model._set_threads(model._settings["threads"])
     return model

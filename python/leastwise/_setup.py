@@ -1,25 +1,23 @@
-"""A model's settings, and the layout that its first data fix."""
+"""Converting the arguments of an `RLS`, where the native code cannot take them as they are."""
 
-import copy
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _spec
 from ._arrays import Array, as_numbers, cast, model_dtype, per_row
-from ._common import thread_count
-from ._labels import check_columns, check_rows, labels
-from ._native import Model, check_settings
+from ._labels import check_columns, check_rows, check_terms, labels
+from ._native import Model
+from ._spec import SETTINGS
 
-Data = tuple[Array, Array, Array | None, Array | None]
-_TIME = np.dtype(np.float64)
-_ZERO = np.zeros(())
+Settings = Mapping[str, Any]
+"""The arguments of `RLS`, as they were given."""
+
+_DOUBLE = np.dtype(np.float64)
 # An `RLS` shapes these by its columns, and they may be complex, so they do not go by the table.
 _PENALTY: dict[str, Any] = {"ridge": 0.0, "prior": None}
-_TABLED = {name: row.default for name, row in _spec.SETTINGS.items() if row.is_for_arrays}
+_TABLED = {name: row.default for name, row in SETTINGS.items() if row.is_for_arrays}
 DEFAULTS = _TABLED | _PENALTY | {"threads": None}
-_BY_NAME = [name for name in _TABLED if name not in _PENALTY]
 
 
 class Layout(NamedTuple):
@@ -31,14 +29,6 @@ class Layout(NamedTuple):
     dtype: np.dtype[Any]
     feature_names: list[str]
     target_names: list[str]
-
-    @classmethod
-    def of(cls, model: Model) -> "Layout":
-        found = model._describe()
-        table = found["target_table"] or found["outputs"] > 1
-        names = found["feature_names"], found["target_names"]
-        ridge, prior = found["settings"]["ridge"], found["settings"]["prior"]
-        return cls(len(ridge), found["outputs"], table, prior.dtype, *names)
 
     def shaped(self, values: Array, *leading: int) -> Any:
         """Flat results as an array with these axes, and then the outputs if y is a table."""
@@ -56,137 +46,101 @@ class Layout(NamedTuple):
         check_columns("X", features, self.feature_names)
         check_columns("y", targets, self.target_names)
 
-    def features_of(self, X: Any, *, strided: bool = False) -> tuple[Array, tuple[int, ...]]:
+    def features_of(self, X: Any) -> tuple[Array, tuple[int, ...]]:
         """Rows to predict, and the leading axes of their results."""
         x = as_numbers(X, "X")
         is_row = x.ndim == 0 or (x.ndim == 1 and self.features != 1)
         self.check_names(labels(X, is_row), [])
-        x = cast(_as_table(x, is_row, "X"), self.dtype, "X", strided=strided)
+        x = cast(_as_table(x, is_row, "X"), self.dtype, "X", in_blocks=True)
         return x, () if is_row else (len(x),)
 
-    def weights_of(self, weights: Any, rows: int) -> Array | None:
-        return (
-            None
-            if weights is None
-            else per_row(weights, rows, np.finfo(self.dtype).dtype, "weights")
-        )
+
+class Data(NamedTuple):
+    """Rows to learn, as the native code takes them."""
+
+    x: Array
+    # It has one dimension unless it is a table.
+    y: Array
+    weights: Array | None
+    time: Array | None
+    # The type that `x` and `y` are to be read as.
+    dtype: np.dtype[Any]
+    feature_names: list[str]
+    target_names: list[str]
+
+
+def data_of_steps(X: Any, y: Any, weights: Any, time: Any, layout: Layout | None) -> Data:
+    """The arguments of `filter` or `fit`, for a model with this layout or for a new one."""
+    return Rows(X, y, vector_is_row=False).data(weights, time, layout)
 
 
 class Rows:
-    """The arguments of a call that learns, as tables of numbers."""
+    """The features and targets of a call that learns, as numbers."""
 
-    def __init__(self, X: Any, y: Any, weights: Any, time: Any, *, vector_is_row: bool) -> None:
-        x, targets = as_numbers(X, "X"), as_numbers(y, "y")
-        self.is_row = x.ndim == 0 or (x.ndim == 1 and vector_is_row)
-        self.target_table = targets.ndim > (0 if self.is_row else 1)
-        self.x, self.y = _as_table(x, self.is_row, "X"), _as_table(targets, self.is_row, "y")
+    def __init__(self, X: Any, y: Any, *, vector_is_row: bool) -> None:
+        self.given_x, self.given_y = X, y
+        self.x, self.y = as_numbers(X, "X"), as_numbers(y, "y")
+        self.is_row = self.x.ndim == 0 or (self.x.ndim == 1 and vector_is_row)
+
+    def data(self, weights: Any, time: Any, layout: Layout | None) -> Data:
+        """The rows for a model with this layout, or for a new one."""
+        x, y = _as_table(self.x, self.is_row, "X"), _as_table(self.y, self.is_row, "y")
+        if self.y.ndim <= (0 if self.is_row else 1):
+            y = y[:, 0]
         if not self.is_row:
-            check_rows(X=X, y=y, weights=weights, time=time)
-        self.names = labels(X, self.is_row), labels(y, self.is_row)
-        self.given_y, self.weights, self.time = y, weights, time
-        # Calls on many steps read a strided X a block at a time.
-        self.strided = not vector_is_row
-
-    def layout(self) -> Layout:
-        dtype = model_dtype(self.x, self.y, self.given_y)
-        return Layout(self.x.shape[1], self.y.shape[1], self.target_table, dtype, *self.names)
-
-    def data(self, layout: Layout) -> Data:
-        layout.check_names(*self.names)
-        x = cast(self.x, layout.dtype, "X", strided=self.strided)
-        y = cast(self.y, layout.dtype, "y")
-        time = per_row(self.time, len(x), _TIME, "time")
-        return x, y, layout.weights_of(self.weights, len(x)), time
+            check_rows(X=self.given_x, y=self.given_y, weights=weights, time=time)
+        names = labels(self.given_x, self.is_row), labels(self.given_y, self.is_row)
+        if layout is not None:
+            layout.check_names(*names)
+        dtype = model_dtype(x, y, self.given_y) if layout is None else layout.dtype
+        x, y = cast(x, dtype, "X", in_blocks=True), cast(y, dtype, "y", in_blocks=True)
+        time = per_row(time, len(x), _DOUBLE, "time")
+        return Data(x, y, weights_of(weights, len(x), dtype), time, dtype, *names)
 
 
-class Settings(dict[str, Any]):
-    """The arguments of `RLS`, as they were given."""
+def weights_of(weights: Any, rows: int, dtype: np.dtype[Any]) -> Array | None:
+    """A weight for each row, for a model of this type."""
+    return None if weights is None else per_row(weights, rows, np.finfo(dtype).dtype, "weights")
 
-    @classmethod
-    def checked(cls, arguments: Mapping[str, Any]) -> "Settings":
-        settings = cls({name: arguments[name] for name in DEFAULTS})
-        features = 1
-        if not isinstance(settings["ridge"], float):
-            settings["ridge"] = copy.deepcopy(settings["ridge"])
-            features = as_numbers(settings["ridge"], "ridge").size
-        if settings["prior"] is None:
-            check_settings(settings.plain(), settings._ridges(features))
-            thread_count(settings["threads"])
-        else:
-            settings["prior"] = copy.deepcopy(settings["prior"])
-            settings.start(settings.guess_layout(), timed=True)
-        return settings
 
-    @classmethod
-    def of(cls, model: Model, layout: Layout) -> "Settings":
-        found = model._describe()["settings"]
-        ridge, prior = found["ridge"], layout.shaped(found["prior"], layout.features)
-        return cls(
-            DEFAULTS | {name: found[name] for name in _BY_NAME},
-            ridge=ridge if len(set(ridge)) > 1 else max(ridge, default=0.0),
-            prior=prior if np.any(prior) else None,
+def settings_of(model: Model, layout: Layout) -> dict[str, Any]:
+    """The arguments that would make a model like this one."""
+    found = model._describe()["settings"]
+    ridge, prior = found["ridge"], layout.shaped(found["prior"], layout.features)
+    return dict(
+        DEFAULTS | {name: found[name] for name in _TABLED},
+        ridge=ridge if len(set(ridge)) > 1 else max(ridge, default=0.0),
+        prior=prior if np.any(prior) else None,
+    )
+
+
+def guess_layout(settings: Settings, features: int | None = None) -> Layout:
+    """The layout that the ridge and the prior suggest, for a model that has seen no data."""
+    ridge, prior = as_numbers(settings["ridge"], "ridge"), _prior(settings)
+    sizes = [len(array) for array in (ridge, prior) if array.ndim]
+    features = max(sizes, default=1) if features is None else features
+    dtype = np.dtype(np.complex128) if prior.dtype.kind == "c" else _DOUBLE
+    return Layout(features, prior.shape[1] if prior.ndim > 1 else 1, prior.ndim > 1, dtype, [], [])
+
+
+def penalty(settings: Settings, layout: Layout) -> tuple[list[float], Array]:
+    """Each feature's ridge, and the prior of each feature and output, flat."""
+    check_terms(settings, layout.feature_names)
+    shape = layout.features, layout.outputs
+    ridge, prior = cast(as_numbers(settings["ridge"], "ridge"), _DOUBLE, "ridge"), _prior(settings)
+    if ridge.shape not in ((), shape[:1]):
+        raise ValueError(f"ridge must be one value or {shape[0]}, not of shape {ridge.shape}")
+    if prior.shape not in ((), shape[:1], shape):
+        raise ValueError(
+            f"prior must be one value or of shape {shape[:1]} or {shape}, not {prior.shape}"
         )
-
-    def replace(self, **changes: Any) -> "Settings":
-        return Settings(self, **changes)
-
-    def plain(self) -> dict[str, Any]:
-        """Those that go by the table and are not the defaults, as the native code takes them."""
-        return {
-            name: plain_for_arrays(name, self[name])
-            for name in _BY_NAME
-            if self[name] is not DEFAULTS[name]
-        }
-
-    def guess_layout(self, features: int | None = None) -> Layout:
-        """The layout that the ridge and the prior suggest, for a model that has seen no data."""
-        ridge, prior = as_numbers(self["ridge"], "ridge"), self._prior()
-        sizes = [len(array) for array in (ridge, prior) if array.ndim]
-        features = max(sizes, default=1) if features is None else features
-        dtype = np.dtype(np.complex128 if prior.dtype.kind == "c" else np.float64)
-        return Layout(
-            features, prior.shape[1] if prior.ndim > 1 else 1, prior.ndim > 1, dtype, [], []
-        )
-
-    def start(self, layout: Layout, *, timed: bool) -> Model:
-        """A native model with these settings."""
-        model = Model()
-        ridges, priors = self._ridges(layout.features), self._priors(layout)
-        model._start(self.plain(), layout, ridges, priors, timed)
-        model._set_threads(thread_count(self["threads"]))
-        return model
-
-    def _ridges(self, features: int) -> list[float]:
-        if isinstance(self["ridge"], float):
-            return [self["ridge"]] * features
-        ridge = cast(as_numbers(self["ridge"], "ridge"), _TIME, "ridge")
-        if ridge.shape not in ((), (features,)):
-            raise ValueError(f"ridge must be one value or {features}, not of shape {ridge.shape}")
-        return ridge.tolist() if ridge.ndim else [float(ridge)] * features
-
-    def _priors(self, layout: Layout) -> Array:
-        """One for each feature and output, flat and of the model's type."""
-        if self["prior"] is None:
-            return np.zeros(layout.features * layout.outputs, layout.dtype)
-        prior, shape = self._prior(), (layout.features, layout.outputs)
-        if prior.shape not in ((), shape[:1], shape):
-            raise ValueError(
-                f"prior must be one value or of shape {shape[:1]} or {shape}, not {prior.shape}"
-            )
-        priors = np.empty(shape, prior.dtype)
-        priors.T[...] = prior.T
-        return cast(priors, layout.dtype, "prior").ravel()
-
-    def _prior(self) -> Array:
-        return _ZERO if self["prior"] is None else as_numbers(self["prior"], "prior")
+    priors = np.empty(shape, prior.dtype)
+    priors.T[...] = prior.T
+    return np.broadcast_to(ridge, shape[:1]).tolist(), cast(priors, layout.dtype, "prior").ravel()
 
 
-def plain_for_arrays(name: str, value: Any) -> Any:
-    """Arrays have no dates, so a length is a number."""
-    if name == "half_life" and isinstance(value, str) and value == "auto":
-        return value
-    is_length = value is not None and _spec.SETTINGS[name].form == "Length"
-    return _spec.number(name, value) if is_length else _spec.plain(name, value)
+def _prior(settings: Settings) -> Array:
+    return np.zeros(()) if settings["prior"] is None else as_numbers(settings["prior"], "prior")
 
 
 def _as_table(array: Array, is_row: bool, name: str) -> Array:

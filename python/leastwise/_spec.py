@@ -1,4 +1,4 @@
-"""The table of settings, and their values in the plain forms that the native code takes."""
+"""The table of settings, and plain forms for the values that can be written in many ways."""
 
 import datetime
 import numbers
@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._arrays import as_numbers
-from ._common import whole
-from ._native import plain_keys, settings_table
+from ._native import plain_keys, settings_table, whole
 
 Names = str | Iterable[str]
 Length = float | str | datetime.timedelta | np.timedelta64
@@ -25,9 +24,8 @@ _REAL = (float, int, numbers.Real)
 class Setting(NamedTuple):
     """A row of the native table."""
 
-    # How it is written, and the least that it may be if that is as a count.
+    # How it is written.
     form: str
-    least: int
     default: Any
     # Whether `RLS` has it, as well as `Regression`.
     is_for_arrays: bool
@@ -39,51 +37,22 @@ SETTINGS: dict[str, Setting] = {name: Setting(**row) for name, row in settings_t
 
 
 def plain(name: str, value: Any) -> Any:
-    """The value of a setting, once its type has been checked."""
-    setting = SETTINGS[name]
-    if value is None and setting.form not in ("Flag", "Count"):
-        return setting.default
-    return _READERS[setting.form](name, value)
-
-
-def all_plain(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings among a constructor's arguments, apart from plain defaults."""
-    return {
-        name: plain(name, arguments[name])
-        for name, setting in SETTINGS.items()
-        if arguments[name] is not setting.default
-    }
-
-
-def interval_level(level: float | None, settings: Mapping[str, Any]) -> float:
-    """The level that was asked for, or else the one that goes with a model's settings."""
-    return (settings["coverage"] or 0.95) if level is None else level
-
-
-def number(name: str, value: Any) -> float:
-    if not isinstance(value, _REAL):
-        raise TypeError(f"{name} must be a number, not {value!r}")
-    return float(value)
+    """A setting as numbers, text and lists. The native code reads the simplest forms."""
+    return _READERS[SETTINGS[name].form](name, value)
 
 
 def length(name: str, value: Any) -> Any:
     """A number, or a duration as text."""
+    if value is None or isinstance(value, str):
+        return value
     if isinstance(value, datetime.timedelta) and not hasattr(value, "to_timedelta64"):
         return f"{value // datetime.timedelta(microseconds=1)}us"
     if isinstance(value, datetime.timedelta | np.timedelta64):
         exact = value if isinstance(value, np.timedelta64) else value.to_timedelta64()  # type: ignore[attr-defined]
         return f"{int(exact.astype('m8[ns]', casting='same_kind').astype(np.int64))}ns"
-    if value is None or isinstance(value, str):
-        return value
     if isinstance(value, _REAL):
         return float(value)
     raise TypeError(f"{name} must be a number or a duration such as '60d', not {value!r}")
-
-
-def _flag(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise TypeError(f"{name} must be True or False, not {value!r}")
-    return bool(value)
 
 
 def _name(role: str, name: Any) -> str:
@@ -93,7 +62,9 @@ def _name(role: str, name: Any) -> str:
 
 
 def _names(role: str, names: Any) -> list[str]:
-    listed = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    if isinstance(names, str):
+        return [names]
+    listed = list(names) if isinstance(names, Iterable) else [names]
     if not all(isinstance(name, str) for name in listed):
         raise TypeError(f"{role} must be a column's name or a list of names")
     return listed
@@ -151,14 +122,11 @@ def _reals(name: str, values: Any) -> list[float]:
     array = as_numbers(values, name)
     if array.dtype.kind == "c":
         raise TypeError(f"{name} must be real")
-    listed = [float(value) for value in array.ravel()]
+    listed: list[float] = array.astype(float).ravel().tolist()
     return [] if listed == [0] else listed
 
 
 _READERS: dict[str, Callable[[str, Any], Any]] = {
-    "Flag": _flag,
-    "Count": lambda name, value: whole(name, value, SETTINGS[name].least),
-    "Number": number,
     "Numbers": _reals,
     "Length": length,
     "Word": _text,

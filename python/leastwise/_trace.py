@@ -109,10 +109,15 @@ class Trace:
     weight: Array
     half_life: Array
 
-    def __init__(self, layout: Layout, intercept: bool, results: dict[str, Array]) -> None:
+    def __init__(self, prediction: Array, error: Array) -> None:
+        self.prediction = prediction
+        self.error = error
+
+    def _add(self, layout: Layout, intercept: bool, statistics: dict[str, Array]) -> None:
+        """Gives flat statistics their shapes and their attributes."""
         self._layout, self._has_intercept = layout, intercept
-        rows, terms = len(results["error"]) // layout.outputs, layout.features + intercept
-        for name, values in results.items():
+        rows, terms = len(self), layout.features + intercept
+        for name, values in statistics.items():
             values = values.real if name in _REAL else values
             if name in _INTERCEPTS:
                 table = layout.shaped(values, rows, terms)
@@ -158,7 +163,7 @@ class Trace:
         >>> bool(np.any(abs(test.cusum) > test.bound))
         True
         """
-        if self._layout.dtype.kind == "c":
+        if self.error.dtype.kind == "c":
             raise TypeError("the CUSUM tests need real residuals")
         columns = self.recursive_residual.reshape(len(self), self._layout.outputs).T
         tests = [_native.cusum(column.astype(float), level) for column in columns]
@@ -181,18 +186,21 @@ class Trace:
         """
         from ._plot import draw
 
-        layout, found = self._layout, vars(self)
-        pick = (..., output) if layout.target_table else ...
+        found = vars(self)
+        pick = (..., output) if self.error.ndim > 1 else ...
         stat = next((name for name in ("coef", "coef_before") if name in found), None)
+        if stat is None:
+            return draw(names=[], paths=[], stderrs=None, errors=self.error[pick])
 
         def terms(name: str) -> list[Array]:
             first = [found[_INTERCEPTS[name]][pick]] if self._has_intercept else []
             return [*first, *found[name][pick].T]
 
+        layout = self._layout
         names = layout.feature_names or [f"x{j + 1}" for j in range(layout.features)]
         return draw(
             names=["intercept"] * self._has_intercept + names,
-            paths=terms(stat) if stat else [],
+            paths=terms(stat),
             stderrs=terms("stderr") if stat == "coef" and "stderr" in found else None,
             errors=self.error[pick],
         )

@@ -17,8 +17,7 @@ from dask.dataframe.utils import make_meta  # type: ignore[attr-defined]
 from dask.delayed import delayed
 
 from . import _frames
-from ._common import stat_names
-from ._native import Groups
+from ._native import Groups, stat_names
 from ._partitions import Partitions
 from ._regression import Regression
 
@@ -132,7 +131,7 @@ def _settled(frame: DataFrame, model: Regression) -> Regression:
 
 def _needed(frame: DataFrame, model: Regression) -> Any:
     """The frame with only the columns that the model reads."""
-    names = _frames.Roles.of(model._groups.describe()).names()
+    names = _frames.Roles(*model._groups.roles()).names()
     return frame[[name for name in frame.columns if str(name) in names]]
 
 

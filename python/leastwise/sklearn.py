@@ -16,7 +16,6 @@ from numpy.typing import ArrayLike
 from ._arrays import Array, unmasked
 from ._common import warn_of_withheld
 from ._rls import RLS
-from ._setup import Layout
 
 try:
     from scipy.sparse import issparse
@@ -189,7 +188,7 @@ class _Estimator(BaseEstimator):
 
     def _outputs(self, block: Array) -> Array:
         layout = self.model_._fitted()
-        x, axes = layout.features_of(block, strided=True)
+        x, axes = layout.features_of(block)
         model = self.model_
         if self.withhold != model._settings["withhold"]:
             model = copy.copy(model)
@@ -357,7 +356,6 @@ class RLSClassifier(ClassifierMixin, _Estimator):
             picks[1 + np.searchsorted(self.classes_, known[0])] = np.arange(1, len(known[0]) + 1)
             self.model_ = copy.copy(self.model_)
             self.model_._select_outputs(picks.tolist())
-            self.model_._layout = Layout.of(self.model_)
         targets = np.full(
             (len(y), len(self.classes_) + 1), -1, dtype=X.dtype if self.lift is None else float
         )

@@ -2,13 +2,18 @@
 
 import datetime
 import pickle
-import tracemalloc
+import re
+import subprocess
+import sys
+import types
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
+from polars.testing import assert_frame_equal
 
 import leastwise as lw
 
@@ -113,23 +118,104 @@ def test_linucb_chooses_as_the_textbook_does(rng):
         A, b = A + np.outer(x, x), b + reward * x
 
 
-@pytest.mark.parametrize("step", [1, -1])
-def test_a_sliding_window_is_not_copied_whole(rng, step):
-    signal = rng.normal(size=40_031)
-    X, y = sliding_window_view(signal, 32)[:, ::step], signal[:40_000] + rng.normal(size=40_000)
-    model, plain = lw.RLS(forgetting=0.999), lw.RLS(forgetting=0.999)
-    tracemalloc.start()
-    errors, predictions = model.filter(X, y).error, model.predict(X)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < X.nbytes / 4
-    assert_allclose(errors, plain.filter(X.copy(), y).error, atol=1e-8)
-    assert_allclose(predictions, plain.predict(X.copy()), atol=1e-10)
+def regrets(choose, learn, seed):
+    """The expected reward that a bandit gives up in each round."""
+    rng = np.random.default_rng(seed)
+    truth, lost = rng.normal(size=8), []
+    for arms, noise in zip(rng.normal(size=(2000, 10, 8)), rng.normal(size=2000), strict=True):
+        chosen = arms[choose(arms)]
+        learn(chosen, chosen @ truth + noise)
+        lost.append((arms @ truth).max() - chosen @ truth)
+    return np.array(lost)
 
-    signal[-1], before = np.inf, pickle.dumps(model)
-    with pytest.raises(ValueError, match="row 39999"):
+
+@pytest.mark.parametrize("seed", range(3))
+def test_linucb_has_the_regret_of_sherman_morrison(seed):
+    model, inverse, moments = lw.RLS(ridge=1.0, intercept=False), np.eye(8), np.zeros(8)
+
+    def by_model(arms):
+        return np.argmax(model.predict(arms) + np.sqrt(model.leverage(arms)))
+
+    def by_inverse(arms):
+        solved = arms @ inverse
+        return np.argmax(solved @ moments + np.sqrt(np.sum(solved * arms, axis=1)))
+
+    def update_inverse(x, reward):
+        gain = inverse @ x
+        inverse[:] -= np.outer(gain, gain) / (1 + gain @ x)
+        moments[:] += reward * x
+
+    ours = regrets(by_model, model.update, seed)
+    assert_array_equal(ours, regrets(by_inverse, update_inverse, seed))
+    assert 0 < ours[1000:].sum() < ours[:1000].sum() / 4
+
+
+def unaligned(values):
+    records = np.zeros(len(values), [("flag", "u1"), ("value", values.dtype)])
+    records["value"] = values
+    return records["value"]
+
+
+SIGNALS = {
+    "double": lambda signal: signal,
+    "short": lambda signal: (signal * 100).astype(np.int16),
+    "swapped": lambda signal: signal.astype(">f8"),
+    "unaligned": unaligned,
+}
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("kind", SIGNALS)
+def test_a_view_of_several_blocks_equals_its_copy(rng, kind, step):
+    windows = sliding_window_view(SIGNALS[kind](rng.normal(size=36_033)), 34)
+    X, y, weights = windows[:, :32][:, ::step], windows[:, 32:], rng.random(36_000)
+    model, plain = lw.RLS(forgetting=0.999), lw.RLS(forgetting=0.999)
+    x_copy, y_copy = (np.array(view, float, order="C") for view in (X, y))
+    errors = model.filter(X, y, weights).error
+    assert_allclose(errors[99:], plain.filter(x_copy, y_copy, weights).error[99:], atol=1e-8)
+    for name in ("predict", "predict_std", "predict_interval", "leverage", "gain"):
+        assert_allclose(getattr(model, name)(X), getattr(plain, name)(x_copy), 1e-8, 1e-10)
+
+
+@pytest.mark.parametrize(
+    ("first", "dtype", "value", "message"),
+    [
+        (np.float64, np.float64, np.inf, "row 39999"),
+        (np.float64, np.float32, np.inf, "row 39999"),
+        (np.float32, np.int64, 2**24 + 1, "cannot hold"),
+    ],
+)
+def test_a_bad_value_in_a_late_block_changes_nothing(rng, first, dtype, value, message):
+    signal, y = (9 * rng.normal(size=40_031)).astype(dtype), rng.normal(size=40_000).astype(first)
+    X = sliding_window_view(signal, 32)
+    model = lw.RLS().fit(X[:99].astype(first), y[:99])
+    signal[-1], before = value, pickle.dumps(model)
+    with pytest.raises(ValueError, match=message):
         model.partial_fit(X, y)
     assert pickle.dumps(model) == before
+
+
+PEAKS = r"""
+import re, sys, numpy as np, leastwise as lw
+def peak():
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", open("/proc/self/status").read())[1])
+signal = np.random.default_rng(0).normal(0, 100, size=300_031).astype(sys.argv[1])
+X, y = np.lib.stride_tricks.sliding_window_view(signal, 32)[:, ::-1], np.ones(300_000)
+model, start = lw.RLS(threads=1).fit(X[:99], y[:99]), peak()
+for name in sys.argv[2:]:
+    result = getattr(model, name)(*((X, y) if name in ("fit", "filter") else (X,)))
+    print((peak() - start - (result.nbytes if name == "gain" else 0)) / (8 * X.size))
+    del result
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads the peak memory from /proc")
+@pytest.mark.parametrize("dtype", ["float64", "int16"])
+def test_a_sliding_window_is_not_copied_whole(dtype):
+    calls = ["fit", "filter", "predict", "predict_std", "predict_interval", "leverage", "gain"]
+    printed = subprocess.check_output([sys.executable, "-c", PEAKS, dtype, *calls])
+    shares_of_a_copy = dict(zip(calls, map(float, printed.split()), strict=True))
+    assert max(shares_of_a_copy.values()) < 0.5, shares_of_a_copy
 
 
 @pytest.mark.parametrize(
@@ -155,6 +241,73 @@ def test_events_equal_a_frame(rng, settings):
     expected = whole.filter(frame)["y_pred"]
     assert [value is None for value in found] == expected.is_null().to_list()
     assert_allclose(np.array(found, float), expected.to_numpy(), atol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore:.*withheld")
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"half_life": 9, "weight": "w"},
+        {"window": 12, "min_rows": 6},
+        {"by": "g", "time": "t", "half_life": 20, "ridge": 0.5},
+        {"batch_size": 3},
+        {"half_life": "auto"},
+        {"robust": True, "cov_type": "hc", "coverage": 0.9},
+        {"y": ["y", "z"]},
+    ],
+)
+def test_events_in_any_order_teach_what_a_frame_does(rng, settings):
+    a, b, y, z = rng.normal(size=(4, 120))
+    a[30], y[[40, 50]], z[[40, 90]], b[70] = np.nan, np.nan, np.nan, 1e4
+    columns = {"a": a, "b": b, "y": y + b.clip(-9, 9), "z": z, "w": rng.random(120), "other": "?"}
+    columns |= {"g": rng.choice(["p", "q"], 120), "t": np.arange(120) // 3}
+    frame = pl.DataFrame(columns, nan_to_null=True)
+    model, whole = (lw.Regression(**{"y": "y", "x": ["a", "b"]} | settings) for _ in "ab")
+    for index, row in enumerate(frame.iter_rows(named=True)):
+        row = {name: row[name] for name in rng.permutation(list(row)).tolist()}
+        # A frame of two rows goes the general way.
+        expected = model.predict(frame[[index, index]])["y_pred"][0]
+        found = model.predict_one(row)
+        assert (found["y"] if "y" in settings else found) == pytest.approx(expected)
+        model.learn_one(row)
+    whole.partial_fit(frame)
+    assert_frame_equal(model.coefficients(), whole.coefficients())
+    assert_frame_equal(model.fits(), whole.fits())
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"x": np.inf}, {"x": 1e200}, {"y": "7"}, {"w": -1.0}, {"t": 0}, {"t": None}, {"t": np.inf}],
+)
+def test_a_bad_event_is_refused_as_in_a_frame(change):
+    good = {"x": 1.0, "y": 2.0, "w": 1.0, "t": 1}
+    model = lw.Regression("y", "x", time="t", weight="w")
+    model.learn_one(good)
+    before = pickle.dumps(model)
+    with pytest.raises(ValueError, match=f'"{next(iter(change))}"') as in_frame:
+        model.partial_fit(pl.DataFrame([good | change] * 2))
+    with pytest.raises(ValueError, match=re.escape(str(in_frame.value).partition(".")[0])):
+        model.learn_one(good | change)
+    assert pickle.dumps(model) == before
+
+
+def test_one_row_is_checked_like_many(tmp_path):
+    model = lw.Regression("y", "x", time="t")
+    model.learn_one({"x": 1.0, "y": 2.0, "t": 1})
+    with pytest.raises(ValueError, match="more than one column"):
+        model.partial_fit(pd.DataFrame([[1.0, 2.0, 3.0, 2]], columns=["x", "x", "y", "t"]))
+    model.save(tmp_path / "model.lw")
+    with pytest.raises(ValueError, match="already has rows"):
+        lw.load(tmp_path / "model.lw").learn_one({"x": 1.0, "y": 2.0, "t": 1})
+
+
+def test_any_mapping_is_an_event_and_a_target_given_apart_wins():
+    model = lw.Regression("y", [])
+    model.learn_one(types.MappingProxyType({"y": 1.0}), 5)
+    assert model.predict_one({}) == 5
+    with pytest.raises(TypeError, match="dictionary, not a list"):
+        model.learn_one([1.0])
 
 
 def test_a_bad_event_names_its_column():

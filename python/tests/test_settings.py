@@ -8,7 +8,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import leastwise as lw
-from leastwise._spec import SETTINGS, plain
+from leastwise._native import Groups
+from leastwise._spec import SETTINGS
 
 VALUES = {"half_life": 2, "forgetting": 0.5, "ridge": 9.0, "prior": 4.0, "lasting_ridge": True}
 VALUES |= {"window": 7}
@@ -68,8 +69,9 @@ def test_the_keywords_and_their_defaults_are_the_native_tables(cls):
     keywords = dict(inspect.signature(cls).parameters)
     table = {name for name, row in SETTINGS.items() if cls is lw.Regression or row.is_for_arrays}
     assert keywords.keys() == table | {"threads"}
+    read = Groups({name: keywords[name].default for name in table} | {"y": "y"}).describe()
     for name in table - {"y"}:
-        assert plain(name, keywords[name].default) == SETTINGS[name].default, name
+        assert read[name] == SETTINGS[name].default, name
 
 
 @pytest.mark.parametrize("name", SETTINGS)

@@ -2,91 +2,151 @@
 
 use std::slice;
 
-use leastwise::{Column, Table};
+use leastwise::{Column, Spec, Table};
+use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyFloat, PyInt, PyString};
+use pyo3::types::{IntoPyDict, PyDict, PyFloat, PyInt, PyMapping, PyString};
 
+use crate::arguments::python;
 use crate::regression::Groups;
+use crate::table::is_exact;
 use crate::value_error;
 
-enum Cell<'a> {
+enum Cell<'py> {
     Number(f64),
     Integer(i64),
-    Text(Option<&'a str>),
+    Text(Bound<'py, PyString>),
+    /// A value that Python has yet to make plain.
+    Other(Bound<'py, PyAny>),
 }
 
-impl<'a> Cell<'a> {
-    /// `None` unless the value is of a plain type.
-    fn of(value: &'a Bound<'_, PyAny>) -> Option<Self> {
+impl<'py> Cell<'py> {
+    #[inline]
+    fn of(value: Bound<'py, PyAny>) -> Self {
         if let Ok(number) = value.cast::<PyFloat>() {
-            Some(Self::Number(number.value()))
+            Self::Number(number.value())
         } else if value.is_exact_instance_of::<PyInt>() {
-            value.extract().ok().map(Self::Integer)
+            value.extract().map_or(Self::Other(value), Self::Integer)
         } else if value.is_none() {
-            Some(Self::Number(f64::NAN))
+            Self::Number(f64::NAN)
+        } else if let Some(text) =
+            value.cast::<PyString>().ok().filter(|text| text.to_str().is_ok())
+        {
+            Self::Text(text.clone())
         } else {
-            Some(Self::Text(Some(value.cast::<PyString>().ok()?.to_str().ok()?)))
-        }
-    }
-
-    fn column(&self) -> Column<'_> {
-        match self {
-            Self::Number(number) => Column::Numbers(slice::from_ref(number)),
-            Self::Integer(integer) => Column::Integers(slice::from_ref(integer)),
-            Self::Text(text) => Column::Texts(slice::from_ref(text)),
+            Self::Other(value)
         }
     }
 }
 
-/// Runs a call on the row, or returns `None` if it has a name or a value that needs converting.
-fn with_row<R>(
-    row: &Bound<'_, PyAny>,
-    target: Option<(&str, &Bound<'_, PyAny>)>,
-    call: impl FnOnce(&Table<'_>) -> R,
-) -> Option<R> {
-    let items: Vec<_> = row.cast::<PyDict>().ok()?.iter().collect();
-    let mut cells = Vec::with_capacity(items.len() + 1);
-    for (name, value) in &items {
-        cells.push((name.cast::<PyString>().ok()?.to_str().ok()?, Cell::of(value)?));
+/// The named values of one row.
+struct Event<'py>(Vec<(Bound<'py, PyString>, Cell<'py>)>);
+
+impl<'py> Event<'py> {
+    /// Reads a row, whose only target may be given apart as `y`.
+    fn read(spec: &Spec, row: &Bound<'py, PyAny>, y: Option<Bound<'py, PyAny>>) -> PyResult<Self> {
+        let py = row.py();
+        let row = dictionary(row)?;
+        let mut cells = Vec::with_capacity(row.len() + 1);
+        // No Python code runs in this loop, since it could change the dictionary.
+        for (name, value) in &row {
+            let Ok(name) = name.cast_into::<PyString>() else {
+                let named = python!(py, "leastwise._events", "with_text_names").call1((&row,))?;
+                return Self::read(spec, &named, y);
+            };
+            cells.push((name, Cell::of(value)));
+        }
+        if let Some(y) = y {
+            let [target] = &spec.y[..] else {
+                return Err(value_error("with several targets, give them all in the row"));
+            };
+            let target = PyString::new(py, target);
+            if row.contains(&target)? {
+                cells.retain(|(name, _)| *name != *spec.y[0]);
+            }
+            cells.push((target, Cell::of(y)));
+        }
+        for (name, cell) in &mut cells {
+            if let Cell::Other(value) = cell {
+                let name = name.to_string_lossy();
+                let is_exact = spec.roles().any(|(other, role)| other == name && is_exact(role));
+                *cell =
+                    Cell::of(python!(py, "leastwise._events", "plain").call1((&*value, is_exact))?);
+            }
+        }
+        Ok(Self(cells))
     }
-    if let Some((name, value)) = target {
-        cells.retain(|cell| cell.0 != name);
-        cells.push((name, Cell::of(value)?));
+
+    fn with_table<R>(&self, run: impl FnOnce(&Table<'_>) -> PyResult<R>) -> PyResult<R> {
+        let texts = self.0.iter().filter_map(|(_, cell)| match cell {
+            Cell::Text(text) => Some(text.to_str().ok()),
+            _ => None,
+        });
+        let texts: Vec<Option<&str>> = texts.collect();
+        let mut texts = texts.chunks(1);
+        let mut table = Table::new(1);
+        table.extend(self.0.iter().map(|(name, cell)| {
+            let column = match cell {
+                Cell::Number(number) => Column::Numbers(slice::from_ref(number)),
+                Cell::Integer(integer) => Column::Integers(slice::from_ref(integer)),
+                Cell::Text(_) => Column::Texts(texts.next().unwrap_or_default()),
+                Cell::Other(_) => Column::Unread("values of another type"),
+            };
+            // A name that is not valid text is none of the model's.
+            (name.to_str().unwrap_or("\u{fffd}"), column)
+        }));
+        run(&table)
     }
-    let table =
-        cells.iter().fold(Table::new(1), |table, (name, cell)| table.with(name, cell.column()));
-    Some(call(&table))
 }
 
-/// Learns the row, whose only target may be given apart. Returns false if it needs converting.
-#[pyfunction]
-pub fn learn_event(
-    mut groups: PyRefMut<'_, Groups>,
-    row: &Bound<'_, PyAny>,
-    y: Option<&Bound<'_, PyAny>>,
-) -> PyResult<bool> {
-    let name = match (y, &groups.0.spec().y[..]) {
-        (None, _) => None,
-        (Some(_), [name]) => Some(name.clone()),
-        _ => return Err(value_error("with several targets, give them all in the row")),
+fn dictionary<'py>(row: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyDict>> {
+    if let Ok(row) = row.cast::<PyDict>() {
+        return Ok(row.clone());
+    }
+    let Ok(mapping) = row.cast::<PyMapping>() else {
+        let kind = row.get_type().name()?;
+        return Err(PyTypeError::new_err(format!("a row is a dictionary, not a {kind}")));
     };
-    let learned =
-        with_row(row, name.as_deref().zip(y), |table| groups.0.partial_fit(table).map(drop));
-    Ok(learned.transpose().map_err(value_error)?.is_some())
+    let copy = PyDict::new(row.py());
+    copy.update(mapping)?;
+    Ok(copy)
 }
 
-/// Each target's prediction, and how many are withheld, or `None` if the row needs converting.
+/// Learns the row. Returns the features if it was left to this row to show them.
 #[pyfunction]
-pub fn predict_event(
-    groups: PyRef<'_, Groups>,
-    row: &Bound<'_, PyAny>,
-) -> PyResult<Option<(Vec<Option<f64>>, u64)>> {
+pub fn learn_event<'py>(
+    mut groups: PyRefMut<'py, Groups>,
+    row: &Bound<'py, PyAny>,
+    y: Option<Bound<'py, PyAny>>,
+) -> PyResult<Option<Vec<String>>> {
+    let model = &mut groups.0;
+    let chooses_features = model.spec().x.is_none();
+    let event = Event::read(model.spec(), row, y)?;
+    event.with_table(|table| model.partial_fit(table).map(drop).map_err(value_error))?;
+    Ok(model.spec().x.as_ref().filter(|_| chooses_features).cloned())
+}
+
+/// The prediction or, for several targets, a dictionary of them, and how many are withheld.
+#[pyfunction]
+pub fn predict_event<'py>(
+    groups: PyRef<'py, Groups>,
+    row: &Bound<'py, PyAny>,
+) -> PyResult<(Bound<'py, PyAny>, u64)> {
     let model = &groups.0;
-    let mut predictions = vec![f64::NAN; model.spec().y.len()];
-    let withheld = with_row(row, None, |table| match model.keys().len() {
-        0 => Ok(0),
-        _ => model.predict_into(table, &[], predictions.chunks_mut(1).collect(), &mut || true),
-    });
-    let predictions = predictions.into_iter().map(|value| (!value.is_nan()).then_some(value));
-    Ok(withheld.transpose().map_err(value_error)?.map(|count| (predictions.collect(), count)))
+    let targets = &model.spec().y;
+    let mut predictions = vec![f64::NAN; targets.len()];
+    let withheld = Event::read(model.spec(), row, None)?.with_table(|table| {
+        if model.keys().len() == 0 {
+            return Ok(0);
+        }
+        let out = predictions.chunks_mut(1).collect();
+        model.predict_into(table, &[], out, &mut || true).map_err(value_error)
+    })?;
+    let mut found = predictions.into_iter().map(|value| (!value.is_nan()).then_some(value));
+    let prediction = match targets.len() {
+        1 => found.next().flatten().into_bound_py_any(row.py())?,
+        _ => targets.iter().zip(found).into_py_dict(row.py())?.into_any(),
+    };
+    Ok((prediction, withheld))
 }

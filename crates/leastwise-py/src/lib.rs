@@ -1,8 +1,12 @@
 //! The native part of the `leastwise` Python package. It takes arrays that are already of the right
 //! type and shape; `python/leastwise` makes them so.
 
+mod arguments;
 mod arrays;
+mod blocks;
+mod data;
 mod event;
+mod layout;
 mod long_call;
 mod memory;
 mod model;
@@ -78,11 +82,12 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(read_model, module)?)?;
     module.add_function(wrap_pyfunction!(plain_keys, module)?)?;
     module.add_function(wrap_pyfunction!(spec::settings_table, module)?)?;
-    module.add_function(wrap_pyfunction!(settings::check_settings, module)?)?;
+    module.add_function(wrap_pyfunction!(settings::checked_settings, module)?)?;
     module.add_function(wrap_pyfunction!(report::report_page, module)?)?;
     module.add_function(wrap_pyfunction!(report::save_page, module)?)?;
     module.add_function(wrap_pyfunction!(event::learn_event, module)?)?;
     module.add_function(wrap_pyfunction!(event::predict_event, module)?)?;
+    arguments::register(module)?;
     memory::register(module)?;
     module.add_class::<regression::Groups>()?;
     module.add_class::<model::Model>()

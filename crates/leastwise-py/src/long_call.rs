@@ -4,12 +4,15 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use leastwise::{Error, Matrix, Rls, Rows, Stat, Trace};
-use numpy::PyReadonlyArray2;
 use numpy::prelude::*;
+use numpy::{PyArray1, PyUntypedArray};
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 
-use crate::arrays::{Data, Features, Number, blank, blanks, check_room};
+use crate::arrays::{Number, blanks, check_room};
+use crate::blocks::Borrowed;
+use crate::data::Data;
+use crate::layout::is_flat;
 use crate::value_error;
 
 /// The estimated nanoseconds of a piece. Pieces are cut by work and not by the clock, so that
@@ -17,8 +20,8 @@ use crate::value_error;
 const PIECE: f64 = 2e8;
 /// Below this many nanoseconds, getting the GIL back could take longer than the call.
 const BRIEF: f64 = 1e4;
-/// Few enough rows that their predictions stay in the cache.
-const PREDICTED_ROWS: usize = 1 << 13;
+/// Few enough rows that their results stay in the cache.
+const READ_ROWS: usize = 1 << 13;
 const SIGNAL_CHECKS: Duration = Duration::from_millis(50);
 
 /// Runs Python's signal handlers now and then, from a call that has released the GIL.
@@ -51,28 +54,70 @@ pub fn interrupted(py: Python<'_>, error: PyErr, done: usize, total: usize) -> P
 
 enum Stop {
     Refused(Error),
+    /// Python raised this while the rows were being read.
+    Raised(PyErr),
     /// A signal handler raised this, after so many rows.
     Interrupted(PyErr, usize),
 }
 
-/// Runs `work` on each piece of the rows, which are `length` long and take `cost` nanoseconds a
-/// row.
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Refused(error)
+    }
+}
+
+impl From<PyErr> for Stop {
+    fn from(error: PyErr) -> Self {
+        Self::Raised(error)
+    }
+}
+
+impl From<Stop> for PyErr {
+    fn from(stop: Stop) -> Self {
+        match stop {
+            Stop::Refused(error) => value_error(error),
+            Stop::Raised(error) | Stop::Interrupted(error, _) => error,
+        }
+    }
+}
+
+/// How a call's rows are cut.
+struct Cut {
+    rows: usize,
+    /// The rows in a piece.
+    length: usize,
+    /// The nanoseconds that a row takes.
+    cost: f64,
+}
+
+/// Runs `work` on each piece of the rows.
 fn in_pieces(
     py: Python<'_>,
-    (rows, length): (usize, usize),
-    cost: f64,
-    mut work: impl FnMut(Range<usize>) -> Result<(), Error> + Send,
+    Cut { rows, length, cost }: Cut,
+    mut work: impl FnMut(Range<usize>) -> Result<(), Stop> + Send,
 ) -> Result<(), Stop> {
-    let mut run = move || {
-        let mut signals = Signals::new();
-        for first in (0..rows.max(1)).step_by(length) {
-            signals.check().map_err(|error| Stop::Interrupted(error, first))?;
-            work(first..rows.min(first + length))
-                .map_err(|error| Stop::Refused(error.after_rows(first)))?;
+    let mut done = 0;
+    let mut run = || {
+        let mut signals = (rows > length).then(Signals::new);
+        loop {
+            let end = rows.min(done + length);
+            work(done..end)?;
+            done = end;
+            if done == rows {
+                return Ok(());
+            }
+            let checked = signals.as_mut().map_or(Ok(()), Signals::check);
+            checked.map_err(|error| Stop::Interrupted(error, done))?;
         }
-        Ok(())
     };
-    if rows as f64 * cost < BRIEF { run() } else { py.detach(run) }
+    let is_brief = rows as f64 * cost < BRIEF;
+    if is_brief { run() } else { py.detach(run) }.map_err(|stop| match stop {
+        Stop::Refused(error) => Stop::Refused(error.after_rows(done)),
+        Stop::Raised(error) if error.is_instance_of::<PyKeyboardInterrupt>(py) => {
+            Stop::Interrupted(error, done)
+        }
+        stop => stop,
+    })
 }
 
 fn piece_length(cost: f64) -> usize {
@@ -84,84 +129,84 @@ fn piece_length(cost: f64) -> usize {
 /// Has `work` teach the model each piece. Bad data leaves the model as it was, and Ctrl-C leaves it
 /// with the pieces so far.
 fn learn<T: Number>(
-    py: Python<'_>,
     model: &mut Rls<T>,
-    (data, batch_size): (&Data<'_, T>, usize),
+    data: &Data<'_>,
+    batch_size: usize,
     cost: f64,
     mut work: impl FnMut(&mut Rls<T>, Rows<'_, T>, Range<usize>) -> Result<(), Error> + Send,
 ) -> PyResult<()> {
-    let (shape, total) = (model.shape(), data.len());
-    let mut x = data.features()?;
-    // Each piece's features take the place of these, which have only the right shape.
-    let zero = [T::zero()];
-    let shaped = Matrix::strided(&zero, total, data.x.shape()[1], (0, 0)).map_err(value_error)?;
-    let rows = data.rows(shaped)?.batch_size(batch_size);
-    let length = piece_length(cost).min(x.most_rows());
-    let before = (total > length).then(|| model.clone());
-    match in_pieces(py, (total, length), cost, |piece| {
-        work(model, rows.slice(shape, piece.clone())?.with_features(x.rows(piece.clone())?), piece)
-    }) {
-        Ok(()) => Ok(()),
-        Err(Stop::Refused(error)) => {
-            if let Some(before) = before {
-                *model = before;
+    let shape = model.shape();
+    let rows = data.len();
+    data.with_pieces(batch_size, |pieces| {
+        let length = piece_length(cost).min(pieces.most_rows());
+        let before = (rows > length).then(|| Box::new(model.clone()));
+        let learned = in_pieces(data.py(), Cut { rows, length, cost }, |piece| {
+            Ok(work(model, pieces.get(shape, piece.clone())?, piece)?)
+        });
+        learned.map_err(|stop| match (stop, before) {
+            (Stop::Interrupted(error, done), _) => interrupted(data.py(), error, done, rows),
+            (stop, Some(before)) => {
+                *model = *before;
+                stop.into()
             }
-            Err(value_error(error))
-        }
-        Err(Stop::Interrupted(error, done)) => Err(interrupted(py, error, done, total)),
-    }
+            (stop, None) => stop.into(),
+        })
+    })
 }
 
 pub fn partial_fit<T: Number>(
     model: &mut Rls<T>,
-    data: &Bound<'_, PyAny>,
+    data: &Data<'_>,
     batch_size: usize,
 ) -> PyResult<()> {
     let cost = model.row_nanoseconds(None);
-    learn(data.py(), model, (&Data::new(data)?, batch_size), cost, |model, rows, _| {
-        model.partial_fit(rows).map(|_| ())
-    })
+    learn(model, data, batch_size, cost, |model, rows, _| model.partial_fit(rows).map(drop))
 }
 
-/// Returns the predictions, the errors and then each statistic, all flat.
+/// Returns the predictions and the errors in their shapes, and then each statistic, flat.
 pub fn filter<'py, T: Number>(
     model: &mut Rls<T>,
-    data: &Bound<'py, PyAny>,
+    data: &Data<'py>,
     batch_size: usize,
     stats: &[Stat],
 ) -> PyResult<Vec<Bound<'py, PyAny>>> {
-    let (py, data, shape) = (data.py(), Data::new(data)?, model.shape());
+    let shape = model.shape();
     let widths: Vec<usize> =
         [shape.outputs; 2].into_iter().chain(stats.iter().map(|stat| stat.width(shape))).collect();
     check_room::<T>(&[data.len(), widths.iter().sum()])?;
     let lengths: Vec<_> = widths.iter().map(|width| data.len().saturating_mul(*width)).collect();
-    let arrays = blanks::<T>(py, &lengths)?;
+    let arrays = blanks::<T>(data.py(), &lengths)?;
     let mut borrows: Vec<_> = arrays.iter().map(|array| array.readwrite()).collect();
     let mut lists =
         borrows.iter_mut().map(|array| array.as_slice_mut()).collect::<Result<Vec<_>, _>>()?;
     let cost = model.row_nanoseconds(Some(stats));
-    learn(py, model, (&data, batch_size), cost, |model, rows, piece| {
+    learn(model, data, batch_size, cost, |model, rows, piece| {
         let parts = lists
             .iter_mut()
             .zip(&widths)
             .map(|(list, width)| &mut list[piece.start * width..piece.end * width]);
         model.filter_into(rows, stats, parts.collect())
     })?;
-    Ok(arrays.iter().map(|array| array.as_any().clone()).collect())
+    drop(borrows);
+    let shaped = |(index, array): (usize, Bound<'py, PyArray1<T>>)| match index {
+        0 | 1 if !is_flat(model) => Ok(array.reshape([data.len(), shape.outputs])?.into_any()),
+        _ => Ok(array.into_any()),
+    };
+    arrays.into_iter().enumerate().map(shaped).collect()
 }
 
 /// Runs `call`, which cannot be cut into pieces, on all the rows.
 pub fn at_once<T: Number, R: Send>(
     model: &mut Rls<T>,
-    data: &Bound<'_, PyAny>,
+    data: &Data<'_>,
     call: impl FnOnce(&mut Rls<T>, Rows<'_, T>) -> Result<R, Error> + Send,
 ) -> PyResult<R> {
-    let (py, data) = (data.py(), Data::new(data)?);
-    let mut x = data.features()?;
-    let rows = data.rows(x.rows(0..data.len()).map_err(value_error)?)?;
-    let work = data.len() as f64 * model.row_nanoseconds(Some(&[]));
-    if work < BRIEF { call(model, rows) } else { py.detach(|| call(model, rows)) }
-        .map_err(value_error)
+    data.with_pieces(1, |pieces| {
+        let rows = pieces.get(model.shape(), 0..data.len())?;
+        let is_brief = data.len() as f64 * model.row_nanoseconds(Some(&[])) < BRIEF;
+        if is_brief { call(model, rows) } else { data.py().detach(|| call(model, rows)) }
+            .map_err(value_error)
+    })
 }
 
 /// A step's errors, with NaN where there is no prediction.
@@ -171,36 +216,16 @@ pub fn errors<T: Number>(step: &Trace<T>) -> Vec<T> {
     errors
 }
 
-/// The predictions, flat, and how many are withheld. With `nulls`, those and any that the fit does
-/// not determine are NaN.
-pub fn predict<'py, T: Number>(
-    model: &Rls<T>,
-    x: &Bound<'py, PyAny>,
-    nulls: bool,
-) -> PyResult<(Bound<'py, PyAny>, usize)> {
-    let (py, x, shape) = (x.py(), x.extract::<PyReadonlyArray2<'py, T>>()?, model.shape());
-    let rows = x.shape()[0];
-    let mut x = Features::new(&x)?;
-    let cost = (shape.terms() * shape.outputs) as f64 / 4.0;
-    let length = piece_length(cost).min(PREDICTED_ROWS).min(x.most_rows());
-    let array = blank::<T>(py, rows.saturating_mul(shape.outputs))?;
-    let mut borrow = array.readwrite();
-    let mut withheld = 0;
-    let values = borrow.as_slice_mut()?;
-    let predicted = in_pieces(py, (rows, length), cost, |piece| {
-        let predictions = &mut values[piece.start * shape.outputs..piece.end * shape.outputs];
-        withheld += if nulls {
-            model.predict_or_null(x.rows(piece)?, predictions)?
-        } else {
-            let trace = model.predict(x.rows(piece)?)?;
-            predictions.copy_from_slice(trace.prediction());
-            trace.withheld().len()
-        };
-        Ok(())
-    });
-    match predicted {
-        Ok(()) => Ok((array.as_any().clone(), withheld)),
-        Err(Stop::Refused(error)) => Err(value_error(error)),
-        Err(Stop::Interrupted(error, _)) => Err(error),
-    }
+/// Has `work` read each piece of the rows of `x`, which take `cost` nanoseconds each.
+pub fn read_rows<T: Number>(
+    x: &Bound<'_, PyUntypedArray>,
+    cost: f64,
+    mut work: impl FnMut(Matrix<'_, T>, Range<usize>) -> Result<(), Error> + Send,
+) -> PyResult<()> {
+    let borrowed = Borrowed::new(x, "X")?;
+    let mut blocks = borrowed.blocks()?;
+    // Getting a fit ready for a piece can take as long as a row for each column does.
+    let length = piece_length(cost).max(blocks.columns).min(READ_ROWS).min(blocks.most_rows());
+    let cut = Cut { rows: blocks.rows, length, cost };
+    Ok(in_pieces(x.py(), cut, |piece| Ok(work(blocks.get(piece.clone())?, piece)?))?)
 }

@@ -2,26 +2,74 @@
 
 use std::path::PathBuf;
 
-use leastwise::{AnyRls, Complex, Decay, Threads};
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
-use pyo3::exceptions::PyTypeError;
+use leastwise::{AnyRls, Decay};
+use numpy::{IntoPyArray, PyReadonlyArray1, PyUntypedArray};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyTypeError};
+use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{IntoPyDict, PyDict, PyTuple};
 
-use crate::settings::{self, Given, Layout};
-use crate::{file_error, long_call, reading, row, spec, value_error, with_any};
+use crate::data::{Data, Given};
+use crate::layout::{Dtype, Layout};
+use crate::settings::{self, Arguments};
+use crate::{arguments, file_error, long_call, reading, row, spec, value_error, with_any};
 
 /// A model of any number type, or none until the first data show what it is to be.
 #[pyclass(subclass, module = "leastwise._native")]
-pub struct Model(Option<AnyRls>);
+pub struct Model {
+    rls: Option<Box<AnyRls>>,
+    /// Python's `Layout` of it, which is made when it is first needed.
+    layout: PyOnceLock<Py<PyAny>>,
+}
 
 impl Model {
+    fn holding(rls: Option<Box<AnyRls>>) -> Self {
+        Self { rls, layout: PyOnceLock::new() }
+    }
+
     fn get(&self) -> PyResult<&AnyRls> {
-        self.0.as_ref().ok_or_else(|| value_error("the model has seen no data"))
+        self.rls.as_deref().ok_or_else(|| value_error("the model has seen no data"))
     }
 
     fn get_mut(&mut self) -> PyResult<&mut AnyRls> {
-        self.0.as_mut().ok_or_else(|| value_error("the model has seen no data"))
+        self.rls.as_deref_mut().ok_or_else(|| value_error("the model has seen no data"))
+    }
+
+    /// The data of a call of many steps, for this model or, `afresh`, for a new one.
+    fn data<'py>(
+        this: &Bound<'py, Self>,
+        given: &Given<'_, 'py>,
+        afresh: bool,
+    ) -> PyResult<Data<'py>> {
+        let dtype = this.try_borrow()?.rls.as_deref().filter(|_| !afresh).map(Dtype::of_model);
+        if let Some(data) = given.as_they_are(dtype) {
+            return Ok(data);
+        }
+        let layout = if afresh { None } else { this.try_borrow()?._layout(this.py())? };
+        given.converted(layout)
+    }
+
+    /// Has `run` teach the data to this model or, if it has no rows or is to start `afresh`, to a
+    /// new one. That takes this one's place unless the data are bad.
+    fn learn<R>(
+        this: &Bound<'_, Self>,
+        data: &Data<'_>,
+        afresh: bool,
+        run: impl FnOnce(&mut AnyRls) -> PyResult<R>,
+    ) -> PyResult<R> {
+        if let Some(rls) = this.try_borrow_mut()?.rls.as_deref_mut().filter(|_| !afresh) {
+            return run(rls);
+        }
+        let py = this.py();
+        let settings = this.getattr(intern!(py, "_settings"))?;
+        let mut rls = Arguments::read(settings.cast()?)?.start(data.layout(), data.has_times())?;
+        let result = run(&mut rls);
+        if result.as_ref().err().is_none_or(|error| error.is_instance_of::<PyKeyboardInterrupt>(py))
+        {
+            *this.try_borrow_mut()? = Self::holding(Some(rls));
+        }
+        result
     }
 }
 
@@ -30,7 +78,7 @@ impl Model {
     #[new]
     #[pyo3(signature = (*_args, **_kwargs))]
     fn new(_args: &Bound<'_, PyTuple>, _kwargs: Option<&Bound<'_, PyDict>>) -> Self {
-        Self(None)
+        Self::holding(None)
     }
 
     /// Learn a row or a batch as one step, and return its errors.
@@ -73,47 +121,38 @@ impl Model {
         let call = row::Call { x: X, y, weight: weights, time };
         let errors = this
             .try_borrow_mut()?
-            .0
-            .as_mut()
+            .rls
+            .as_deref_mut()
             .and_then(|any| with_any!(any, model => row::update(model, &call)));
         errors.unwrap_or_else(|| {
-            this.call_method1(
-                pyo3::intern!(this.py(), "_convert_and_update"),
-                (X, y, weights, time),
-            )
+            this.call_method1(intern!(this.py(), "_convert_and_update"), (X, y, weights, time))
         })
     }
 
-    fn _start(
-        &mut self,
-        settings: &Bound<'_, PyDict>,
-        layout: Layout,
-        ridges: Vec<f64>,
-        prior: Bound<'_, PyAny>,
-        timed: bool,
-    ) -> PyResult<()> {
-        let given = Given { spec: spec::read(settings)?, layout, ridges, prior, timed };
-        self.0 = Some(if given.prior.is_instance_of::<PyArray1<f32>>() {
-            AnyRls::F32(given.build()?)
-        } else if given.prior.is_instance_of::<PyArray1<Complex<f32>>>() {
-            AnyRls::Complex32(given.build()?)
-        } else if given.prior.is_instance_of::<PyArray1<Complex<f64>>>() {
-            AnyRls::Complex64(given.build()?)
-        } else {
-            AnyRls::F64(given.build()?)
-        });
-        Ok(())
+    #[getter]
+    fn _layout<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let Some(rls) = &self.rls else { return Ok(None) };
+        let make = || Layout::of(rls).to_python(py).map(Bound::unbind);
+        Ok(Some(self.layout.get_or_try_init(py, make)?.bind(py).clone()))
+    }
+
+    /// A model that has seen no rows, with the arguments of `RLS`.
+    #[staticmethod]
+    fn _started(settings: &Bound<'_, PyDict>, layout: Layout, timed: bool) -> PyResult<Self> {
+        Ok(Self::holding(Some(Arguments::read(settings)?.start(layout, timed)?)))
     }
 
     /// Takes over `other`'s model, and leaves it none.
     fn _take(&mut self, mut other: PyRefMut<'_, Self>) {
-        self.0 = other.0.take();
+        *self = std::mem::replace(&mut other, Self::holding(None));
     }
 
-    fn _set_threads(&mut self, count: usize) {
-        if let Some(any) = &mut self.0 {
-            with_any!(any, model => model.set_threads(Threads::new(count)));
+    fn _set_threads(&mut self, count: &Bound<'_, PyAny>) -> PyResult<()> {
+        let threads = arguments::threads(count)?;
+        if let Some(any) = self.rls.as_deref_mut() {
+            with_any!(any, model => model.set_threads(threads));
         }
+        Ok(())
     }
 
     fn _describe<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
@@ -124,54 +163,88 @@ impl Model {
         with_any!(self.get()?, model => reading::read(py, model, name))
     }
 
-    fn _step<'py>(&mut self, data: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        with_any!(self.get_mut()?, model => {
-            let errors = long_call::at_once(model, data, |model, rows| {
-                model.update(rows).map(long_call::errors)
-            })?;
-            Ok(errors.into_pyarray(data.py()).into_any())
+    fn _step<'py>(this: &Bound<'py, Self>, data: Data<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Self::learn(this, &data, false, |any| {
+            with_any!(any, model => {
+                let errors = long_call::at_once(model, &data, |model, rows| {
+                    model.update(rows).map(long_call::errors)
+                })?;
+                Ok(errors.into_pyarray(this.py()).into_any())
+            })
         })
     }
 
+    /// The predictions, the errors, and a dictionary of the statistics, which are flat.
+    #[allow(clippy::too_many_arguments, reason = "they are those of `RLS.filter`")]
     fn _filter<'py>(
-        &mut self,
-        data: &Bound<'py, PyAny>,
-        batch_size: usize,
-        stats: Vec<String>,
-        level: f64,
-    ) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        let stats = settings::stats(&stats, level)?;
-        with_any!(self.get_mut()?, model => long_call::filter(model, data, batch_size, &stats))
+        this: &Bound<'py, Self>,
+        x: &Bound<'py, PyAny>,
+        y: &Bound<'py, PyAny>,
+        weights: Option<&Bound<'py, PyAny>>,
+        time: Option<&Bound<'py, PyAny>>,
+        stats: &Bound<'py, PyAny>,
+        batch_size: &Bound<'py, PyAny>,
+        level: Option<f64>,
+    ) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>, Bound<'py, PyDict>)> {
+        let names = arguments::stat_names(stats)?;
+        let batch_size = arguments::whole("batch_size", batch_size, 1)? as usize;
+        let data = Self::data(this, &Given { x, y, weights, time }, false)?;
+        let results = Self::learn(this, &data, false, |any| {
+            with_any!(any, model => {
+                let level = arguments::interval_level(level, model.config().coverage);
+                long_call::filter(model, &data, batch_size, &arguments::stats(&names, level)?)
+            })
+        })?;
+        let statistics = names.iter().zip(&results[2..]).into_py_dict(this.py())?;
+        Ok((results[0].clone(), results[1].clone(), statistics))
     }
 
-    fn _partial_fit(&mut self, data: &Bound<'_, PyAny>, batch_size: usize) -> PyResult<()> {
-        with_any!(self.get_mut()?, model => long_call::partial_fit(model, data, batch_size))
+    fn _fit<'py>(
+        this: &Bound<'py, Self>,
+        x: &Bound<'py, PyAny>,
+        y: &Bound<'py, PyAny>,
+        weights: Option<&Bound<'py, PyAny>>,
+        time: Option<&Bound<'py, PyAny>>,
+        batch_size: &Bound<'py, PyAny>,
+        afresh: bool,
+    ) -> PyResult<()> {
+        let batch_size = arguments::whole("batch_size", batch_size, 1)? as usize;
+        let data = Self::data(this, &Given { x, y, weights, time }, afresh)?;
+        Self::learn(
+            this,
+            &data,
+            afresh,
+            |any| with_any!(any, model => long_call::partial_fit(model, &data, batch_size)),
+        )
     }
 
-    fn _remove(&mut self, data: &Bound<'_, PyAny>) -> PyResult<()> {
+    fn _remove(&mut self, data: Data<'_>) -> PyResult<()> {
         with_any!(self.get_mut()?, model => {
-            long_call::at_once(model, data, |model, rows| model.remove(rows))
+            long_call::at_once(model, &data, |model, rows| model.remove(rows))
         })
     }
 
     fn _predict<'py>(
         &self,
-        x: &Bound<'py, PyAny>,
+        x: &Bound<'py, PyUntypedArray>,
         nulls: bool,
     ) -> PyResult<(Bound<'py, PyAny>, usize)> {
-        with_any!(self.get()?, model => long_call::predict(model, x, nulls))
+        with_any!(self.get()?, model => reading::predict(model, x, nulls))
     }
 
     fn _predict_row<'py>(&self, x: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyAny>>> {
-        self.0.as_ref().and_then(|any| with_any!(any, model => row::predict(model, x))).transpose()
+        self.rls
+            .as_deref()
+            .and_then(|any| with_any!(any, model => row::predict(model, x)))
+            .transpose()
     }
 
-    fn _leverage<'py>(&self, x: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    fn _leverage<'py>(&self, x: &Bound<'py, PyUntypedArray>) -> PyResult<Bound<'py, PyAny>> {
         with_any!(self.get()?, model => reading::leverage(model, x))
     }
 
     fn _leverage_of_few<'py>(&self, x: &Bound<'py, PyAny>) -> Option<Bound<'py, PyAny>> {
-        self.0.as_ref().and_then(|any| with_any!(any, model => row::leverage(model, x)))
+        self.rls.as_deref().and_then(|any| with_any!(any, model => row::leverage(model, x)))
     }
 
     fn _sample<'py>(
@@ -186,15 +259,15 @@ impl Model {
         with_any!(self.get_mut()?, model => model.forget(factor)).map_err(value_error)
     }
 
-    fn _predict_std<'py>(&self, x: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    fn _predict_std<'py>(&self, x: &Bound<'py, PyUntypedArray>) -> PyResult<Bound<'py, PyAny>> {
         with_any!(self.get()?, model => reading::predict_std(model, x))
     }
 
     fn _predict_interval<'py>(
         &self,
-        x: &Bound<'py, PyAny>,
-        level: f64,
-    ) -> PyResult<[Bound<'py, PyAny>; 2]> {
+        x: &Bound<'py, PyUntypedArray>,
+        level: Option<f64>,
+    ) -> PyResult<Bound<'py, PyAny>> {
         match self.get()? {
             AnyRls::F32(model) => reading::predict_interval(model, x, level),
             AnyRls::F64(model) => reading::predict_interval(model, x, level),
@@ -204,7 +277,7 @@ impl Model {
 
     fn _gain<'py>(
         &self,
-        x: &Bound<'py, PyAny>,
+        x: &Bound<'py, PyUntypedArray>,
         weights: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, PyAny>> {
         with_any!(self.get()?, model => reading::gain(model, x, weights))
@@ -223,13 +296,14 @@ impl Model {
     }
 
     fn _select_outputs(&mut self, picks: Vec<usize>) -> PyResult<()> {
+        self.layout = PyOnceLock::new();
         with_any!(self.get_mut()?, model => {
             model.select_outputs(&picks).map(|selected| *model = selected).map_err(value_error)
         })
     }
 
     fn _change_setting(&mut self, name: &str, value: &Bound<'_, PyAny>) -> PyResult<()> {
-        let value = spec::read_value(name, value)?;
+        let value = spec::or_default(name, settings::read_value(spec::setting(name)?, value)?);
         with_any!(self.get_mut()?, model => model.change_setting(name, value)).map_err(value_error)
     }
 
@@ -237,7 +311,7 @@ impl Model {
         let decay =
             if is_half_life { Decay::from_half_life(value) } else { Decay::from_forgetting(value) };
         let decay = decay.map_err(value_error)?;
-        self.0.as_mut().map_or(
+        self.rls.as_deref_mut().map_or(
             Ok(()),
             |any| with_any!(any, model => model.set_decay(decay).map_err(value_error)),
         )
@@ -253,7 +327,7 @@ impl Model {
     }
 
     fn _from_bytes(&mut self, contents: &[u8]) -> PyResult<()> {
-        self.0 = Some(AnyRls::from_bytes(contents).map_err(value_error)?);
+        *self = Self::holding(Some(Box::new(AnyRls::from_bytes(contents).map_err(value_error)?)));
         Ok(())
     }
 }

@@ -2,16 +2,16 @@
 
 use std::path::PathBuf;
 
-use leastwise::{Regression, Results, Stretch, Table, Threads, Tuner};
+use leastwise::{Regression, Results, Stat, Stretch, Table, Tuner};
 use numpy::prelude::*;
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PySet, PyTuple};
 
 use crate::arrays::{blanks, check_room};
 use crate::spec::{self, Written};
-use crate::table::{Frame, long_call};
-use crate::{file_error, settings, value_error};
+use crate::table::{Frame, is_exact, long_call};
+use crate::{arguments, file_error, value_error};
 
 type Array<'py> = Bound<'py, PyArray1<f64>>;
 type Columns<'py> = Vec<(String, Array<'py>)>;
@@ -35,6 +35,13 @@ fn check_unused(names: &[String], table: &Table<'_>) -> PyResult<()> {
 
 #[pyclass(module = "leastwise._native")]
 pub struct Groups(pub Regression);
+
+impl Groups {
+    fn stats(&self, names: &Bound<'_, PyAny>, level: Option<f64>) -> PyResult<Vec<Stat>> {
+        let level = arguments::interval_level(level, self.0.spec().coverage);
+        arguments::stats(&arguments::stat_names(names)?, level)
+    }
+}
 
 #[pymethods]
 impl Groups {
@@ -65,15 +72,34 @@ impl Groups {
     }
 
     fn change_setting(&mut self, name: &str, value: &Bound<'_, PyAny>) -> PyResult<()> {
-        self.0.change_setting(name, spec::read_value(name, value)?).map_err(value_error)
+        let value = spec::or_default(name, spec::read_value(spec::setting(name)?, value)?);
+        self.0.change_setting(name, value).map_err(value_error)
+    }
+
+    /// Whether the features are left to the next table.
+    fn chooses_features(&self) -> bool {
+        self.0.spec().x.is_none()
+    }
+
+    /// The fields of Python's `Roles`, for the next table.
+    fn roles<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        // A table without rows settles nothing.
+        let fresh = (self.0.keys().len() == 0).then(|| self.0.fresh());
+        let spec = fresh.as_ref().unwrap_or(&self.0).spec();
+        let names = |exact| {
+            let roles = spec.roles().filter(|&(_, role)| is_exact(role) == exact);
+            PySet::new(py, roles.map(|(name, _)| name))
+        };
+        let numbers = spec.x.is_some().then(|| names(false)).transpose()?;
+        (numbers, names(true)?, &spec.time).into_pyobject(py)
     }
 
     fn features(&self) -> Vec<String> {
         self.0.spec().features()
     }
 
-    fn set_threads(&mut self, count: usize) {
-        self.0.set_threads(Threads::new(count));
+    fn set_threads(&mut self, count: &Bound<'_, PyAny>) -> PyResult<()> {
+        arguments::threads(count).map(|threads| self.0.set_threads(threads))
     }
 
     fn is_sealed(&self) -> bool {
@@ -99,11 +125,11 @@ impl Groups {
         &mut self,
         py: Python<'py>,
         frame: Frame<'py>,
-        stats: Vec<String>,
-        level: f64,
+        stats: &Bound<'_, PyAny>,
+        level: Option<f64>,
         learns: bool,
     ) -> PyResult<(Columns<'py>, u64)> {
-        let stats = settings::stats(&stats, level)?;
+        let stats = self.stats(stats, level)?;
         frame.with_table(|table| {
             let names = self.0.result_names(table, &stats, learns).map_err(value_error)?;
             check_unused(&names, table)?;
@@ -212,10 +238,10 @@ impl Groups {
         &self,
         py: Python<'py>,
         steps: usize,
-        stats: Vec<String>,
-        level: f64,
+        stats: &Bound<'_, PyAny>,
+        level: Option<f64>,
     ) -> PyResult<Columns<'py>> {
-        let stats = settings::stats(&stats, level)?;
+        let stats = self.stats(stats, level)?;
         let results = py.detach(|| self.0.forecast_steps(steps, &stats)).map_err(value_error)?;
         Ok(columns(py, results))
     }
@@ -232,10 +258,10 @@ impl Groups {
         &self,
         py: Python<'py>,
         frame: Frame<'py>,
-        stats: Vec<String>,
-        level: f64,
+        stats: &Bound<'_, PyAny>,
+        level: Option<f64>,
     ) -> PyResult<Columns<'py>> {
-        let stats = settings::stats(&stats, level)?;
+        let stats = self.stats(stats, level)?;
         let mut forecaster = self.0.forecaster(&stats).map_err(value_error)?;
         let mut results = Results::default();
         frame.with_table(|table| {
@@ -269,8 +295,13 @@ impl Groups {
     }
 
     /// The names of `filter`'s results, which `needs` must know before any rows.
-    fn names_ahead(&self, stats: Vec<String>, level: f64, needs: &str) -> PyResult<Vec<String>> {
-        let stats = settings::stats(&stats, level)?;
+    fn names_ahead(
+        &self,
+        stats: &Bound<'_, PyAny>,
+        level: Option<f64>,
+        needs: &str,
+    ) -> PyResult<Vec<String>> {
+        let stats = self.stats(stats, level)?;
         if stats.iter().any(|stat| stat.is_per_term()) {
             self.check_levels_declared(&format!("for a statistic of each term, {needs}"))?;
         }
@@ -284,11 +315,11 @@ impl Groups {
         py: Python<'_>,
         frame: Frame<'_>,
         half_lives: Vec<Written>,
-        threads: usize,
+        threads: &Bound<'_, PyAny>,
     ) -> PyResult<(Option<Vec<String>>, Vec<(Written, f64, u64)>)> {
         let half_lives = half_lives.into_iter().map(Written::read).collect::<PyResult<Vec<_>>>()?;
         let mut tuner = Tuner::new(self.0.spec().clone(), &half_lives).map_err(value_error)?;
-        tuner.set_threads(Threads::new(threads));
+        tuner.set_threads(arguments::threads(threads)?);
         frame
             .with_table(|table| long_call(py, table, |proceed| tuner.feed_while(table, proceed)))?;
         let scores = tuner.scores().into_iter().map(|s| (s.half_life.into(), s.rmse, s.rows));

@@ -8,6 +8,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyComplex, PyFloat};
 
 use crate::arrays::Number;
+use crate::layout::is_flat;
 use crate::long_call::errors;
 use crate::value_error;
 
@@ -90,12 +91,6 @@ fn few_rows<'a, T: Number>(array: &'a Bound<'_, PyAny>) -> Option<Matrix<'a, T>>
     #[allow(unsafe_code)]
     let values = unsafe { array.as_slice() }.ok().filter(|values| values.len() <= FEW_VALUES)?;
     Matrix::row_major(values, array.shape()[0], array.shape()[1]).ok()
-}
-
-/// Whether a row's result is a bare number.
-#[inline]
-fn is_flat<T: Number>(model: &Rls<T>) -> bool {
-    model.shape().outputs == 1 && !model.names().target_table
 }
 
 #[inline]

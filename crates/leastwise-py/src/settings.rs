@@ -1,61 +1,124 @@
-//! A model's settings and names, to and from Python.
+//! The settings of an `RLS`, to and from Python, and making a model that has them.
 
-use leastwise::{Names, Rls, Spec, Stat, Window};
+use leastwise::{
+    AnyRls, Complex, Form, Length, Rls, Setting, SettingValue, Settings, Spec, Threads, Window,
+};
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyString};
 
+use crate::arguments::{self, mistyped, python};
 use crate::arrays::Number;
+use crate::layout::{Dtype, Layout};
 use crate::{spec, value_error};
 
-/// Python's `Layout`.
-#[derive(FromPyObject)]
-pub struct Layout {
-    outputs: usize,
-    feature_names: Vec<String>,
-    target_names: Vec<String>,
-    target_table: bool,
+/// The arguments of `RLS`, once their types have been checked.
+pub struct Arguments<'a, 'py> {
+    given: &'a Bound<'py, PyDict>,
+    /// Without the ridge and the prior, which are shaped by the columns and may be complex.
+    spec: Spec,
+    /// `None` unless it is one number and there is no prior. Python then works both out.
+    plain_ridge: Option<f64>,
+    threads: Threads,
 }
 
-pub struct Given<'py> {
-    pub spec: Spec,
-    pub layout: Layout,
-    /// One for each feature.
-    pub ridges: Vec<f64>,
-    /// A flat array, whose type is the model's.
-    pub prior: Bound<'py, PyAny>,
-    /// Whether rows come with times.
-    pub timed: bool,
-}
+impl<'a, 'py> Arguments<'a, 'py> {
+    pub fn read(given: &'a Bound<'py, PyDict>) -> PyResult<Self> {
+        let mut spec = Spec::default();
+        let mut threads = Threads::default();
+        let mut ridge = None;
+        let mut has_prior = false;
+        for (name, value) in given {
+            match name.cast::<PyString>()?.to_str()? {
+                "threads" => threads = arguments::threads(&value)?,
+                "prior" => has_prior = !value.is_none(),
+                "ridge" => ridge = arguments::real(&value).ok().flatten(),
+                name => {
+                    if let Some(value) = read_value(spec::setting(name)?, &value)? {
+                        spec.set(name, value).map_err(value_error)?;
+                    }
+                }
+            }
+        }
+        Ok(Self { given, spec, plain_ridge: ridge.filter(|_| !has_prior), threads })
+    }
 
-impl Given<'_> {
-    pub fn build<T: Number>(self) -> PyResult<Rls<T>> {
-        let Self { spec, layout, ridges, prior, timed } = self;
-        let prior: PyReadonlyArray1<'_, T> = prior.extract()?;
-        let settings =
-            spec.model_settings(ridges.len(), layout.outputs, timed).map_err(value_error)?;
-        let settings = settings.ridges(&ridges).prior(prior.as_slice()?);
-        let mut model = Rls::new(&settings).map_err(value_error)?;
-        let names = Names {
-            features: layout.feature_names,
-            targets: layout.target_names,
-            weight: None,
-            target_table: layout.target_table,
-        };
-        model.set_names(names).map_err(value_error)?;
+    /// A model that has seen no rows. They will come with times if it is `timed`.
+    pub fn start(&self, layout: Layout, timed: bool) -> PyResult<Box<AnyRls>> {
+        Ok(Box::new(match layout.dtype {
+            Dtype::F64 => AnyRls::F64(self.build(layout, timed)?),
+            Dtype::F32 => AnyRls::F32(self.build(layout, timed)?),
+            Dtype::Complex64 => AnyRls::Complex64(self.build(layout, timed)?),
+            Dtype::Complex32 => AnyRls::Complex32(self.build(layout, timed)?),
+        }))
+    }
+
+    fn build<T: Number>(&self, layout: Layout, timed: bool) -> PyResult<Rls<T>> {
+        let mut model = self.with_settings(&layout, timed, Rls::new)?;
+        model.set_names(layout.into_names()).map_err(value_error)?;
+        model.set_threads(self.threads);
         Ok(model)
+    }
+
+    /// Calls `run` with the library's settings for a model of this layout.
+    fn with_settings<T: Number, R>(
+        &self,
+        layout: &Layout,
+        timed: bool,
+        run: impl FnOnce(&Settings<'_, T>) -> Result<R, leastwise::Error>,
+    ) -> PyResult<R> {
+        let settings = self.spec.model_settings(layout.features, layout.outputs, timed);
+        let settings = settings.map_err(value_error)?;
+        if let Some(ridge) = self.plain_ridge {
+            return run(&settings.ridge(ridge)).map_err(value_error);
+        }
+        let py = self.given.py();
+        let penalty = python!(py, "leastwise._setup", "penalty");
+        let (ridges, prior): (Vec<f64>, PyReadonlyArray1<'_, T>) =
+            penalty.call1((self.given, layout.to_python(py)?))?.extract()?;
+        run(&settings.ridges(&ridges).prior(prior.as_slice()?)).map_err(value_error)
     }
 }
 
-/// Checks the settings of a model that has no prior, without making it.
+/// A value for a setting of a model of arrays, or `None` for its default. Arrays have no dates, so
+/// a length is a number.
+pub fn read_value(setting: &Setting, value: &Bound<'_, PyAny>) -> PyResult<Option<SettingValue>> {
+    if setting.form != Form::Length || value.is_none() {
+        return spec::read_value(setting, value);
+    } else if let Some(number) = arguments::real(value)? {
+        return Ok(Some(number.into()));
+    }
+    let takes_auto = setting.name == "half_life";
+    if takes_auto && value.cast::<PyString>().is_ok_and(|text| text == "auto") {
+        return Ok(Some(Length::Auto.into()));
+    }
+    let expected = if takes_auto { "a number or 'auto'" } else { "a number" };
+    let expected = format!("{expected} (a duration needs a Regression with dates)");
+    Err(mistyped(setting.name, &expected, value))
+}
+
+/// Checks the arguments of `RLS` as far as can be done before any data. Returns them, or a copy if
+/// there is an array among them that the user could change.
 #[pyfunction]
-pub fn check_settings(settings: &Bound<'_, PyDict>, ridges: Vec<f64>) -> PyResult<()> {
-    let settings = spec::read(settings)?.model_settings::<f64>(ridges.len(), 1, true);
-    settings.map_err(value_error)?.ridges(&ridges).config().map(drop).map_err(value_error)
+pub fn checked_settings<'py>(given: &Bound<'py, PyDict>) -> PyResult<Bound<'py, PyAny>> {
+    let py = given.py();
+    let arguments = Arguments::read(given)?;
+    if let Some(ridge) = arguments.plain_ridge {
+        let settings = arguments.spec.model_settings::<f64>(1, 1, true).map_err(value_error)?;
+        settings.ridge(ridge).config().map_err(value_error)?;
+        return Ok(given.clone().into_any());
+    }
+    let layout: Layout =
+        python!(py, "leastwise._setup", "guess_layout").call1((given,))?.extract()?;
+    match layout.dtype {
+        Dtype::F64 => arguments.with_settings::<f64, _>(&layout, true, |all| all.config()),
+        _ => arguments.with_settings::<Complex<f64>, _>(&layout, true, |all| all.config()),
+    }?;
+    python!(py, "copy", "deepcopy").call1((given,))
 }
 
 pub fn describe<'py, T: Number>(py: Python<'py>, model: &Rls<T>) -> PyResult<Bound<'py, PyDict>> {
-    let (config, names) = (model.config(), model.names());
+    let config = model.config();
     let settings = spec::describe(py, &Spec::of(config))?;
     settings.set_item("ridge", model.ridge())?;
     settings.set_item("prior", numpy::PyArray1::from_slice(py, model.prior()))?;
@@ -64,21 +127,7 @@ pub fn describe<'py, T: Number>(py: Python<'py>, model: &Rls<T>) -> PyResult<Bou
     }
     let found = PyDict::new(py);
     found.set_item("settings", settings)?;
-    found.set_item("outputs", config.shape.outputs)?;
     found.set_item("forgetting", config.decay.forgetting())?;
     found.set_item("half_life", config.decay.half_life())?;
-    found.set_item("feature_names", &names.features)?;
-    found.set_item("target_names", &names.targets)?;
-    found.set_item("target_table", names.target_table)?;
     Ok(found)
-}
-
-pub fn stats(names: &[String], level: f64) -> PyResult<Vec<Stat>> {
-    let stat = |name: &String| {
-        Stat::named(name, level).ok_or_else(|| {
-            let known = Stat::NAMES.join(", ");
-            value_error(format_args!("there is no statistic {name:?}; choose among {known}"))
-        })
-    };
-    names.iter().map(stat).collect()
 }

@@ -1,10 +1,11 @@
-//! The table of settings, and their values by name. `_spec.py` makes those plain beforehand.
+//! The table of settings, and their values by name.
 
 use leastwise::{Change, Form, Lag, Length, Scope, Setting, SettingValue, Spec};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyString};
+use pyo3::types::{PyDict, PyFloat, PyInt, PyString};
 
+use crate::arguments::{mistyped, python, real, whole};
 use crate::value_error;
 
 /// A number, or a duration as text.
@@ -38,12 +39,7 @@ pub fn settings_table(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
     let (table, defaults) = (PyDict::new(py), describe(py, &Spec::default())?);
     for setting in Spec::SETTINGS {
         let row = PyDict::new(py);
-        let (form, least) = match setting.form {
-            Form::Count { least } => ("Count".to_owned(), least),
-            form => (format!("{form:?}"), 0),
-        };
-        row.set_item("form", form)?;
-        row.set_item("least", least)?;
+        row.set_item("form", format!("{:?}", setting.form))?;
         row.set_item("default", defaults.get_item(setting.name)?)?;
         row.set_item("is_for_arrays", setting.scope == Scope::Model)?;
         row.set_item("is_free", setting.change == Change::Free)?;
@@ -52,23 +48,49 @@ pub fn settings_table(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
     Ok(table)
 }
 
-/// The settings in a dictionary. Those that it lacks have their defaults.
-pub fn read(given: &Bound<'_, PyDict>) -> PyResult<Spec> {
+/// The row of the table with this name.
+pub fn setting(name: &str) -> PyResult<&'static Setting> {
+    Setting::named(name).ok_or_else(|| value_error(format_args!("there is no setting {name:?}")))
+}
+
+/// The settings among a constructor's arguments. Those that it lacks have their defaults.
+pub fn read(arguments: &Bound<'_, PyDict>) -> PyResult<Spec> {
     let mut spec = Spec::default();
-    for (name, value) in given {
-        let name = name.cast::<PyString>()?.to_str()?;
-        spec.set(name, read_value(name, &value)?).map_err(value_error)?;
+    for (name, value) in arguments {
+        if let Some(setting) = Setting::named(name.cast::<PyString>()?.to_str()?)
+            && let Some(value) = read_value(setting, &value)?
+        {
+            spec.set(setting.name, value).map_err(value_error)?;
+        }
     }
     Ok(spec)
 }
 
-/// A value for the setting called `name`.
-pub fn read_value(name: &str, value: &Bound<'_, PyAny>) -> PyResult<SettingValue> {
-    Ok(if value.is_none() {
-        SettingValue::None
-    } else if value.is_instance_of::<PyBool>() {
-        SettingValue::Flag(value.extract()?)
-    } else if value.is_instance_of::<PyInt>() {
+/// A value for the setting, once its type has been checked, or `None` for its default. A form that
+/// can be written in many ways is first made plain by Python.
+pub fn read_value(setting: &Setting, value: &Bound<'_, PyAny>) -> PyResult<Option<SettingValue>> {
+    let name = setting.name;
+    let refuse = |expected| mistyped(name, expected, value);
+    Ok(Some(match setting.form {
+        Form::Flag => SettingValue::Flag(value.extract().map_err(|_| refuse("True or False"))?),
+        Form::Count { least } => whole(name, value, least)?.into(),
+        _ if value.is_none() => return Ok(None),
+        Form::Number => real(value)?.ok_or_else(|| refuse("a number"))?.into(),
+        _ => {
+            let plain = python!(value.py(), "leastwise._spec", "plain").call1((name, value))?;
+            read_plain(name, &plain)?
+        }
+    }))
+}
+
+/// The value that `read_value` has given, or else the setting's default.
+pub fn or_default(name: &str, value: Option<SettingValue>) -> SettingValue {
+    value.or_else(|| Spec::default().get(name)).unwrap_or(SettingValue::None)
+}
+
+/// A value for the setting called `name` that is made of numbers, text and lists alone.
+fn read_plain(name: &str, value: &Bound<'_, PyAny>) -> PyResult<SettingValue> {
+    Ok(if value.is_instance_of::<PyInt>() {
         SettingValue::Count(value.extract()?)
     } else if value.is_instance_of::<PyFloat>() {
         SettingValue::Number(value.extract()?)
@@ -83,7 +105,7 @@ pub fn read_value(name: &str, value: &Bound<'_, PyAny>) -> PyResult<SettingValue
                 }
             }
         }
-        let items = value.try_iter()?.map(|item| read_value(name, &item?));
+        let items = value.try_iter()?.map(|item| read_plain(name, &item?));
         SettingValue::List(items.collect::<PyResult<_>>()?)
     } else if Setting::named(name).is_some_and(|setting| setting.form == Form::Length) {
         Written::Text(value.extract()?).read()?.into()

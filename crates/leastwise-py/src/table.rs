@@ -1,14 +1,20 @@
 //! A frame's columns, which Python has turned into NumPy arrays, as the library's table.
 
-use leastwise::{Column, Table, TableError};
-use numpy::PyReadonlyArray1;
+use leastwise::{Column, Role, Table, TableError};
+use numpy::prelude::*;
+use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
+use pyo3::types::{PyInt, PyString, PyTuple};
 
 use crate::long_call::{Signals, interrupted};
 use crate::value_error;
 
-#[derive(FromPyObject)]
+/// Whether a column in this role keeps its type, where any other is rounded to floats.
+pub fn is_exact(role: Role) -> bool {
+    matches!(role, Role::Key | Role::Category | Role::Time)
+}
+
 enum Given<'py> {
     Numbers(PyReadonlyArray1<'py, f64>),
     Integers(PyReadonlyArray1<'py, i64>),
@@ -17,6 +23,31 @@ enum Given<'py> {
     Durations(PyReadonlyArray1<'py, i64>, i64),
     Categories(PyReadonlyArray1<'py, u32>, Vec<PyBackedStr>),
     Decimals(Vec<Option<PyBackedStr>>),
+}
+
+/// Python's `Column`. Trying each form in turn would raise errors, which takes microseconds.
+impl<'py> FromPyObject<'_, 'py> for Given<'py> {
+    type Error = PyErr;
+
+    fn extract(column: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        if let Ok(values) = column.cast::<PyArray1<f64>>() {
+            return Ok(Self::Numbers(values.try_readonly()?));
+        } else if let Ok(values) = column.cast::<PyArray1<i64>>() {
+            return Ok(Self::Integers(values.try_readonly()?));
+        } else if column.is_instance_of::<PyString>() {
+            return Ok(Self::Unread(column.extract()?));
+        }
+        let Ok(parts) = column.cast::<PyTuple>() else {
+            return Ok(Self::Decimals(column.extract()?));
+        };
+        if parts.len() == 3 {
+            column.extract().map(|(counts, unit, zoned)| Self::Instants(counts, unit, zoned))
+        } else if parts.get_item(1)?.is_instance_of::<PyInt>() {
+            column.extract().map(|(counts, unit)| Self::Durations(counts, unit))
+        } else {
+            column.extract().map(|(codes, labels)| Self::Categories(codes, labels))
+        }
+    }
 }
 
 /// The number of rows, and the named columns.

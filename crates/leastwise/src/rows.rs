@@ -101,6 +101,12 @@ impl<'a, T: Scalar> Rows<'a, T> {
         Self { x: x.into(), ..self }
     }
 
+    /// As [`Rows::with_features`], for the targets.
+    #[inline]
+    pub fn with_targets(self, y: impl Into<Values<'a, T>>) -> Self {
+        Self { y: y.into(), ..self }
+    }
+
     /// Gives each row a weight, which is the inverse of its noise variance.
     #[inline]
     pub fn weights(self, weights: &'a [T::Real]) -> Self {

@@ -36,12 +36,6 @@ class Roles(NamedTuple):
     exact: set[str]
     time: str | None
 
-    @classmethod
-    def of(cls, spec: dict[str, Any]) -> "Roles":
-        numbers = {*spec["y"], *(spec["x"] or ()), *dict(spec["lags"]), spec["weight"]} - {None}
-        exact = {*spec["by"], *dict(spec["categorical"]), spec["time"]} - {None}
-        return cls(None if spec["x"] is None else numbers, exact, spec["time"])
-
     def names(self) -> set[str]:
         return (self.numbers or set()) | self.exact
 
@@ -98,13 +92,19 @@ def default_library() -> Library:
 
 
 def library_of(frame: Any) -> Library:
-    for cls in type(frame).__mro__:
+    kind: type = type(frame)
+    return _library_of_type(kind)
+
+
+@functools.lru_cache
+def _library_of_type(kind: type) -> Library:
+    for cls in kind.__mro__:
         name = cls.__module__.partition(".")[0]
         if name in _LIBRARIES and cls.__name__ in ("DataFrame", "Table", "RecordBatch"):
             return library_named(name)
     advice = {"polars": ". Collect it first", "dask": ". Use leastwise.dask"}
-    hint = advice.get(type(frame).__module__.partition(".")[0], "")
-    raise TypeError(f"expected a Polars, pandas or Arrow frame, not {type(frame).__name__}{hint}")
+    hint = advice.get(kind.__module__.partition(".")[0], "")
+    raise TypeError(f"expected a Polars, pandas or Arrow frame, not {kind.__name__}{hint}")
 
 
 def is_lazy(frame: Any) -> bool:

@@ -30,9 +30,8 @@ class Holds(enum.Enum):
     TEXT = "text"
     OTHER = "values of another type"
 
-    @property
-    def is_numeric(self) -> bool:
-        return self in (Holds.REALS, Holds.INTEGERS, Holds.DECIMALS, Holds.FLAGS)
+    def __init__(self, description: str) -> None:
+        self.is_numeric = self.name in ("REALS", "INTEGERS", "DECIMALS", "FLAGS")
 
 
 def flat(values: Any, dtype: type) -> Array:

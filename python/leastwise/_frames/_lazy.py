@@ -8,6 +8,7 @@ from polars.io.plugins import register_io_source
 
 from .._native import Groups
 from . import Roles, library_named, read
+from ._polars import result_columns
 
 Step = Callable[[pl.DataFrame, int], pl.DataFrame]
 """Filters a batch of rows, which comes after so many others."""
@@ -17,9 +18,9 @@ _BATCH_VALUES = 2**20
 _FEWEST_ROWS = 2**12
 
 
-def expression(start: Groups, stats: list[str], level: float) -> pl.Expr:
+def expression(start: Groups, stats: list[str], level: float | None) -> pl.Expr:
     """A struct of the result columns."""
-    roles, library = Roles.of(start.describe()), library_named("polars")
+    roles, library = Roles(*start.roles()), library_named("polars")
     if roles.numbers is None:
         raise ValueError("an expression must name its columns, so the model needs x")
     names = start.names_ahead(stats, level, "an expression")
@@ -27,8 +28,7 @@ def expression(start: Groups, stats: list[str], level: float) -> pl.Expr:
     def run(rows: pl.Series) -> pl.Series:
         table, _ = read(library, rows.struct.unnest(), roles)
         results, _ = start.copy().results(table, stats, level, True)
-        columns = [pl.Series(name, values, nan_to_null=True) for name, values in results]
-        return pl.DataFrame(columns).to_struct()
+        return pl.DataFrame(result_columns(results)).to_struct()
 
     # A function of whole columns keeps later filters and slices from being pushed in front of it.
     inputs = pl.struct(pl.col(name) for name in sorted(roles.names()))

@@ -1,5 +1,6 @@
 """Polars frames."""
 
+import functools
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -34,26 +35,30 @@ def dtype(column: pl.Series) -> Any:
 
 
 def holds(column: pl.Series, is_read: bool) -> Holds:
-    kind = column.dtype
+    kind: type = type(column.dtype)
+    return _held_by(kind)
+
+
+@functools.cache
+def _held_by(kind: type[pl.DataType]) -> Holds:
     if kind.is_integer():
         return Holds.INTEGERS
     if kind.is_decimal():
         return Holds.DECIMALS
-    if kind.is_numeric() or kind == pl.Null:
+    if kind.is_numeric() or issubclass(kind, pl.Null):
         return Holds.REALS
-    if isinstance(kind, pl.String | pl.Categorical | pl.Enum):
+    if issubclass(kind, pl.String | pl.Categorical | pl.Enum):
         return Holds.TEXT
-    if isinstance(kind, pl.Date | pl.Datetime):
+    if issubclass(kind, pl.Date | pl.Datetime):
         return Holds.DATES
-    if isinstance(kind, pl.Duration):
+    if issubclass(kind, pl.Duration):
         return Holds.DURATIONS
-    return Holds.FLAGS if kind == pl.Boolean else Holds.OTHER
+    return Holds.FLAGS if issubclass(kind, pl.Boolean) else Holds.OTHER
 
 
 def numbers(column: pl.Series) -> Array:
-    return flat(
-        (column if column.dtype == pl.Float64 else column.cast(pl.Float64)).to_numpy(), np.float64
-    )
+    is_double = isinstance(column.dtype, pl.Float64)
+    return flat((column if is_double else column.cast(pl.Float64)).to_numpy(), np.float64)
 
 
 def exact(column: pl.Series, holds: Holds) -> Column:
@@ -90,7 +95,11 @@ def _filled(column: pl.Series, null: int) -> Array:
 
 
 def append(frame: pl.DataFrame, results: list[tuple[str, Array]]) -> pl.DataFrame:
-    return frame.hstack([pl.Series(name, values, nan_to_null=True) for name, values in results])
+    return frame.hstack(result_columns(results))
+
+
+def result_columns(results: list[tuple[str, Array]]) -> list[pl.Series]:
+    return [pl.Series(name, values, nan_to_null=True) for name, values in results]
 
 
 def instants(column: Any) -> Any:

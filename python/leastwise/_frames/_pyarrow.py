@@ -22,7 +22,7 @@ from ._column import (
 
 NAME = "pyarrow"
 
-_TESTS = {
+_TYPES = {
     Holds.REALS: ("floating", "null"),
     Holds.DECIMALS: ("decimal",),
     Holds.INTEGERS: ("integer",),
@@ -31,6 +31,7 @@ _TESTS = {
     Holds.DURATIONS: ("duration",),
     Holds.TEXT: ("string", "large_string", "string_view", "dictionary"),
 }
+_TESTS = [(getattr(pa.types, f"is_{name}"), kind) for kind in _TYPES for name in _TYPES[kind]]
 
 
 def columns(frame: Any, exact: Collection[str]) -> list[tuple[str, Any]]:
@@ -42,14 +43,16 @@ def dtype(column: Any) -> Any:
 
 
 def holds(column: Any, is_read: bool) -> Holds:
-    for kind, names in _TESTS.items():
-        if any(getattr(pa.types, f"is_{name}")(column.type) for name in names):
+    dtype = column.type
+    for is_such, kind in _TESTS:
+        if is_such(dtype):
             return kind
     return Holds.OTHER
 
 
 def numbers(column: Any) -> Array:
-    return flat(column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False), np.float64)
+    doubles = column if pa.types.is_float64(column.type) else column.cast(pa.float64(), safe=False)
+    return flat(doubles.to_numpy(zero_copy_only=False), np.float64)
 
 
 def exact(column: Any, kind: Holds, /) -> Column:

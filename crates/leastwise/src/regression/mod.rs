@@ -19,6 +19,7 @@ pub use self::calls::forecast::Forecaster;
 pub use self::calls::inspect::{GroupSummary, Totals};
 pub use self::calls::pass::Proceed;
 pub use self::calls::predict::Predictor;
+use self::calls::single::KeptWorkspace;
 pub use self::calls::stretch::Stretch;
 pub use self::calls::timetable::Timetable;
 pub use self::calls::tune::{Score, Tuner};
@@ -61,6 +62,7 @@ pub struct Regression {
     plan: Option<Plan>,
     slots: Slots,
     threads: Threads,
+    workspace: KeptWorkspace,
 }
 
 impl Regression {
@@ -70,7 +72,12 @@ impl Regression {
     /// If a setting is out of range, or two conflict.
     pub fn new(spec: Spec) -> Result<Self, TableError> {
         Plan::likely(&spec)?;
-        Ok(Self { spec, plan: None, slots: Slots::default(), threads: Threads::default() })
+        Ok(Self::without_rows(spec, Threads::default()))
+    }
+
+    fn without_rows(spec: Spec, threads: Threads) -> Self {
+        let workspace = KeptWorkspace::default();
+        Self { spec, plan: None, slots: Slots::default(), threads, workspace }
     }
 
     /// The columns and settings. Once there has been a table, `x` is filled in, and so are the
@@ -207,6 +214,10 @@ impl Regression {
     ) -> Result<(), TableError> {
         if !out.is_empty() {
             check_size(&out, self.result_names(table, stats, true)?.len(), table)?;
+        } else if stats.is_empty()
+            && let Some(learned) = self.learn_single(table)
+        {
+            return Ok(learned?);
         }
         let plan = self.plan_for(table)?;
         if let Some(wider) = plan.with_levels_of(&self.spec, table)? {
@@ -251,7 +262,7 @@ impl Regression {
 
     /// A model with the same settings that has seen no rows.
     pub fn fresh(&self) -> Self {
-        Self { spec: self.spec.clone(), plan: None, slots: Slots::default(), threads: self.threads }
+        Self::without_rows(self.spec.clone(), self.threads)
     }
 
     /// Until there are rows, nothing is settled about the features or the kind of time. Levels that

@@ -1,5 +1,8 @@
 //! A regression's settings once its first table has shown the features and the kind of time.
 
+use std::sync::OnceLock;
+
+use indexmap::IndexSet;
 use leastwise_core::{Config, Settings, Shape, Window};
 
 use super::constraints::Constraints;
@@ -8,6 +11,8 @@ use super::table::times::TimeKind;
 use super::{Length, Spec, Table, TableError};
 use crate::model::{Model, Queue, Stepping, Time};
 use crate::{Lag, Names};
+
+type Places = IndexSet<String, foldhash::fast::RandomState>;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Plan {
@@ -30,6 +35,7 @@ pub(crate) struct Plan {
     pub is_stretch: bool,
     ridges: Vec<f64>,
     prior: Vec<f64>,
+    plain_places: OnceLock<Option<Places>>,
 }
 
 impl Plan {
@@ -209,6 +215,7 @@ impl Plan {
             is_stretch: false,
             ridges,
             prior,
+            plain_places: OnceLock::new(),
         };
         plan.settings().config()?;
         Queue::<f64>::new(&plan.config, None)?;
@@ -263,6 +270,24 @@ impl Plan {
     #[inline]
     pub fn named_shape(&self) -> Shape {
         self.constraints.as_ref().map_or(self.shape(), |constraints| constraints.named)
+    }
+
+    /// The names of the features and then the targets, if a model takes those columns as they are,
+    /// and at once.
+    pub fn plain_places(&self) -> Option<&Places> {
+        let find = || {
+            let Spec { y, time, lags, categorical, .. } = &self.spec;
+            let features = &self.names.features;
+            let has_dated_trend = self.time != Some(TimeKind::Number)
+                && time.as_ref().is_some_and(|name| features.contains(name));
+            let is_plain = lags.is_empty()
+                && categorical.is_empty()
+                && self.constraints.is_none()
+                && self.delay.is_none()
+                && !has_dated_trend;
+            is_plain.then(|| features.iter().chain(y).cloned().collect())
+        };
+        self.plain_places.get_or_init(find).as_ref()
     }
 
     /// How rows with these times, of which there are none without a time column, form steps.

@@ -148,6 +148,30 @@ impl<T: Scalar> Rls<T> {
         x: impl Into<Values<'a, T>>,
         weights: Option<&[T::Real]>,
     ) -> Result<Vec<T>, Error> {
+        let x = self.features(x)?;
+        let mut gain = vec![T::zero(); usize::from(self.shape().intercept) * x.rows()];
+        for column in 0..x.columns() {
+            gain.extend((0..x.rows()).map(|row| x.get(row, column)));
+        }
+        self.gain_in_place(&mut gain, weights).map(|()| gain)
+    }
+
+    /// As [`Rls::gain`], with no memory for the rows but that of the result. On entry, `gain` has
+    /// each feature's values in the place of its gains. The intercept's place may hold anything.
+    ///
+    /// ```
+    /// use leastwise::{Rls, Settings};
+    ///
+    /// let model = Rls::<f64>::new(&Settings::new(1).intercept(false))?;
+    /// let mut values = [1.0, 1.0];
+    /// model.gain_in_place(&mut values, None)?;
+    /// assert_eq!(values, [0.5, 0.5]);
+    /// # Ok::<(), leastwise::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`Rls::gain`].
+    pub fn gain_in_place(&self, gain: &mut [T], weights: Option<&[T::Real]>) -> Result<(), Error> {
         if self.config().window.is_some() {
             return Err(Error::Incompatible(
                 "a window's steps also remove rows, so it has no single gain",
@@ -157,29 +181,34 @@ impl<T: Scalar> Rls<T> {
                 "half_life \"auto\" mixes several fits and their gains",
             ));
         }
-        let (x, shape, zero) = (self.features(x)?, self.shape(), [T::zero()]);
-        let batch = Batch::new(
-            self.config(),
-            x,
-            Matrix::strided(&zero, x.rows(), shape.outputs, (0, 0))?,
-            weights,
-        )?;
-        let (mut engine, scratch) = (self.model.engine.clone(), &mut self.space.scratch.clone());
+        let shape = self.shape();
+        let rows = gain.len() / shape.terms();
+        let features = &gain[usize::from(shape.intercept) * rows..];
+        let x = Matrix::column_major(features, rows, shape.features)?;
+        let zero = [T::zero()];
+        let y = Matrix::strided(&zero, rows, shape.outputs, (0, 0))?;
+        let batch = Batch::new(self.config(), x, y, weights)?;
+        let mut engine = self.model.engine.clone();
+        let scratch = &mut Workspace::<T>::new(shape).scratch;
         engine.fade(self.config().decay.growth(1.0), scratch);
         engine.learn(&batch, Growth::Steady(1.0), None, scratch);
 
-        let (mut gain, mut column) = (vec![T::zero(); shape.terms() * x.rows()], Vec::new());
-        for row in (0..x.rows()).filter(|&row| batch.weight(row).widen() > 0.0) {
-            let terms = shape.intercept.then_some(T::one()).into_iter().chain(x.row(row));
-            column.splice(.., terms.map(|value| value.conjugate().times(batch.weight(row))));
-            engine.apply_inverse(&mut column, scratch);
-            gain[row..]
-                .iter_mut()
-                .step_by(x.rows())
-                .zip(&column)
-                .for_each(|(to, from)| *to = *from);
+        let weights: Vec<_> = (0..rows).map(|row| batch.weight(row)).collect();
+        if shape.intercept {
+            gain[..rows].fill(T::one());
         }
-        Ok(gain)
+        let mut column = vec![T::zero(); shape.terms()];
+        for (row, weight) in weights.into_iter().enumerate() {
+            if weight.widen() > 0.0 {
+                let terms = gain[row..].iter().step_by(rows);
+                column.splice(.., terms.map(|value| value.conjugate().times(weight)));
+                engine.apply_inverse(&mut column, scratch);
+            } else {
+                column.fill(T::zero());
+            }
+            gain[row..].iter_mut().step_by(rows).zip(&column).for_each(|(to, from)| *to = *from);
+        }
+        Ok(())
     }
 
     fn reading_space(&self) -> Workspace<T> {

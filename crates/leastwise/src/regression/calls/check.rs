@@ -1,9 +1,10 @@
 //! Checking every row of a call before any is learned, so that a bad one changes nothing.
 
 use std::collections::VecDeque;
+use std::sync::LazyLock;
 
 use foldhash::HashMap;
-use leastwise_core::{Batch, Error, Fault, Matrix, Place, Settings, Window};
+use leastwise_core::{Batch, Config, Error, Fault, Matrix, Place, Settings, Window};
 
 use crate::model::{Model, Stamp, Time};
 use crate::regression::TableError;
@@ -126,7 +127,7 @@ impl Call<'_> {
         let group = self.members.at(row);
         let is_first = self.members.firsts[group] as usize == row;
         let is_sealed = is_first && (self.slot)(group).is_some_and(|slot| slot.sealed);
-        if time == previous && time.rounded.is_finite() && self.plan.depth == 0 && !is_sealed {
+        if may_follow(self.plan, previous, time, is_sealed) {
             Ok(())
         } else {
             Err(self.explain(row, (previous, time), is_first))
@@ -193,6 +194,13 @@ impl Call<'_> {
     }
 }
 
+/// Whether a row at `time` may come after one at `previous`, whose step may be sealed.
+#[inline]
+pub(super) fn may_follow(plan: &Plan, previous: Time, time: Time, is_sealed: bool) -> bool {
+    let continues_step = time == previous && plan.depth == 0 && !is_sealed;
+    time.rounded.is_finite() && (time > previous || continues_step)
+}
+
 pub(super) fn check_size(column: &Numbers<'_>, limit: f64) -> Result<(), TableError> {
     let sizes = column.values.iter().map(|value| value.abs());
     sizes.enumerate().find(|size| size.1 > limit).map_or(Ok(()), |(row, value)| {
@@ -205,9 +213,11 @@ pub(super) fn check_values(
     column: &Numbers<'_>,
     weight: Option<&Numbers<'_>>,
 ) -> Result<(), TableError> {
-    let (config, rows) = (Settings::<f64>::new(0).config()?, column.values.len());
+    static CONFIG: LazyLock<Config> =
+        LazyLock::new(|| Settings::<f64>::new(0).config().expect("the defaults are valid"));
+    let rows = column.values.len();
     let (x, y) = (Matrix::row_major(&[], rows, 0)?, Matrix::row_major(&column.values, rows, 1)?);
-    match Batch::new(&config, x, y, weight.map(|weight| &weight.values[..])) {
+    match Batch::new(&CONFIG, x, y, weight.map(|weight| &weight.values[..])) {
         Err(Error::Data { row, place, fault }) => {
             let column = weight.filter(|_| place == Place::Weight).unwrap_or(column);
             Err(TableError::cell(row, column.name, fault))

@@ -9,6 +9,7 @@ pub(super) mod learn;
 pub(super) mod pass;
 pub(super) mod predict;
 pub(super) mod saved;
+pub(super) mod single;
 pub(super) mod stretch;
 pub(super) mod timetable;
 pub(super) mod tune;

@@ -48,10 +48,14 @@ impl Regression {
         copies: &mut Copies,
         table: &Table<'_>,
         stats: &[Stat],
-        out: Vec<&mut [f64]>,
+        mut out: Vec<&mut [f64]>,
         proceed: Proceed<'_>,
     ) -> Result<u64, TableError> {
-        if stats.iter().any(Stat::is_residual) || stats.contains(&Stat::Weight) {
+        if stats.is_empty()
+            && let Some(withheld) = self.predict_single(table, &mut out)
+        {
+            return Ok(withheld);
+        } else if stats.iter().any(Stat::is_residual) || stats.contains(&Stat::Weight) {
             return Err(TableError::Usage(
                 "only rows that are learned have weights, residuals or recursive residuals".into(),
             ));

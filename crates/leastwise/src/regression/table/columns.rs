@@ -263,3 +263,10 @@ impl<'a> Table<'a> {
         self.columns.iter().filter(|column| column.1.is_numeric()).map(|column| column.0)
     }
 }
+
+/// Adds columns, as [`Table::with`] does.
+impl<'a> Extend<(&'a str, Column<'a>)> for Table<'a> {
+    fn extend<I: IntoIterator<Item = (&'a str, Column<'a>)>>(&mut self, columns: I) {
+        self.columns.extend(columns);
+    }
+}
