@@ -115,8 +115,8 @@ impl NumberFormat {
     #[inline]
     pub fn read(&self, cell: &[u8]) -> Result<f64, String> {
         let has_points = self.decimal.unwrap_or(self.usual) == Decimal::Point;
-        match has_points.then(|| fast_float2::parse(cell)) {
-            Some(Ok(number)) => Ok(self.unless_sentinel(number)),
+        match has_points.then(|| plain_number(cell)) {
+            Some(Some(number)) => Ok(self.unless_sentinel(number)),
             _ => self.read_slowly(cell),
         }
     }
@@ -146,6 +146,19 @@ impl NumberFormat {
             (None, None) => Err(format!("{:?} is not a number", shown(cell))),
         }
     }
+}
+
+/// The number, if it is written as a program would write it.
+#[inline]
+fn plain_number(cell: &[u8]) -> Option<f64> {
+    // The parser would branch on the sign, which in most data cannot be foreseen.
+    let is_negative = cell.starts_with(b"-");
+    let unsigned = &cell[usize::from(is_negative)..];
+    if !unsigned.first()?.is_ascii_digit() {
+        return fast_float2::parse(cell).ok();
+    }
+    let size: f64 = fast_float2::parse(unsigned).ok()?;
+    Some(f64::from_bits(size.to_bits() | u64::from(is_negative) << 63))
 }
 
 /// Whether the cell is of the kind that people write for a missing value, such as `?` or `None`.

@@ -54,6 +54,7 @@ impl Pipeline {
         print: impl Fn(&Chunk, C::Made) -> Result<Option<Page>, Failure> + Sync,
         sheet: Option<&mut Sheet>,
     ) -> Progress {
+        keep_freed_memory();
         let progress = Progress::start(saving, self.is_live);
         progress.listener.allow_abandoning(!progress.outlasts_signals());
         let queue = Mutex::new(Queue::start(self.raws, self.is_live, saving));
@@ -133,6 +134,13 @@ pub fn consume<C: Consumer>(
     let mut progress = pipeline.drain(threads, Saving::Nothing, consumer);
     progress.check()?;
     progress.end()
+}
+
+/// Keeps glibc from returning each chunk's memory to the system, only to fault it in again for the
+/// next. Once a large block has been freed, it holds on to twice as much: see `M_MMAP_THRESHOLD` in
+/// mallopt(3). The block is never touched, so elsewhere this does nothing.
+fn keep_freed_memory() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(8 << 20)));
 }
 
 /// One thread's share of the input.

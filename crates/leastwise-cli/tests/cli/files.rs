@@ -217,6 +217,27 @@ fn input_columns_pass_through_as_they_came() {
 }
 
 #[test]
+fn plain_and_quoted_records_may_start_anywhere_in_a_block() {
+    let shell = Shell::new();
+    for line_break in ["\n", "\r\n", "\r"] {
+        let record = |row: usize| {
+            let id = "é".repeat(row % 7) + &"a".repeat(row % 131);
+            match row % 5 {
+                0 => format!("\"{id},{line_break}\",{row}"),
+                1 => format!("a{id}\" nail, {row} "),
+                2 => format!("# a note, in, passing{line_break}{id},\"{row}\""),
+                _ => format!("{id},{row}"),
+            }
+        };
+        let records: Vec<String> = (0..2000).map(record).collect();
+        shell.put("in.csv", format!("id,y{line_break}{}", records.join(line_break)));
+        // Each row is predicted by the mean of those before it.
+        let errors = column(&shell.run("filter in.csv -y y -x= --drop-input"), "y_error");
+        assert_close(&errors[1..], &Vec::from_iter((1..2000).map(|row| f64::from(row + 1) / 2.0)));
+    }
+}
+
+#[test]
 fn records_may_span_lines_and_blocks_on_any_number_of_threads() {
     let shell = Shell::new();
     let rows: String = (0..60_000)

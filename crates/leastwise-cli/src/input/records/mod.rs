@@ -1,9 +1,11 @@
 //! Cutting a block of text into rows.
 
 mod advice;
+mod marks;
 
 use std::ops::Range;
 
+use self::marks::Marks;
 use super::cells::{self, Broken, bare, is_comment};
 use super::flags::SkipOrKeep;
 use super::numbers::NumberFormat;
@@ -53,10 +55,11 @@ impl Records {
         let mut totals = Vec::new();
         let mut empty = Vec::new();
         let mut bad_record = None;
+        let mut marks = Marks::new(&text, separator);
         let mut at = 0;
         while at < text.len() {
             let known = ranges.len();
-            let end = cells::split(&text, at, separator, &mut ranges);
+            let end = marks.split(at, &mut ranges);
             let row = &ranges[known..];
             let row_cells = || row.iter().map(|range| bare(cells::cell(&text, range)));
             let first = row_cells().find(|cell| !cell.is_empty());

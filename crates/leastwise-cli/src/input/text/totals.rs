@@ -19,6 +19,12 @@ struct Sum {
     absolute: f64,
 }
 
+impl Sum {
+    fn plus(self, value: &f64) -> Self {
+        Self { signed: self.signed + value, absolute: self.absolute + value.abs() }
+    }
+}
+
 impl ColumnSums {
     /// Cuts the chunk at a row that is labelled as a total, if one of its numbers is one. A group
     /// that merely has such a name passes.
@@ -44,10 +50,8 @@ impl ColumnSums {
             let mut total = None;
             for (index, (column, sum)) in chunk.columns.iter().zip(&mut self.sums).enumerate() {
                 let Values::Numbers(values) = column else { continue };
-                for value in values[first..end].iter().filter(|value| !value.is_nan()) {
-                    sum.signed += value;
-                    sum.absolute += value.abs();
-                }
+                let present = values[first..end].iter().filter(|value| !value.is_nan());
+                *sum = present.fold(*sum, Sum::plus);
                 // The values above may have been rounded after they were summed.
                 let slack = 1e-3 * sum.absolute / (self.rows as f64).sqrt();
                 if end < chunk.rows && self.rows > 1 && (values[end] - sum.signed).abs() < slack {
