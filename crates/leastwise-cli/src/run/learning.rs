@@ -19,6 +19,9 @@ use crate::output::{
     Claim, Destination, OutputFlags, ResultColumn, Sheet, SheetFlags, check_apart,
 };
 
+/// Each new level adds to the columns that a report needs, so a chunk must leave room for many.
+const MOST_ROWS_WITH_NEW_LEVELS: usize = 2048;
+
 /// A model that is learning, and everything that follows its progress.
 pub struct Run<'a> {
     pub model: Box<dyn TableModel>,
@@ -89,9 +92,11 @@ impl<'a> Run<'a> {
         if flags.continue_step && model.spec().time.is_none() {
             return Err(Failure::usage("--continue-step is for a model with times. Leave it out"));
         }
-        let names_terms = report.is_some() || stats.iter().any(|stat| stat.is_per_term());
-        if let Some(model) = model.regression().filter(|_| names_terms) {
-            let needs = "from a pipe, a report or a statistic of each term";
+        // Result columns are fixed before the rows, but a report can chart a level once it appears.
+        let names_terms = stats.iter().any(|stat| stat.is_per_term());
+        let reads_ahead = names_terms || (report.is_some() && !input.is_live());
+        if let Some(model) = model.regression().filter(|_| reads_ahead) {
+            let needs = "from a pipe, a statistic of each term";
             model::read_levels_ahead(model, &input, &flags.table, needs)?;
         }
         let seen = match model.regression() {
@@ -149,6 +154,9 @@ impl<'a> Run<'a> {
         self.shown = names.len() / spec.y.len();
         let mut request = request(&*self.model, result_names(spec, &self.stats, true)?.len());
         request.order_matters |= !self.stats.is_empty();
+        if self.report.is_some() && spec.categorical.iter().any(|(_, levels)| levels.is_empty()) {
+            request.limit.rows = request.limit.rows.min(MOST_ROWS_WITH_NEW_LEVELS);
+        }
         Ok((names, request))
     }
 

@@ -19,6 +19,22 @@ fn levels_are_read_ahead_from_a_file_and_declared_for_a_pipe() {
     assert_close(&field(&json, "coef"), &[1.0, 5.0, 2.0]);
 }
 
+#[cfg(unix)]
+#[test]
+fn a_report_from_a_pipe_charts_levels_as_they_come() {
+    let shell = Shell::new();
+    let rows = format!("k,y,z\n{}b,5,1\nb,7,2\nb,6,4\n", "a,1,2\n".repeat(20_000));
+    shell.put("in.csv", rows);
+    let flags = "-y y,z -x= --categorical k --stats sigma";
+    let mut piped =
+        shell.script(&format!("cat in.csv | leastwise filter - {flags} --report r.html"));
+    let table = String::from_utf8(piped.output().unwrap().stdout).unwrap();
+    assert!(table.starts_with("k,y,z,y_pred,y_error,y_sigma,z_pred,z_error,z_sigma\n"));
+    assert_close(&column(&table, "y_pred")[20_001..], &[5.0, 6.0]);
+    assert_close(&column(&table, "z_pred")[20_001..], &[1.0, 1.5]);
+    assert!(shell.text("r.html").contains("k[b]"));
+}
+
 #[test]
 fn constraints_hold() {
     let shell = Shell::new();
