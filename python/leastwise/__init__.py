@@ -10,17 +10,22 @@ recognises places, and `GazeMemory` predicts saccades.
 """
 
 import importlib
-from types import ModuleType
 
-from ._common import NotFittedError
-from ._gaze import GazeMemory, Prediction
-from ._load import load
-from ._memory import Match, Matches, Memory
-from ._native import Tracker, __version__
-from ._regression import Regression, tune
-from ._report import Report, report
-from ._rls import RLS
-from ._trace import Cusum, Trace
+# Each name is imported when it is first used, so that the command starts without NumPy. Type
+# checkers take this constant to be true, and importing it from `typing` would take longer.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from ._common import NotFittedError
+    from ._gaze import GazeMemory, Prediction
+    from ._load import load
+    from ._memory import Match, Matches, Memory
+    from ._native import Tracker, __version__
+    from ._regression import Regression, tune
+    from ._report import Report, report
+    from ._rls import RLS
+    from ._trace import Cusum, Trace
 
 __all__ = [
     "RLS",
@@ -41,9 +46,28 @@ __all__ = [
     "tune",
 ]
 
+_NAMES_BY_MODULE = {
+    "_common": ["NotFittedError"],
+    "_gaze": ["GazeMemory", "Prediction"],
+    "_load": ["load"],
+    "_memory": ["Match", "Matches", "Memory"],
+    "_native": ["Tracker", "__version__"],
+    "_regression": ["Regression", "tune"],
+    "_report": ["Report", "report"],
+    "_rls": ["RLS"],
+    "_trace": ["Cusum", "Trace"],
+}
 
-def __getattr__(name: str) -> ModuleType:
-    # These are optional and slow to import, so they wait until they are asked for.
+
+def __getattr__(name: str) -> "Any":
     if name in ("dask", "sklearn"):
         return importlib.import_module(f".{name}", __name__)
+    for module, names in _NAMES_BY_MODULE.items():
+        if name in names:
+            globals()[name] = getattr(importlib.import_module(f".{module}", __name__), name)
+            return globals()[name]
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

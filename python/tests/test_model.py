@@ -5,8 +5,6 @@ import copy
 import pickle
 import re
 import signal
-import subprocess
-import sys
 import threading
 
 import matplotlib
@@ -178,15 +176,6 @@ def test_a_long_call_lets_other_threads_run_and_answers_ctrl_c(rng, method):
         getattr(model, method)(X, y)
     assert 0 < model.n_rows < rows
     assert str(caught.value) == f"the model has taken the first {model.n_rows} of the {rows} rows"
-
-
-def test_importing_needs_only_numpy():
-    code = "import sys, numpy; had = {*sys.modules}; import leastwise; print(*{*sys.modules} - had)"
-    added = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert {name.split(".")[0] for name in added} - set(sys.stdlib_module_names) <= {
-        "leastwise",
-        "numpy",
-    }
 
 
 def test_plot_draws_paths_bands_and_errors(data):

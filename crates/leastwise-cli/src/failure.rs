@@ -3,7 +3,6 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
-use std::process::ExitCode;
 
 use leastwise::{Error, TableError, escaped};
 
@@ -47,15 +46,16 @@ impl Failure {
         }
     }
 
-    pub fn report(self) -> ExitCode {
+    /// Says what went wrong, and returns the exit status.
+    pub fn report(self) -> u8 {
         let (status, message) = match self {
             Self::Usage(message) => (2, message),
             Self::Data(message) | Self::BadRow(message) => (1, message),
-            Self::ClosedPipe => return ExitCode::SUCCESS,
-            Self::Interrupted(signal) => return ExitCode::from(128 + signal),
+            Self::ClosedPipe => return 0,
+            Self::Interrupted(signal) => return 128 + signal,
         };
         note(format_args!("error: {message}"));
-        ExitCode::from(status)
+        status
     }
 }
 

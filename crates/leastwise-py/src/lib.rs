@@ -74,6 +74,13 @@ fn plain_keys(keys: Vec<Option<String>>) -> Vec<Option<String>> {
     keys.into_iter().map(|key| key.map(|text| leastwise::plain_key(&text).into_owned())).collect()
 }
 
+/// Runs the `leastwise` command, and ends the process.
+#[cfg(feature = "command")]
+#[pyfunction]
+fn run_command(arguments: Vec<std::ffi::OsString>) {
+    leastwise_cli::main(&arguments)
+}
+
 // `row::values` is sound only under the GIL, so a free-threaded Python must turn it on.
 #[pymodule(name = "_native", gil_used = true)]
 fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -87,6 +94,8 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(report::save_page, module)?)?;
     module.add_function(wrap_pyfunction!(event::learn_event, module)?)?;
     module.add_function(wrap_pyfunction!(event::predict_event, module)?)?;
+    #[cfg(feature = "command")]
+    module.add_function(wrap_pyfunction!(run_command, module)?)?;
     arguments::register(module)?;
     memory::register(module)?;
     module.add_class::<regression::Groups>()?;
