@@ -200,3 +200,30 @@ def test_typed_rows_are_checked_for_order_and_reversed(run, fit, rng):
     expected = fit("forwards.npy", "--columns", "x,y", *words)
     assert_allclose(fit("in.parquet", *words, "--reverse"), expected, 1e-9)
     assert_allclose(fit("in.npy", "--columns", "x,y", *words, "--reverse"), expected, 1e-9)
+
+
+def test_columns_of_every_layout_are_reversed_and_decoded_whole(run):
+    names = ["a", None, "a name too long to be held in a view", "a", None]
+    table = pa.table(
+        {
+            "y": [1.0, 2, 4, 8, 16],
+            "count": pa.array([5, None, 3, 2, 1], pa.int16()),
+            "at": pa.array([5, 4, None, 2, 1], pa.timestamp("ms", "Europe/Paris")),
+            "flag": [True, None, False, False, True],
+            "lists": [[1], None, [], [2, 3], [4]],
+            "text": pa.array(names),
+            "large": pa.array(names, pa.large_string()),
+            "view": pa.array(names, pa.string_view()),
+            "coded": pa.array(names).dictionary_encode(),
+            "blank": pa.array([None] * 5, pa.string()).dictionary_encode(),
+        }
+    )
+    pq.write_table(table, "in.parquet")
+    keys = "text,large,view,coded,blank"
+    run("filter", "in.parquet", "-y", "y", "-x=", "--by", keys, "--reverse", "-o", "out.parquet")
+    result = pq.read_table("out.parquet")
+    assert result.select(table.column_names).to_pylist() == table.to_pylist()[::-1]
+    assert result["y_pred"].to_pylist() == [None, None, None, 16, 8]
+    shown = json.loads(run("fit", "in.parquet", "-y", "y", "-x=", "--by", "coded", "--json"))
+    means = {row["coded"]: row["coef"] for row in shown}
+    assert means == pytest.approx({"a": 4.5, None: 9, names[2]: 4})

@@ -34,4 +34,5 @@ pub use self::records::Records;
 pub use self::request::{Request, Use, Wanted};
 pub use self::text::is_named;
 pub use self::times::advise;
+pub use self::typed::pick;
 pub use self::values::Values;

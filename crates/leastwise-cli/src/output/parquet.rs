@@ -14,7 +14,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type, TypePtr};
 
 use super::{Destination, Kind, Printed, ResultColumn};
-use crate::input::{Chunk, Heading, Origin, Passed, Use, Values, cells};
+use crate::input::{Chunk, Heading, Origin, Passed, Use, Values, cells, pick};
 
 /// A row group is held in memory until it is whole, so it has about this many values.
 const GROUP_VALUES: usize = 1 << 20;
@@ -137,8 +137,7 @@ pub fn batch(
         None => Vec::new(),
     };
     if let Some(kept) = input.and_then(|chunk| chunk.kept.as_ref()) {
-        let kept = Int64Array::from_iter_values(kept.iter().map(|&row| row as i64));
-        arrays = arrow_select::take::take_arrays(&arrays, &kept, None)?;
+        arrays = arrays.iter().map(|array| pick(array, kept)).collect::<Result<_, _>>()?;
     }
     arrays.extend(results.into_iter().map(|column| match column {
         Printed::Numbers(values) | Printed::Singles(values) => numbers(values),

@@ -160,7 +160,8 @@ impl<T: Scalar> Model<T> {
         }
     }
 
-    #[inline]
+    // Compiled once for each number type, and shared with the crates that use this one.
+    #[inline(never)]
     fn take(
         &mut self,
         rows: &Batch<'_, T>,

@@ -8,6 +8,7 @@ use crate::model_file::Part;
 impl<T: Scalar> Model<T> {
     /// Visits everything learned, which takes at most `words` words. Each time takes two if it is
     /// `exact`. An error names the part that is afterwards invalid.
+    #[inline(never)]
     pub fn visit(
         &mut self,
         visitor: &mut impl StateVisitor,

@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::TimestampMicrosecondType;
-use arrow_array::{RecordBatch, RecordBatchOptions, UInt32Array};
+use arrow_array::{RecordBatch, RecordBatchOptions};
 use arrow_schema::{ArrowError, DataType, Field, FieldRef, Schema, SchemaRef, TimeUnit};
-use arrow_select::take::take;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
@@ -19,6 +18,7 @@ use parquet::file::metadata::{FileMetaData, KeyValue, ParquetMetaData, ParquetMe
 use parquet::schema::types::SchemaDescPtr;
 
 use super::batches::Batches;
+use super::pick::pick;
 use crate::input::folder::Partition;
 use crate::input::piece::Numbering;
 
@@ -145,10 +145,10 @@ fn with_partitions(
     partitions: &[Partition],
     schema: &SchemaRef,
 ) -> Result<RecordBatch, ArrowError> {
-    let firsts = UInt32Array::from(vec![0; batch.num_rows()]);
+    let firsts = vec![0; batch.num_rows()];
     let mut columns = batch.columns().to_vec();
     for partition in partitions {
-        columns.push(take(&partition.value, &firsts, None)?);
+        columns.push(pick(&partition.value, &firsts)?);
     }
     let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
     RecordBatch::try_new_with_options(schema.clone(), columns, &options)
