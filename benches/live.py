@@ -39,6 +39,11 @@ def each_event(model: Any, events: list[tuple[dict[str, float], float]]) -> None
         model.learn_one(features, target)
 
 
+def small_filters(X: Array, y: Array) -> None:
+    for _ in range(STEPS):
+        lw.RLS(half_life=100).filter(X, y)
+
+
 def loops(rounds: int) -> Iterator[Row]:
     rng = np.random.default_rng(0)
     arms, truth = rng.normal(size=(STEPS, 10, 8)), rng.normal(size=8)
@@ -53,7 +58,7 @@ def loops(rounds: int) -> Iterator[Row]:
         job = f"`predict_one` and `learn_one`, k = {k}, river"
         yield {"Job": job, "ns a step": beside(rounds, ours, theirs)}
     X, y = related_rows(5, 10)
-    small = timed(lambda: lw.RLS(half_life=100).filter(X, y), 1)
+    small = timed(partial(small_filters, X, y), STEPS)
     yield {
         "Job": "A new `RLS` filters 10 rows",
         "ns a step": ns(race(rounds, small=small)["small"]),

@@ -12,8 +12,8 @@ from ._arrays import Array, as_numbers
 from ._assign import assignable, replaced, too_late
 from ._common import NotFittedError, Text, count, warn_of_withheld
 from ._labels import check_rows
-from ._native import Model, checked_settings
-from ._setup import DEFAULTS, Layout, Rows, guess_layout, settings_of, weights_of
+from ._native import Model, checked_arguments
+from ._setup import DEFAULTS, Layout, Rows, by_name, guess_layout, in_order, settings_of, weights_of
 from ._spec import SETTINGS
 from ._trace import Trace
 
@@ -103,24 +103,24 @@ class RLS(Model):
         hac_lags: float | None = None,
         threads: int | None = None,
     ) -> None:
-        # The native code reads this attribute when the first data come.
-        self._settings = checked_settings(
-            {
-                "forgetting": forgetting,
-                "half_life": half_life,
-                "window": window,
-                "ridge": ridge,
-                "prior": prior,
-                "lasting_ridge": lasting_ridge,
-                "intercept": intercept,
-                "guard": guard,
-                "withhold": withhold,
-                "robust": robust,
-                "coverage": coverage,
-                "cov_type": cov_type,
-                "hac_lags": hac_lags,
-                "threads": threads,
-            }
+        # The native code reads these when the first data come. The order is that of `DEFAULTS`.
+        self._arguments = checked_arguments(
+            (
+                forgetting,
+                half_life,
+                window,
+                ridge,
+                prior,
+                lasting_ridge,
+                intercept,
+                guard,
+                withhold,
+                robust,
+                coverage,
+                cov_type,
+                hac_lags,
+                threads,
+            )
         )
 
     def filter(
@@ -476,7 +476,7 @@ class RLS(Model):
     @forgetting.setter
     def forgetting(self, forgetting: float) -> None:
         self._set_decay(forgetting, False)
-        self._settings = self._settings | {"forgetting": forgetting, "half_life": None}
+        self._note(forgetting=forgetting, half_life=None)
 
     @property
     def half_life(self) -> Any:
@@ -489,7 +489,7 @@ class RLS(Model):
             self._assign("half_life", half_life)
         else:
             self._set_decay(half_life, True)
-            self._settings = self._settings | {"forgetting": None, "half_life": half_life}
+            self._note(forgetting=None, half_life=half_life)
 
     @property
     def threads(self) -> int | None:
@@ -500,7 +500,7 @@ class RLS(Model):
     @threads.setter
     def threads(self, threads: int | None) -> None:
         self._set_threads(threads)
-        self._settings = self._settings | {"threads": threads}
+        self._note(threads=threads)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -520,23 +520,31 @@ class RLS(Model):
         return f"<{call}: {', '.join(sizes)}, {layout.dtype}, {count(self.n_rows, 'row')}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        extras = {name: value for name, value in vars(self).items() if name != "_settings"}
+        extras = {name: value for name, value in vars(self).items() if name != "_arguments"}
         contents = self._to_bytes() if self._layout else None
-        return _restore, (type(self), dict(self._settings), contents), extras
+        return _restore, (type(self), self._settings, contents), extras
 
     @classmethod
     def _from_file(cls, contents: bytes) -> "RLS":
         model = cls()
         model._from_bytes(contents)
-        model._settings = settings_of(model, model._fitted())
+        model._arguments = in_order(settings_of(model, model._fitted()))
         return model
+
+    @property
+    def _settings(self) -> dict[str, Any]:
+        return by_name(self._arguments)
+
+    def _note(self, **changes: Any) -> None:
+        """Records settings that have taken effect."""
+        self._arguments = in_order(self._settings | changes)
 
     def _assign(self, name: str, value: Any) -> None:
         if self._layout is None:
-            self._settings = checked_settings(replaced(self._settings, name, value))
+            self._arguments = checked_arguments(in_order(replaced(self._settings, name, value)))
         elif SETTINGS[name].is_free:
             self._change_setting(name, value)
-            self._settings = self._settings | {name: value}
+            self._note(**{name: value})
         else:
             raise too_late(name)
 
@@ -548,7 +556,7 @@ class RLS(Model):
 
     def _empty(self, layout: Layout, *, timed: bool) -> Model:
         """A model with these settings that has seen no rows."""
-        return Model._started(self._settings, layout, timed)
+        return Model._started(self._arguments, layout, timed)
 
     def _fitted(self) -> Layout:
         if (layout := self._layout) is None:
@@ -560,9 +568,9 @@ class RLS(Model):
         if (layout := self._layout) is not None:
             return self, layout
         x = None if X is None else as_numbers(X, "X")
-        layout = guess_layout(self._settings)
+        layout = guess_layout(self._arguments)
         if x is not None and (x.ndim > 1 or layout.features == 1):
-            layout = guess_layout(self._settings, x.shape[-1] if x.ndim else 1)
+            layout = guess_layout(self._arguments, x.shape[-1] if x.ndim else 1)
         if x is not None and x.dtype.kind == "c":
             layout = layout._replace(dtype=np.dtype(np.complex128))
         return self._empty(layout, timed=True), layout
@@ -585,7 +593,7 @@ class RLS(Model):
 def _restore(cls: type[RLS], settings: dict[str, Any], contents: bytes | None) -> RLS:
     """Unpickle. Pickles name this function and its arguments, so neither may change."""
     model = cls.__new__(cls)
-    model._settings = DEFAULTS | settings
+    model._arguments = in_order(settings)
     if contents is not None:
         model._from_bytes(contents)
         model._set_threads(model._settings["threads"])

@@ -1,6 +1,5 @@
 """Converting the arguments of an `RLS`, where the native code cannot take them as they are."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,14 +9,22 @@ from ._labels import check_columns, check_rows, check_terms, labels
 from ._native import Model
 from ._spec import SETTINGS
 
-Settings = Mapping[str, Any]
-"""The arguments of `RLS`, as they were given."""
-
 _DOUBLE = np.dtype(np.float64)
 # An `RLS` shapes these by its columns, and they may be complex, so they do not go by the table.
 _PENALTY: dict[str, Any] = {"ridge": 0.0, "prior": None}
 _TABLED = {name: row.default for name, row in SETTINGS.items() if row.is_for_arrays}
 DEFAULTS = _TABLED | _PENALTY | {"threads": None}
+
+Arguments = tuple[Any, ...]
+"""The arguments of `RLS` as they were given, in the order of `DEFAULTS`."""
+
+
+def by_name(arguments: Arguments) -> dict[str, Any]:
+    return dict(zip(DEFAULTS, arguments, strict=True))
+
+
+def in_order(settings: dict[str, Any]) -> Arguments:
+    return tuple(settings.get(name, default) for name, default in DEFAULTS.items())
 
 
 class Layout(NamedTuple):
@@ -114,8 +121,9 @@ def settings_of(model: Model, layout: Layout) -> dict[str, Any]:
     )
 
 
-def guess_layout(settings: Settings, features: int | None = None) -> Layout:
+def guess_layout(arguments: Arguments, features: int | None = None) -> Layout:
     """The layout that the ridge and the prior suggest, for a model that has seen no data."""
+    settings = by_name(arguments)
     ridge, prior = as_numbers(settings["ridge"], "ridge"), _prior(settings)
     sizes = [len(array) for array in (ridge, prior) if array.ndim]
     features = max(sizes, default=1) if features is None else features
@@ -123,11 +131,14 @@ def guess_layout(settings: Settings, features: int | None = None) -> Layout:
     return Layout(features, prior.shape[1] if prior.ndim > 1 else 1, prior.ndim > 1, dtype, [], [])
 
 
-def penalty(settings: Settings, layout: Layout) -> tuple[list[float], Array]:
+def penalty(arguments: Arguments, layout: Layout) -> tuple[list[float], Array]:
     """Each feature's ridge, and the prior of each feature and output, flat."""
+    settings = by_name(arguments)
     check_terms(settings, layout.feature_names)
     shape = layout.features, layout.outputs
     ridge, prior = cast(as_numbers(settings["ridge"], "ridge"), _DOUBLE, "ridge"), _prior(settings)
+    if ridge.ndim > 1:
+        raise ValueError(f"ridge must be one value or a flat list, not of shape {ridge.shape}")
     if ridge.shape not in ((), shape[:1]):
         raise ValueError(f"ridge must be one value or {shape[0]}, not of shape {ridge.shape}")
     if prior.shape not in ((), shape[:1], shape):
@@ -139,7 +150,7 @@ def penalty(settings: Settings, layout: Layout) -> tuple[list[float], Array]:
     return np.broadcast_to(ridge, shape[:1]).tolist(), cast(priors, layout.dtype, "prior").ravel()
 
 
-def _prior(settings: Settings) -> Array:
+def _prior(settings: dict[str, Any]) -> Array:
     return np.zeros(()) if settings["prior"] is None else as_numbers(settings["prior"], "prior")
 
 

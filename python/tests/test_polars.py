@@ -55,6 +55,36 @@ def test_over_is_by(frame):
     assert_frame_equal(lazy.collect(), expected.filter(pl.col("x") > 0))
 
 
+@pytest.mark.parametrize("engine", ["in-memory", "streaming"])
+@pytest.mark.parametrize("rows", [0, 1, 530])
+def test_each_group_goes_on_from_a_copy_of_the_model(frame, rows, engine):
+    model = lw.Regression("y", "x", time="t", half_life=9).fit(frame[:70])
+    rest = frame[70:].head(rows)
+    parts = rest.with_row_index().partition_by("g") or [rest.with_row_index()]
+    expected = pl.concat(copy.copy(model).filter(part) for part in parts).sort("index")
+    found = rest.lazy().with_columns(model.expr().over("g")).unnest("fit").collect(engine=engine)
+    assert_frame_equal(found, expected.drop("index"))
+    assert rest.lazy().select(model.expr()).collect(engine=engine).height == rows
+
+
+def test_groups_may_overlap_or_be_empty():
+    frame = pl.DataFrame({"t": [0, 1, 2, 9, 10], "y": [1.0, 3, 5, 7, 9]})
+    fit = lw.Regression("y", []).expr().struct.field("y_pred")
+    found = frame.rolling("t", period="2i", closed="left").agg(fit)["y_pred"]
+    assert found.to_list() == [[], [None], [None, 1], [], [None]]
+
+
+def test_threads_share_the_groups_of_over(rng):
+    frame = pl.DataFrame({"x": rng.normal(size=90_000), "y": rng.normal(size=90_000)})
+    frame = frame.with_columns(g=rng.integers(30, size=90_000))
+    fit = lw.Regression("y", "x", threads=2).expr().over("g")
+    expected = lw.Regression("y", "x", by="g").filter(frame)
+    assert_frame_equal(frame.with_columns(fit).unnest("fit"), expected)
+    frame[50_000, "x"] = np.inf
+    with pytest.raises(Exception, match='column "x"'):
+        frame.with_columns(fit)
+
+
 def test_suffixes_let_models_share_a_frame(frame):
     fast, slow = (lw.Regression("y", "x", half_life=h, suffix=f"_{h}") for h in (5, 50))
     names = slow.filter(fast.filter(frame.lazy(), "r2")).collect().columns[5:]

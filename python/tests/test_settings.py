@@ -74,6 +74,25 @@ def test_the_keywords_and_their_defaults_are_the_native_tables(cls):
         assert read[name] == SETTINGS[name].default, name
 
 
+@pytest.mark.parametrize(
+    "given",
+    [
+        *({name: value} for name, value in VALUES.items()),
+        *({name: False} for name in ("intercept", "guard", "withhold")),
+        {"robust": True, "coverage": 0.8, "cov_type": "hac", "hac_lags": 3},
+    ],
+    ids=str,
+)
+def test_each_keyword_of_an_rls_reaches_its_own_setting(data, given, tmp_path):
+    given = {"ridge": 1.0} | given
+    model = lw.RLS(threads=1, **given)
+    assert model.settings == lw.RLS().settings | given | {"threads": 1}
+    model.fit(*data).save(tmp_path / "model.lw")
+    loaded = lw.load(tmp_path / "model.lw")
+    for name, value in given.items():
+        assert np.all(getattr(loaded, name) == value), name
+
+
 @pytest.mark.parametrize("name", SETTINGS)
 def test_a_value_of_the_wrong_type_is_refused_by_name(name):
     with pytest.raises(TypeError, match=name):

@@ -89,7 +89,7 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(read_model, module)?)?;
     module.add_function(wrap_pyfunction!(plain_keys, module)?)?;
     module.add_function(wrap_pyfunction!(spec::settings_table, module)?)?;
-    module.add_function(wrap_pyfunction!(settings::checked_settings, module)?)?;
+    module.add_function(wrap_pyfunction!(settings::checked_arguments, module)?)?;
     module.add_function(wrap_pyfunction!(report::report_page, module)?)?;
     module.add_function(wrap_pyfunction!(report::save_page, module)?)?;
     module.add_function(wrap_pyfunction!(event::learn_event, module)?)?;

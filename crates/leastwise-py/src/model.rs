@@ -62,8 +62,8 @@ impl Model {
             return run(rls);
         }
         let py = this.py();
-        let settings = this.getattr(intern!(py, "_settings"))?;
-        let mut rls = Arguments::read(settings.cast()?)?.start(data.layout(), data.has_times())?;
+        let arguments = this.getattr(intern!(py, "_arguments"))?;
+        let mut rls = Arguments::read(arguments.cast()?)?.start(data.layout(), data.has_times())?;
         let result = run(&mut rls);
         if result.as_ref().err().is_none_or(|error| error.is_instance_of::<PyKeyboardInterrupt>(py))
         {
@@ -138,8 +138,8 @@ impl Model {
 
     /// A model that has seen no rows, with the arguments of `RLS`.
     #[staticmethod]
-    fn _started(settings: &Bound<'_, PyDict>, layout: Layout, timed: bool) -> PyResult<Self> {
-        Ok(Self::holding(Some(Arguments::read(settings)?.start(layout, timed)?)))
+    fn _started(arguments: &Bound<'_, PyTuple>, layout: Layout, timed: bool) -> PyResult<Self> {
+        Ok(Self::holding(Some(Arguments::read(arguments)?.start(layout, timed)?)))
     }
 
     /// Takes over `other`'s model, and leaves it none.
@@ -303,7 +303,7 @@ impl Model {
     }
 
     fn _change_setting(&mut self, name: &str, value: &Bound<'_, PyAny>) -> PyResult<()> {
-        let value = spec::or_default(name, settings::read_value(spec::setting(name)?, value)?);
+        let value = settings::read_value(spec::setting(name)?, value)?;
         with_any!(self.get_mut()?, model => model.change_setting(name, value)).map_err(value_error)
     }
 

@@ -25,6 +25,21 @@ fn columns(py: Python<'_>, results: Results) -> Columns<'_> {
     results.names.into_iter().zip(arrays).collect()
 }
 
+/// Columns with these names, which `fill` writes.
+fn filled<'py>(
+    py: Python<'py>,
+    names: Vec<String>,
+    rows: usize,
+    fill: impl FnOnce(Vec<&mut [f64]>) -> PyResult<()>,
+) -> PyResult<Columns<'py>> {
+    check_room::<f64>(&[names.len(), rows])?;
+    let arrays = blanks(py, &vec![rows; names.len()])?;
+    let mut borrows: Vec<_> = arrays.iter().map(|array| array.readwrite()).collect();
+    fill(borrows.iter_mut().map(|array| array.as_slice_mut()).collect::<Result<_, _>>()?)?;
+    drop(borrows);
+    Ok(names.into_iter().zip(arrays).collect())
+}
+
 fn check_unused(names: &[String], table: &Table<'_>) -> PyResult<()> {
     names.iter().find(|name| table.get(name).is_ok()).map_or(Ok(()), |name| {
         Err(value_error(format_args!(
@@ -133,20 +148,36 @@ impl Groups {
         frame.with_table(|table| {
             let names = self.0.result_names(table, &stats, learns).map_err(value_error)?;
             check_unused(&names, table)?;
-            check_room::<f64>(&[names.len(), table.rows()])?;
             let mut withheld = 0;
-            let arrays = blanks(py, &vec![table.rows(); names.len()])?;
-            let mut borrows: Vec<_> = arrays.iter().map(|array| array.readwrite()).collect();
-            let out =
-                borrows.iter_mut().map(|array| array.as_slice_mut()).collect::<Result<_, _>>()?;
-            long_call(py, table, |proceed| match learns {
-                true => self.0.filter_into(table, &stats, out, proceed),
-                false => {
-                    self.0.predict_into(table, &stats, out, proceed).map(|count| withheld = count)
-                }
+            let columns = filled(py, names, table.rows(), |out| {
+                long_call(py, table, |proceed| match learns {
+                    true => self.0.filter_into(table, &stats, out, proceed),
+                    false => self
+                        .0
+                        .predict_into(table, &stats, out, proceed)
+                        .map(|count| withheld = count),
+                })
             })?;
-            drop(borrows);
-            Ok((names.into_iter().zip(arrays).collect(), withheld))
+            Ok((columns, withheld))
+        })
+    }
+
+    /// `filter`'s results for parts of these lengths, each of which goes on from a copy of the model.
+    fn results_apart<'py>(
+        &self,
+        py: Python<'py>,
+        frame: Frame<'py>,
+        lengths: Vec<usize>,
+        stats: &Bound<'_, PyAny>,
+        level: Option<f64>,
+    ) -> PyResult<Columns<'py>> {
+        let stats = self.stats(stats, level)?;
+        frame.with_table(|table| {
+            let names = Results::names_of(self.0.spec(), true, &stats).map_err(value_error)?;
+            check_unused(&names, table)?;
+            filled(py, names, table.rows(), |out| {
+                py.detach(|| self.0.filter_apart(table, &lengths, &stats, out)).map_err(value_error)
+            })
         })
     }
 

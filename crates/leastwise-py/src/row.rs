@@ -2,7 +2,7 @@
 
 use leastwise::{Matrix, Outputs, Real, Rls, Rows};
 use numpy::prelude::*;
-use numpy::{IntoPyArray, PyArray1, PyArray2};
+use numpy::{PyArray1, PyArray2};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyComplex, PyFloat};
@@ -80,7 +80,7 @@ pub fn leverage<'py, T: Number>(
     model: &Rls<T>,
     x: &Bound<'py, PyAny>,
 ) -> Option<Bound<'py, PyAny>> {
-    Some(model.leverage(few_rows(x)?).ok()?.into_pyarray(x.py()).into_any())
+    Some(PyArray1::from_slice(x.py(), &model.leverage(few_rows(x)?).ok()?).into_any())
 }
 
 /// The values of a small, plain table in C order.

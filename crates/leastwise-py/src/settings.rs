@@ -1,11 +1,12 @@
 //! The settings of an `RLS`, to and from Python, and making a model that has them.
 
 use leastwise::{
-    AnyRls, Complex, Form, Length, Rls, Setting, SettingValue, Settings, Spec, Threads, Window,
+    AnyRls, Complex, Form, Length, Rls, Scope, Setting, SettingValue, Settings, Spec, Threads,
+    Window,
 };
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyString};
+use pyo3::types::{PyDict, PyString, PyTuple};
 
 use crate::arguments::{self, mistyped, python};
 use crate::arrays::Number;
@@ -13,8 +14,11 @@ use crate::layout::{Dtype, Layout};
 use crate::{spec, value_error};
 
 /// The arguments of `RLS`, once their types have been checked.
+///
+/// They come as a tuple, since a dictionary would take a fifth of the time of a small call: the
+/// settings that a model of arrays has, in the order of the table, and then `threads`.
 pub struct Arguments<'a, 'py> {
-    given: &'a Bound<'py, PyDict>,
+    given: &'a Bound<'py, PyTuple>,
     /// Without the ridge and the prior, which are shaped by the columns and may be complex.
     spec: Spec,
     /// `None` unless it is one number and there is no prior. Python then works both out.
@@ -23,23 +27,20 @@ pub struct Arguments<'a, 'py> {
 }
 
 impl<'a, 'py> Arguments<'a, 'py> {
-    pub fn read(given: &'a Bound<'py, PyDict>) -> PyResult<Self> {
+    pub fn read(given: &'a Bound<'py, PyTuple>) -> PyResult<Self> {
         let mut spec = Spec::default();
-        let mut threads = Threads::default();
         let mut ridge = None;
         let mut has_prior = false;
-        for (name, value) in given {
-            match name.cast::<PyString>()?.to_str()? {
-                "threads" => threads = arguments::threads(&value)?,
+        let settings = Spec::SETTINGS.iter().filter(|setting| setting.scope == Scope::Model);
+        for (setting, value) in settings.zip(given.iter_borrowed()) {
+            match setting.name {
                 "prior" => has_prior = !value.is_none(),
                 "ridge" => ridge = arguments::real(&value).ok().flatten(),
-                name => {
-                    if let Some(value) = read_value(spec::setting(name)?, &value)? {
-                        spec.set(name, value).map_err(value_error)?;
-                    }
-                }
+                _ if value.is_none() && setting.form != Form::Flag => {}
+                name => spec.set(name, read_value(setting, &value)?).map_err(value_error)?,
             }
         }
+        let threads = arguments::threads(&given.get_item(given.len().saturating_sub(1))?)?;
         Ok(Self { given, spec, plain_ridge: ridge.filter(|_| !has_prior), threads })
     }
 
@@ -80,17 +81,16 @@ impl<'a, 'py> Arguments<'a, 'py> {
     }
 }
 
-/// A value for a setting of a model of arrays, or `None` for its default. Arrays have no dates, so
-/// a length is a number.
-pub fn read_value(setting: &Setting, value: &Bound<'_, PyAny>) -> PyResult<Option<SettingValue>> {
+/// A value for a setting of a model of arrays. Arrays have no dates, so a length is a number.
+pub fn read_value(setting: &Setting, value: &Bound<'_, PyAny>) -> PyResult<SettingValue> {
     if setting.form != Form::Length || value.is_none() {
-        return spec::read_value(setting, value);
+        return Ok(spec::or_default(setting.name, spec::read_value(setting, value)?));
     } else if let Some(number) = arguments::real(value)? {
-        return Ok(Some(number.into()));
+        return Ok(number.into());
     }
     let takes_auto = setting.name == "half_life";
     if takes_auto && value.cast::<PyString>().is_ok_and(|text| text == "auto") {
-        return Ok(Some(Length::Auto.into()));
+        return Ok(Length::Auto.into());
     }
     let expected = if takes_auto { "a number or 'auto'" } else { "a number" };
     let expected = format!("{expected} (a duration needs a Regression with dates)");
@@ -100,7 +100,7 @@ pub fn read_value(setting: &Setting, value: &Bound<'_, PyAny>) -> PyResult<Optio
 /// Checks the arguments of `RLS` as far as can be done before any data. Returns them, or a copy if
 /// there is an array among them that the user could change.
 #[pyfunction]
-pub fn checked_settings<'py>(given: &Bound<'py, PyDict>) -> PyResult<Bound<'py, PyAny>> {
+pub fn checked_arguments<'py>(given: &Bound<'py, PyTuple>) -> PyResult<Bound<'py, PyAny>> {
     let py = given.py();
     let arguments = Arguments::read(given)?;
     if let Some(ridge) = arguments.plain_ridge {

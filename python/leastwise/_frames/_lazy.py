@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
 import polars as pl
 from polars.io.plugins import register_io_source
 
+from .._arrays import Array
 from .._native import Groups
 from . import Roles, library_named, read
 from ._polars import result_columns
@@ -25,14 +27,34 @@ def expression(start: Groups, stats: list[str], level: float | None) -> pl.Expr:
         raise ValueError("an expression must name its columns, so the model needs x")
     names = start.names_ahead(stats, level, "an expression")
 
-    def run(rows: pl.Series) -> pl.Series:
+    def run(lists: pl.Series) -> pl.Series:
+        lengths = lists.list.len().fill_null(0).to_numpy()
+        rows = (lists if lengths.all() else lists.filter(pl.Series(lengths > 0))).explode()
         table, _ = read(library, rows.struct.unnest(), roles)
-        results, _ = start.copy().results(table, stats, level, True)
-        return pl.DataFrame(result_columns(results)).to_struct()
+        results = start.results_apart(table, lengths.tolist(), stats, level)
+        return _as_lists(pl.DataFrame(result_columns(results)).to_struct(), lengths)
 
-    # A function of whole columns keeps later filters and slices from being pushed in front of it.
-    inputs = pl.struct(pl.col(name) for name in sorted(roles.names()))
-    return inputs.map_batches(run, pl.Struct(dict.fromkeys(names, pl.Float64))).alias("fit")
+    # The rows go in as one list, or under `over` as a list for each group. No list depends on
+    # another, so Polars may pass those of many groups in one call, but it cannot cut one up, or
+    # push a later filter or slice in front of it.
+    lists = pl.struct(pl.col(name) for name in sorted(roles.names())).implode()
+    dtype = pl.List(pl.Struct(dict.fromkeys(names, pl.Float64)))
+    results = lists.map_batches(run, dtype, is_elementwise=True)
+    # Some versions of Polars explode an empty list into a null. No row's own struct is null.
+    return results.explode().drop_nulls().alias("fit")
+
+
+def _as_lists(values: pl.Series, lengths: Array) -> pl.Series:
+    """The values cut into lists of these lengths."""
+    if len(lengths) == 1:
+        return values.implode()
+    owners = pl.Series(np.repeat(np.arange(len(lengths), dtype=np.uint32), lengths)).set_sorted()
+    frame = pl.DataFrame({"owner": owners, "values": values})
+    lists = frame.group_by("owner", maintain_order=True).agg("values")["values"]
+    if lengths.all():
+        return lists
+    places = np.cumsum(lengths > 0) * (lengths > 0)
+    return pl.concat([values.clear().implode(), lists]).gather(places)
 
 
 def streamed(frame: pl.LazyFrame, begin: Callable[[], Step], needed: set[str]) -> pl.LazyFrame:

@@ -1,6 +1,7 @@
 """pandas frames. The named levels of an index count as columns of keys or times."""
 
 import decimal
+import functools
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -117,9 +118,18 @@ def _times(column: Any, kind: Holds) -> Column:
 
 
 def append(frame: Any, results: list[tuple[str, Array]]) -> Any:
-    joined = pd.concat([frame, pd.DataFrame(dict(results), frame.index, copy=False)], axis=1)
+    names, arrays = zip(*results, strict=True)
+    added = pd.DataFrame(dict(enumerate(arrays)), frame.index, copy=False)
+    added.columns = _index_of(names)
+    joined = pd.concat([frame, added], axis=1)
     joined.attrs = frame.attrs
     return joined
+
+
+@functools.lru_cache(maxsize=16)
+def _index_of(names: tuple[str, ...]) -> Any:
+    """pandas takes longer to make an index of text than a model takes over a small frame."""
+    return pd.Index(list(names))
 
 
 def take(frame: Any, rows: Array) -> Any:

@@ -212,15 +212,19 @@ impl Regression {
         out: Vec<&mut [f64]>,
         proceed: Proceed<'_>,
     ) -> Result<(), TableError> {
-        if !out.is_empty() {
-            check_size(&out, self.result_names(table, stats, true)?.len(), table)?;
-        } else if stats.is_empty()
+        if out.is_empty()
+            && stats.is_empty()
             && let Some(learned) = self.learn_single(table)
         {
             return Ok(learned?);
         }
         let plan = self.plan_for(table)?;
-        if let Some(wider) = plan.with_levels_of(&self.spec, table)? {
+        let wider = plan.with_levels_of(&self.spec, table)?;
+        if !out.is_empty() {
+            let names = Results::names_of(&wider.as_ref().unwrap_or(&plan).spec, true, stats)?;
+            check_size(&out, names.len(), table)?;
+        }
+        if let Some(wider) = wider {
             // The groups take on the new terms in a copy, which a bad row leaves behind.
             let slots = store::widened(&self.slots, &plan, &wider)?;
             let mut wide = Self { slots, ..self.fresh() };

@@ -1,9 +1,8 @@
 //! What a bandit needs of a model: how unsure it is of a row, and draws of its coefficients.
 
-use leastwise_core::{Batch, Error, Outputs, Real, Scalar};
+use leastwise_core::{Batch, Chunk, Error, Outputs, Real, Scalar, scratch_chunks};
 
 use super::Rls;
-use crate::model::Workspace;
 use crate::{Stat, Values};
 
 impl<T: Scalar> Rls<T> {
@@ -26,7 +25,7 @@ impl<T: Scalar> Rls<T> {
         let engine = &self.model.engine;
         Stat::Leverage.check_for(self.config())?;
         let rows = Batch::features(self.config(), self.features(x)?)?;
-        let scratch = &mut Workspace::<T>::for_reading(self.shape(), rows.len()).scratch;
+        let scratch = &mut self.row_scratch();
         let mut determined = Vec::new();
         if engine.undetermined().any(|is| is) {
             let predictions = &mut vec![T::zero(); rows.len() * self.shape().outputs];
@@ -75,7 +74,7 @@ impl<T: Scalar> Rls<T> {
         let mut part = || T::Real::narrow(scale * normal());
         let mut draw =
             || if T::COMPLEX { T::from_parts(part(), part()) } else { T::one().times(part()) };
-        let scratch = &mut Workspace::<T>::for_reading(shape, 0).scratch;
+        let scratch = &mut self.row_scratch();
         let mut drawn = vec![T::zero(); shape.terms() * shape.outputs];
         for output in 0..shape.outputs {
             let mut offsets: Vec<T> = (0..shape.terms()).map(|_| draw()).collect();
@@ -85,5 +84,10 @@ impl<T: Scalar> Rls<T> {
             }
         }
         Ok(drawn)
+    }
+
+    /// Working memory for a row at a time. A bandit calls too often to set up a whole workspace.
+    fn row_scratch(&self) -> Vec<Chunk> {
+        vec![Chunk::ZERO; scratch_chunks::<T>(self.shape(), false)]
     }
 }

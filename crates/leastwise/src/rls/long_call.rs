@@ -90,7 +90,12 @@ impl<T: Scalar> Call<'_, T> {
             write_errors(rows.y(), out.predictions, errors);
             first = piece.end;
         }
-        self.withheld.lock().unwrap_or_else(PoisonError::into_inner).insert(part.start, withheld);
+        let mut by_part = self.withheld.lock().unwrap_or_else(PoisonError::into_inner);
+        if withheld.is_empty() {
+            by_part.remove(&part.start);
+        } else {
+            by_part.insert(part.start, withheld);
+        }
         Ok(())
     }
 }

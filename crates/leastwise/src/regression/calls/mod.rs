@@ -1,5 +1,6 @@
 //! The methods of a regression, a file for each job, and the pass over a table that they share.
 
+pub(super) mod apart;
 pub(super) mod check;
 pub(super) mod combine;
 pub(super) mod daily;

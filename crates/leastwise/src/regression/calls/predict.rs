@@ -60,8 +60,8 @@ impl Regression {
                 "only rows that are learned have weights, residuals or recursive residuals".into(),
             ));
         }
-        check_size(&out, self.result_names(table, stats, false)?.len(), table)?;
         let (plan, threads) = (&*self.plan_for(table)?, self.threads);
+        check_size(&out, Results::names_of(&plan.spec, false, stats)?.len(), table)?;
         let source = &Source::new(plan, table, Purpose::Predict)?;
         let (members, known) = &self.members(&source.keys, source.rows)?;
         Call { plan, source, members, slot: &|group| copies.get(&known[group]?) }.check(threads)?;

@@ -245,13 +245,22 @@ impl<'a> Table<'a> {
             (_, Some(_)) => {
                 Err(TableError::Usage(format!("more than one column is named {name:?}")))
             }
-            (Some((_, column)), None) => match column.len().filter(|&rows| rows != self.rows) {
-                None => Ok(*column),
-                Some(rows) => Err(TableError::Usage(format!(
-                    "the column {name:?} has {rows} rows, and the table {}",
-                    self.rows
-                ))),
-            },
+            (Some((_, column)), None) => self.check_length(name, column).map(|()| *column),
+        }
+    }
+
+    /// Checks the lengths of all the columns, whether they will be used or not.
+    pub(crate) fn check_lengths(&self) -> Result<(), TableError> {
+        self.columns.iter().try_for_each(|(name, column)| self.check_length(name, column))
+    }
+
+    fn check_length(&self, name: &str, column: &Column<'_>) -> Result<(), TableError> {
+        match column.len().filter(|&rows| rows != self.rows) {
+            None => Ok(()),
+            Some(rows) => Err(TableError::Usage(format!(
+                "the column {name:?} has {rows} rows, and the table {}",
+                self.rows
+            ))),
         }
     }
 

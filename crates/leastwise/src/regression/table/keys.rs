@@ -267,6 +267,10 @@ impl Members {
                 }
             }
             Column::Texts(texts) | Column::Decimals(texts) => Self::hashed(texts.iter()),
+            // A few rows of a long table still have all of its labels.
+            Column::Categories { codes, labels } if labels.len() > codes.len() => {
+                Self::hashed((0..codes.len()).map(|row| column.text(row)))
+            }
             Column::Categories { codes, labels } => {
                 // Two codes may have the same label.
                 let Self { ids: same, .. } = Self::hashed(labels.iter());
