@@ -93,6 +93,20 @@ impl<'a, T: Scalar> Batch<'a, T> {
         Ok(batch)
     }
 
+    /// The same rows, for a caller who found when it stored them that they were checked and
+    /// [plain](Batch::is_plain).
+    #[inline]
+    #[must_use]
+    pub fn checked_plain(self) -> Self {
+        Self {
+            weights: None,
+            checked: true,
+            missing_features: false,
+            missing_targets: false,
+            ..self
+        }
+    }
+
     fn check_row(&self, row: usize) -> Result<(), Error> {
         let fail = |place, fault| Err(Error::Data { row, place, fault });
         let check = |place, value: f64, limit| match value {
@@ -196,7 +210,8 @@ impl<'a, T: Scalar> Batch<'a, T> {
     }
 
     /// Whether every row is learned with weight 1.
-    pub(crate) fn is_plain(&self) -> bool {
+    #[inline]
+    pub fn is_plain(&self) -> bool {
         self.weights.is_none() && !self.missing_features && !self.missing_targets
     }
 }

@@ -12,7 +12,7 @@ use crate::storage::{Chunk, Vector, Vectors, chunks_for, take, take_mut};
 use crate::{Real, Scalar};
 
 /// The dimensions of a model.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Shape {
     /// Input columns, not counting the intercept.
     pub features: usize,

@@ -37,9 +37,9 @@ pub use crate::engine::state::StateVisitor;
 pub use crate::error::{Error, Fault, Place};
 pub use crate::factor::Shape;
 pub use crate::fixed::{Fixed, InPlace, Step, TapLine, fixed_chunks};
-pub use crate::kernel::{Backend, gather};
+pub use crate::kernel::{Backend, prefetch};
 #[cfg(feature = "std")]
-pub use crate::kernel::{Departures, LANES, Predicted, Replay, Replayed, replay_chunks};
+pub use crate::kernel::{Departures, MOST_LANES, Predicted, Replay, ReplaySpace, Replayed};
 #[cfg(feature = "std")]
 pub use crate::kernel::{Dual, Lead, Metric, PANEL, Panels, Probe, Stored};
 pub use crate::learning::blocks::scratch_chunks;

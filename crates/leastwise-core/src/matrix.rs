@@ -114,16 +114,33 @@ impl<'a, T: Copy> Matrix<'a, T> {
         Self { data, rows: rows.len(), ..*self }
     }
 
-    /// Copies the values to the starts of rows that are `width` apart.
+    /// Copies the values to rows that are `width` wide, from their column `first` on.
     ///
     /// # Panics
-    /// If `to` is too short for that.
+    /// If those rows are too few or too narrow.
     #[inline]
-    pub fn copy_rows_to(&self, to: &mut [T], width: usize) {
-        for column in 0..if self.rows == 0 { 0 } else { self.columns } {
-            let from = &self.data[column * self.column_stride..];
-            for row in 0..self.rows {
-                to[row * width + column] = from[row * self.row_stride];
+    pub fn copy_rows_to(&self, to: &mut [T], width: usize, first: usize) {
+        assert!(first + self.columns <= width);
+        let to = &mut to[..self.rows * width];
+        if self.column_stride == 1 && self.columns >= 8 {
+            for (row, to) in to.chunks_exact_mut(width).enumerate() {
+                let from = &self.data[row * self.row_stride..][..self.columns];
+                to[first..][..self.columns].copy_from_slice(from);
+            }
+            return;
+        }
+        // A few rows at a time stay in the cache from one column to the next.
+        const ROWS: usize = 128;
+        for (block, to) in to.chunks_mut(ROWS * width).enumerate() {
+            for column in 0..self.columns {
+                let from =
+                    &self.data[column * self.column_stride + block * ROWS * self.row_stride..];
+                let places = to.chunks_exact_mut(width).map(|row| &mut row[first + column]);
+                if self.row_stride == 1 {
+                    places.zip(from).for_each(|(to, &from)| *to = from);
+                } else {
+                    places.enumerate().for_each(|(row, to)| *to = from[row * self.row_stride]);
+                }
             }
         }
     }

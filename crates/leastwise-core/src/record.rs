@@ -81,4 +81,10 @@ impl RecordLayout {
             width,
         }
     }
+
+    /// Whether any figure comes from A⁻¹.
+    #[inline(always)]
+    pub fn needs_inverse(&self) -> bool {
+        !(self.spreads.is_empty() && self.inverse.is_empty())
+    }
 }

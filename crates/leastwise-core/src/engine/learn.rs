@@ -54,7 +54,10 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
         while first < batch.len() {
             let left = first..batch.len();
             let length = match &mut blocks {
-                Some(blocks) => blocks.next_length(&learner, left, growth).max(1),
+                Some(blocks) => {
+                    learner.check_ahead(growth.at(first), || batch.is_learned(first));
+                    blocks.next_length(&learner, left, growth).max(1)
+                }
                 None => left.len(),
             };
             let end = first + length;

@@ -122,6 +122,12 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
         self.parts().ridge.prior
     }
 
+    /// Asks for the fit to be brought into the cache, since it is about to be needed.
+    #[inline]
+    pub fn prefetch(&self) {
+        crate::prefetch(&self.memory.as_ref()[..self.config.shape.factor_chunks::<T>()]);
+    }
+
     #[inline(always)]
     fn factor(&self) -> Factor<'_, T> {
         Factor::take(self.config.shape, &mut self.memory.as_ref())

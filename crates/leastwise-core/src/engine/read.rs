@@ -79,6 +79,13 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
         self.parts().watches.iter().map(|watch| watch.held != 0.0)
     }
 
+    /// Whether the guard needs the next row to be learned on its own, as it does after an outlier
+    /// and at start-up.
+    #[inline]
+    pub fn is_in_burst(&self) -> bool {
+        self.progress.schedule.in_burst
+    }
+
     /// How often the guard has acted. While this is 0, the fit is that of the bare objective.
     pub fn guard_actions(&self) -> u64 {
         self.progress.schedule.actions

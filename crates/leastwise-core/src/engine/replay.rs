@@ -5,7 +5,7 @@ use core::ops::Range;
 use num_traits::Zero;
 
 use super::Engine;
-use crate::kernel::{self, Bank, Replay, Replayed};
+use crate::kernel::{self, Fits, Replay, ReplaySpace, Replayed};
 use crate::learning::rank::{noise, rounding};
 use crate::learning::solver::Solver;
 use crate::storage::Chunk;
@@ -18,15 +18,15 @@ pub enum Starts<'a, T, B> {
     /// The ridge, and then the rows of its window. The columns that are undetermined in the engine
     /// that runs the replay are taken to be so throughout.
     Windows {
-        /// What was left of the ridge when the oldest of those rows came.
+        /// What was left of the ridge just before the oldest of those rows came.
         ridge_fades: &'a [f64],
     },
 }
 
 impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
-    /// Replays up to [`LANES`](crate::LANES) segments side by side, with this engine's settings.
+    /// Replays up to [`Config::lanes`](crate::Config::lanes) segments side by side, with this
+    /// engine's settings.
     /// Each is a range of fits, and is left holding those that its lane could not go on from.
-    /// `memory` has [`replay_chunks`](crate::replay_chunks) chunks.
     ///
     /// # Panics
     /// If the numbers are complex, or a list is too short for the segments.
@@ -36,17 +36,12 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
         starts: Starts<'_, T, B>,
         segments: &mut [Range<usize>],
         out: Replayed<'_>,
-        memory: &mut [Chunk],
+        space: &mut ReplaySpace,
         scratch: &mut [Chunk],
     ) {
-        let lanes = 0..segments.len();
-        kernel::replay(&self.config, replay, segments, out, memory, |bank| match starts {
-            Starts::Fits(engines) => {
-                lanes.for_each(|lane| engines[lane].copy_fit(bank, lane, scratch))
-            }
-            Starts::Windows { ridge_fades } => {
-                lanes.for_each(|lane| self.copy_ridge(bank, lane, ridge_fades[lane], scratch));
-            }
+        kernel::replay(&self.config, replay, segments, out, space, &mut |lane, fit| match starts {
+            Starts::Fits(engines) => engines[lane].copy_fit(fit, scratch),
+            Starts::Windows { ridge_fades } => self.copy_ridge(fit, ridge_fades[lane], scratch),
         });
     }
 
@@ -72,34 +67,34 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
             || self.held().ne(earlier.held())
     }
 
-    fn copy_fit(&self, bank: &mut Bank<'_>, lane: usize, scratch: &mut [Chunk]) {
+    fn copy_fit(&self, fit: &mut Fits<'_, f64>, scratch: &mut [Chunk]) {
         let factor = self.factor();
         let shape = self.config.shape;
         let unit = self.progress.sums.unit;
         for (i, is_held) in self.held().enumerate() {
-            bank.pivots[i].held.0[lane] = is_held.into();
-            if !self.leave_out(bank, lane, i, scratch) {
+            fit.held[i] = is_held.into();
+            if !self.leave_out(fit, i, scratch) {
                 let row =
                     (i + 1..shape.terms() + shape.outputs).map(|j| factor.get(i, j).re().widen());
-                bank.set_term(lane, i, factor.pivot(i) / unit, row);
+                fit.set_term(i, factor.pivot(i) / unit, row);
             }
         }
-        for (to, from) in bank.squares.iter_mut().zip(factor.squares) {
-            to.objective.0[lane] = from.residual / unit;
-            to.total.0[lane] = from.total / unit;
+        for (output, squares) in factor.squares.iter().enumerate() {
+            fit.objectives[output] = squares.residual / unit;
+            fit.totals[output] = squares.total / unit;
         }
         let sums = self.weight_sums();
-        bank.sums.rows.0[lane] = sums.rows as f64;
-        bank.sums.fades.0[lane] = sums.fades;
-        bank.sums.squared_fades.0[lane] = sums.squared_fades;
-        bank.sums.ridge_fade.0[lane] = sums.ridge_fade;
+        *fit.rows = sums.rows as f64;
+        *fit.fades = sums.fades;
+        *fit.squared_fades = sums.squared_fades;
+        *fit.ridge_fade = sums.ridge_fade;
     }
 
-    fn copy_ridge(&self, bank: &mut Bank<'_>, lane: usize, fade: f64, scratch: &mut [Chunk]) {
+    fn copy_ridge(&self, fit: &mut Fits<'_, f64>, fade: f64, scratch: &mut [Chunk]) {
         let shape = self.config.shape;
-        bank.sums.ridge_fade.0[lane] = fade;
+        *fit.ridge_fade = fade;
         for i in 0..shape.terms() {
-            if self.leave_out(bank, lane, i, scratch) {
+            if self.leave_out(fit, i, scratch) {
                 continue;
             }
             let feature = i.checked_sub(shape.intercept.into());
@@ -107,17 +102,17 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
             let prior = feature.map_or(&[][..], |feature| &self.prior()[feature * shape.outputs..]);
             let targets = prior.iter().take(shape.outputs).map(|prior| prior.re().widen());
             let row = core::iter::repeat_n(0.0, shape.terms() - i - 1).chain(targets);
-            bank.set_term(lane, i, ridge * fade, row);
+            fit.set_term(i, ridge * fade, row);
         }
     }
 
-    /// Leaves term `i` out of a lane if it is undetermined, and returns whether it is.
-    fn leave_out(&self, bank: &mut Bank<'_>, lane: usize, i: usize, scratch: &mut [Chunk]) -> bool {
+    /// Leaves term `i` out of a lane's fit if it is undetermined, and returns whether it is.
+    fn leave_out(&self, fit: &mut Fits<'_, f64>, i: usize, scratch: &mut [Chunk]) -> bool {
         let factor = self.factor();
         if factor.is_undetermined(i) {
             let solver = &mut Solver::new(self.config.shape, scratch);
             let rounding = rounding(self.config.backend, &factor, i, solver);
-            bank.leave_out(lane, i, noise(rounding, &self.progress.sums, T::Real::zero()).widen());
+            fit.leave_out(i, noise(rounding, &self.progress.sums, T::Real::zero()).widen());
         }
         factor.is_undetermined(i)
     }

@@ -130,6 +130,23 @@ macro_rules! outlined {
 }
 pub(super) use {dispatch, outlined, vectorized};
 
+impl Backend {
+    /// Runs plain code with this back end's instructions, so that its loops can use wider vectors.
+    /// That reaches only code that is inlined, so the closure and what it calls should be
+    /// `#[inline(always)]`.
+    ///
+    /// ```
+    /// let mut values = [1.0f64, 4.0, 9.0];
+    /// let roots = || values.iter_mut().for_each(|value| *value = value.sqrt());
+    /// leastwise_core::Backend::best().vectorize(roots);
+    /// assert_eq!(values, [1.0, 2.0, 3.0]);
+    /// ```
+    #[inline(always)]
+    pub fn vectorize<R>(self, code: impl FnOnce() -> R) -> R {
+        dispatch!(self, _simd => code())
+    }
+}
+
 /// Keeps a hot loop out of its caller, so that it has the registers to itself.
 #[inline(never)]
 pub(super) fn apart<R>(body: impl FnOnce() -> R) -> R {

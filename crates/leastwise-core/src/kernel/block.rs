@@ -38,6 +38,7 @@ pub struct Block<'a, T: Scalar> {
     pub x: Matrix<'a, T>,
     pub y: Matrix<'a, T>,
     /// Each row's weight, fade included, is this times `unit`. A row of weight 0 is only predicted.
+    /// The list is [`capacity`] long, so that whole vectors can be read from it.
     pub weights: &'a [T::Real],
     pub unit: T::Real,
     /// Whether to use compensated sums; see [`Real::LONG_MEMORY`].
@@ -55,7 +56,7 @@ pub struct Block<'a, T: Scalar> {
 
 /// Sums that the guard asks for. Both are overwritten.
 pub struct Movement<'a, T: Scalar> {
-    /// The weights to sum with.
+    /// The weights to sum with, in a list of the same length.
     pub weights: &'a [T::Real],
     /// Σw·|p|² for each term's innovations p.
     pub energies: &'a mut [T::Real],
@@ -150,7 +151,7 @@ fn attempt<T: Scalar, S: Simd>(
 #[inline(always)]
 fn plan<T: Scalar>(shape: Shape, block: &Block<'_, T>) -> Plan {
     debug_assert!((1..=capacity::<T>()).contains(&block.x.rows));
-    debug_assert!(block.y.rows == block.x.rows && block.weights.len() == block.x.rows);
+    debug_assert!(block.y.rows == block.x.rows && block.weights.len() == capacity::<T>());
     let predicts = block.predictions.is_some();
     let reflects = !predicts && block.movement.is_none();
     let depth = block.x.rows.div_ceil(Vector::<T>::LANES);
@@ -198,7 +199,7 @@ fn load<T: Scalar, S: Simd>(
         gather::pad(simd, layout, block.x.rows, &mut terms[..1]);
     }
     load_columns(simd, layout, &block.y, 0, targets);
-    let weights = &Matrix::column(block.weights);
+    let weights = &Matrix::column(block.weights).slice(0..block.x.rows);
     load_columns(simd, layout, weights, 0, core::slice::from_mut(work.weights));
     let mut total = Pack::zero(simd);
     for vector in &mut work.weights[..depth] {
@@ -289,7 +290,8 @@ fn write_results<T: Scalar, S: Simd>(
         outlined!(simd, gather::scatter(simd, depth, column, spare, values));
     }
     let Some(movement) = &mut block.movement else { return };
-    let (weights, layout) = (&Matrix::column(movement.weights), Layout { depth, by_lane: true });
+    let weights = &Matrix::column(movement.weights).slice(0..block.x.rows);
+    let layout = Layout { depth, by_lane: true };
     load_columns(simd, layout, weights, 0, core::slice::from_mut(work.weights));
     let (terms, errors) = work.columns.split_at(work.columns.len() - shape.outputs);
     for (i, p) in work.finished.iter().chain(&terms[panels.width..]).enumerate() {

@@ -51,6 +51,12 @@ fn copy_square<T: Scalar>(values: &[T], gap: usize, stride: usize, square: &mut 
     }
 }
 
+/// Whether the back end is AVX2, whose registers are too few to transpose a square in. It picks
+/// values out one at a time faster than that.
+const fn spills_squares<S: Simd>() -> bool {
+    <S::f64s as SimdBase<S>>::LEN == 4
+}
+
 /// Where a block's rows are in a column.
 #[derive(Clone, Copy)]
 pub(super) struct Layout {
@@ -87,6 +93,20 @@ pub(super) fn columns<T: Scalar, S: Simd>(
     } else {
         (row_stride, lanes * row_stride)
     };
+    let span = (depth - 1) * pitch + 1;
+    let reach = (first + columns.len() - 1) * column_stride + (lanes - 1) * gap + span;
+    if const { spills_squares::<S>() } && reach <= data.len() {
+        for (c, column) in columns.iter_mut().enumerate() {
+            let mut sources = [data; MAX_LANES];
+            unroll!(lane in Vector::<T>::LANES => {
+                sources[lane] = &data[(first + c) * column_stride + lane * gap..][..span];
+            });
+            for (l, vector) in column[..depth].iter_mut().enumerate() {
+                Pack::from_fn(simd, |lane| sources[lane][l * pitch]).without_gaps().store(vector);
+            }
+        }
+        return pad(simd, layout, rows, columns);
+    }
     // A square holds either one vector of several columns, or several vectors of one column.
     let (across, down, step) =
         if matrix.reads_along_rows() { (lanes, 1, DEPTH) } else { (1, lanes, 1) };
@@ -122,7 +142,9 @@ pub(super) fn pad<T: Scalar, S: Simd>(
         if by_lane { (0, rows / depth, rows % depth) } else { (depth - 1, rows % lanes, 0) };
     for column in columns {
         for (l, vector) in column[first..depth].iter_mut().enumerate() {
-            Pack::load(simd, vector).first(whole + usize::from(l < longer)).store(vector);
+            let kept = Pack::load(simd, vector).first(whole + usize::from(l < longer));
+            // Without the sum this becomes a masked store, which AMD's processors crawl through.
+            (kept + Pack::zero(simd)).store(vector);
         }
     }
 }

@@ -7,6 +7,7 @@ mod backend;
 mod backup;
 pub(crate) mod block;
 mod frozen;
+mod functions;
 mod gather;
 mod givens;
 mod growth;
@@ -22,6 +23,8 @@ mod reflect;
 mod replay;
 mod row;
 mod row_panel;
+#[cfg(feature = "std")]
+mod student;
 mod tile;
 mod workspace;
 
@@ -33,13 +36,13 @@ use self::backend::dispatch;
 pub(crate) use self::block::{Block, Movement};
 pub(crate) use self::frozen::Survey;
 pub(crate) use self::pack::Registers;
-pub use self::prefetch::gather;
+pub use self::prefetch::prefetch;
 #[cfg(feature = "std")]
 pub use self::recall::{Dual, Lead, Metric, PANEL, Panels, Probe, Stored};
 #[cfg(feature = "std")]
-pub(crate) use self::replay::{Bank, replay};
+pub use self::replay::{Departures, MOST_LANES, Predicted, Replay, ReplaySpace, Replayed};
 #[cfg(feature = "std")]
-pub use self::replay::{Departures, LANES, Predicted, Replay, Replayed, replay_chunks};
+pub(crate) use self::replay::{Fits, replay};
 pub(crate) use self::row::{Row, SURGE};
 use crate::factor::{Factor, FactorMut};
 use crate::storage::{Chunk, Vector};

@@ -136,6 +136,15 @@ impl<T: Scalar, S: Simd> Pack<T, S> {
         parts!(re, im)
     }
 
+    /// Has each lane's value given by its number.
+    #[inline(always)]
+    pub fn from_fn(simd: S, value: impl Fn(usize) -> T) -> Self {
+        parts!(
+            SimdBase::from_fn(simd, |lane| value(lane).re()),
+            SimdBase::from_fn(simd, |lane| value(lane).im())
+        )
+    }
+
     /// Stores into the first vector's worth of `values`.
     #[inline(always)]
     pub fn to_values(self, values: &mut [T]) {
@@ -318,4 +327,10 @@ impl<T: Scalar, S: Simd> Sub for Pack<T, S> {
 #[inline(always)]
 pub(super) const fn is_roomy<S: Simd>() -> bool {
     <S::f64s as SimdBase<S>>::LEN == 8
+}
+
+/// Whether the back end is the portable one, which only old or small processors use.
+#[inline(always)]
+pub(super) const fn is_portable<S: Simd>() -> bool {
+    <S::f64s as SimdBase<S>>::LEN == 2 && !cfg!(target_arch = "aarch64")
 }

@@ -50,6 +50,17 @@ fn fetch<T>(values: &[T], count: usize) {
     }
 }
 
+/// Asks for the start of some values, which are about to be needed, to be brought into the cache.
+#[inline]
+pub fn prefetch<T>(values: &[T]) {
+    const MOST_BYTES: usize = 2048;
+    let start = values.as_ptr().cast::<u8>();
+    let first_line = start.wrapping_sub(start.addr() % 64);
+    for offset in (0..size_of_val(values).min(MOST_BYTES) + start.addr() % 64).step_by(64) {
+        fetch_line(first_line.wrapping_add(offset));
+    }
+}
+
 /// Asks for the cache line at `address`, which need not be valid.
 #[inline(always)]
 pub(super) fn fetch_line<T>(address: *const T) {
@@ -75,19 +86,5 @@ fn fetch_to<T, const FIRST_LEVEL: bool>(address: *const T) {
         } else {
             _mm_prefetch::<_MM_HINT_T1>(address.cast());
         }
-    }
-}
-
-/// Sets `to` to some `rows` of a column, while fetching from the `next` one.
-///
-/// # Panics
-/// If a row is outside the column.
-#[inline]
-pub fn gather<T: Copy>(column: &[T], rows: &[u32], to: &mut [T], next: &[T]) {
-    // That is mostly the row's own line, and otherwise one that the groups after it will need.
-    const AHEAD: usize = 3;
-    for (to, &row) in to.iter_mut().zip(rows) {
-        fetch_for_later(next.as_ptr().wrapping_add(row as usize + AHEAD));
-        *to = column[row as usize];
     }
 }

@@ -140,12 +140,13 @@ impl<'a, T: Scalar> BlockScratch<'a, T> {
             self.weigh(batch);
         }
 
-        let weights = &mut self.weights[..rows];
-        let movement = Movement { weights, energies: self.energies, gradients: self.gradients };
+        let weights = &self.weights[..rows];
+        let movement =
+            Movement { weights: self.weights, energies: self.energies, gradients: self.gradients };
         let mut block = Block {
             x: batch.x,
             y: batch.y,
-            weights: if is_plain { &self.growths[..rows] } else { &self.faded[..rows] },
+            weights: if is_plain { self.growths } else { self.faded },
             unit: T::Real::narrow(updater.sums.unit),
             compensated: updater.sums.needs_compensation::<T::Real>(),
             steepest: T::Real::narrow(guard.steepest_block()),
@@ -159,7 +160,7 @@ impl<'a, T: Scalar> BlockScratch<'a, T> {
         let Some(total_weight) = absorbed else { return false };
 
         if *constant.is_possible {
-            constant.observe(batch, block.weights, updater.sums.unit);
+            constant.observe(batch, &block.weights[..rows], updater.sums.unit);
         }
         if let Some(movement) = &block.movement {
             guard.observe(movement.energies, movement.gradients);
@@ -182,7 +183,7 @@ impl<'a, T: Scalar> BlockScratch<'a, T> {
             *leverage = stored.widen() * sums.unit * growth;
         }
         sums.weights += total_weight.widen();
-        let learned = count_block(sums, ramp, (!is_plain).then_some(&weights[..rows]));
+        let learned = count_block(sums, ramp, (!is_plain).then_some(weights));
         guard.schedule.count(learned);
         updater.rank_checks.count(learned);
         true

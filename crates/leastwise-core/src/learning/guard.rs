@@ -189,12 +189,13 @@ impl<'a> Guard<'a> {
     #[cold]
     fn count_burst_row<T: Scalar>(&mut self, weight: f64, updater: &Updater<'_, T>) {
         let (row, unit) = (&updater.scratch.row, updater.sums.unit);
-        let half_life = Float::floor(updater.sums.fades / unit * core::f64::consts::LN_2);
-        for (i, watch) in self.watches.iter_mut().enumerate() {
-            let pivot = updater.factor.view().pivot(i);
+        let half_life = || Float::floor(updater.sums.fades / unit * core::f64::consts::LN_2);
+        for (i, (watch, pivot)) in self.watches.iter_mut().zip(&*updater.factor.pivots).enumerate()
+        {
+            let pivot = { pivot.value }.widen();
             let is_own = || 2.0 * widen(row.innovations[i]).energy(weight * unit) > pivot;
             if row.surged && watch.is_exceeded(pivot / unit) && is_own() {
-                watch.burst_rows = half_life.clamp(BURST_ROWS[0], BURST_ROWS[1]);
+                watch.burst_rows = half_life().clamp(BURST_ROWS[0], BURST_ROWS[1]);
             }
             if watch.burst_rows >= 1.0 {
                 watch.burst_rows -= 1.0;

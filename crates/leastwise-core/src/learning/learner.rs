@@ -6,7 +6,7 @@ use super::constant::Constant;
 use super::guard::Guard;
 use super::predictions::Outputs;
 use super::ridge::Ridge;
-use super::sums::{fade_range, power_of_two_below};
+use super::sums::{ScaledSums, fade_range, power_of_two_below};
 use super::update::Updater;
 use crate::{Batch, Real, Scalar};
 
@@ -59,6 +59,21 @@ impl<T: Scalar> Learner<'_, T> {
         self.guard.schedule.scale(scale);
         if *self.constant.is_possible {
             self.constant.scale::<T>(scale);
+        }
+    }
+
+    /// Holds the guard's check now, if the next row to be learned would make it due by this `growth`.
+    /// That row can then begin a block.
+    #[inline(always)]
+    pub fn check_ahead(&mut self, growth: f64, is_learned: impl FnOnce() -> bool) {
+        let ScaledSums { unit, pending, started, .. } = *self.updater.sums;
+        let is_usual = started && growth * pending <= 2.0;
+        if is_usual && self.guard.schedule.is_due(unit * growth) && is_learned() {
+            self.updater.sums.unit *= growth;
+            self.updater.sums.pending *= growth;
+            self.guard.check(&mut self.updater, &self.ridge);
+            self.updater.sums.unit = unit;
+            self.updater.sums.pending = pending;
         }
     }
 

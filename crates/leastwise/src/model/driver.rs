@@ -37,6 +37,7 @@ impl<T: Scalar> Driver<'_, T> {
         let router = Router::new(engine.config(), schedule, needs);
         let mut cursor = Cursor::new(schedule, engine, 0);
         let mut next = 0;
+        lanes.begin_run(cursor.engine.config());
         while next < end {
             next = match router.choose(schedule, cursor.engine, next, lanes.free()) {
                 Route::Blocks(until) => self.take_blocks(&mut cursor, until)?,
@@ -190,7 +191,7 @@ impl<T: Scalar> Driver<'_, T> {
     fn replay(&mut self, engine: &HeapEngine<T>, lanes: &mut Lanes<T>) -> Result<(), Error> {
         let schedule = self.schedule;
         let Some(out) = &mut self.out else { return Ok(()) };
-        let mut segments: [_; leastwise_core::LANES] = Default::default();
+        let mut segments: [_; leastwise_core::MOST_LANES] = Default::default();
         segments[..lanes.segments.len()].clone_from_slice(&lanes.segments);
         lanes.replay(schedule, engine, out, self.records, self.scratch);
         for (lane, segment) in segments.into_iter().enumerate().take(lanes.segments.len()) {

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use leastwise_core::{
-    Chunk, Departures, Growth, LANES, Outputs, Predicted, Replay, Replayed, Scalar, Starts,
-    replay_chunks,
+    Chunk, Config, Departures, Growth, MOST_LANES, Outputs, Predicted, Replay, ReplaySpace,
+    Replayed, Scalar, Starts,
 };
 
 use super::queue::Queue;
@@ -17,9 +17,14 @@ pub(super) struct Lanes<T: Scalar> {
     pub segments: Vec<Range<usize>>,
     /// The engine at the start of each. A window needs none, since its rows make the start.
     pub starts: Vec<HeapEngine<T>>,
+    /// How many lanes the model has.
+    count: usize,
+    /// The next two lists are empty until the run's first replay.
     window: WindowLists,
+    /// For each fit, how many of the rows given are predicted by earlier ones.
+    firsts: Vec<u32>,
     predictions: Vec<f64>,
-    memory: Vec<Chunk>,
+    space: ReplaySpace,
 }
 
 impl<T: Scalar> Default for Lanes<T> {
@@ -27,16 +32,25 @@ impl<T: Scalar> Default for Lanes<T> {
         Self {
             segments: Vec::new(),
             starts: Vec::new(),
+            count: MOST_LANES,
             window: WindowLists::default(),
+            firsts: Vec::new(),
             predictions: Vec::new(),
-            memory: Vec::new(),
+            space: ReplaySpace::default(),
         }
     }
 }
 
 impl<T: Scalar> Lanes<T> {
+    #[inline]
+    pub fn begin_run(&mut self, config: &Config) {
+        self.count = config.lanes();
+        self.window.oldest.clear();
+        self.firsts.clear();
+    }
+
     pub fn free(&self) -> usize {
-        LANES - self.segments.len()
+        self.count - self.segments.len()
     }
 
     /// Keeps a copy of the engine as the start of a lane's segment, and returns it.
@@ -64,7 +78,12 @@ impl<T: Scalar> Lanes<T> {
         let predicted = match schedule.predictors {
             Predictors::Opening => Predicted::Nothing,
             Predictors::Latest => Predicted::Learned,
-            Predictors::Steps(fits) | Predictors::Matured(fits) => Predicted::Others { x, fits },
+            Predictors::Steps(fits) | Predictors::Matured(fits) => {
+                if self.firsts.is_empty() {
+                    list_firsts(fits, schedule.learned.len(), &mut self.firsts);
+                }
+                Predicted::Others { x, firsts: &self.firsts }
+            }
         };
         let mut replay = Replay {
             learned: schedule.learned,
@@ -90,37 +109,47 @@ impl<T: Scalar> Lanes<T> {
             starts = Starts::Windows { ridge_fades };
         }
 
-        let firsts: [usize; LANES] =
+        let firsts: [usize; MOST_LANES] =
             std::array::from_fn(|lane| self.segments.get(lane).map_or(0, |segment| segment.start));
-        grow(&mut self.memory, replay_chunks(config.shape, replay.layout), Chunk::ZERO);
-        grow(&mut self.predictions, given * outputs, 0.0);
+        self.predictions.resize(self.predictions.len().max(given * outputs), 0.0);
+        let predictions = &mut self.predictions[..given * outputs];
         let replayed = Replayed {
-            predictions: &mut self.predictions,
+            predictions,
             leverages: if records.needs.leverages { &mut records.leverages } else { &mut [] },
             records: &mut records.values,
+            stride: records.stride,
         };
-        engine.replay(&replay, starts, &mut self.segments, replayed, &mut self.memory, scratch);
+        engine.replay(&replay, starts, &mut self.segments, replayed, &mut self.space, scratch);
         for (first, rest) in firsts.into_iter().zip(&self.segments) {
             let rows = schedule.predicted_by(first..rest.start);
-            let predictions = &self.predictions[rows.start * outputs..rows.end * outputs];
-            deliver(predictions, out.slice(rows, outputs), outputs);
+            deliver(&predictions[rows.start..], given, out.slice(rows, outputs), outputs);
         }
     }
 }
 
-fn grow<V: Copy>(list: &mut Vec<V>, length: usize, value: V) {
-    list.resize(length.max(list.len()), value);
+/// Given the fit that predicts each row, counts the rows before those of each fit up to the `last`.
+fn list_firsts(fits: &[u32], last: usize, firsts: &mut Vec<u32>) {
+    firsts.resize(last + 2, 0);
+    (1..).zip(fits).for_each(|(rows, &fit)| firsts[fit as usize + 1] = rows);
+    let mut rows = 0;
+    for first in firsts {
+        rows = rows.max(*first);
+        *first = rows;
+    }
 }
 
-/// Converts predictions in which NaN stands for null.
-fn deliver<T: Scalar>(predictions: &[f64], out: Outputs<'_, T>, outputs: usize) {
-    let mut are_numbers = true;
-    for (to, &from) in out.predictions.iter_mut().zip(predictions) {
-        *to = T::from_f64(from);
-        are_numbers &= to.is_number();
+/// Converts predictions in which NaN stands for null. Those of each output are `stride` apart.
+fn deliver<T: Scalar>(predictions: &[f64], stride: usize, out: Outputs<'_, T>, outputs: usize) {
+    if outputs == 1 {
+        out.predictions.iter_mut().zip(predictions).for_each(|(to, &from)| *to = T::from_f64(from));
+    } else {
+        for (row, values) in out.predictions.chunks_exact_mut(outputs).enumerate() {
+            let own = predictions[row..].iter().step_by(stride);
+            values.iter_mut().zip(own).for_each(|(to, &from)| *to = T::from_f64(from));
+        }
     }
     out.determined.fill(true);
-    if !are_numbers {
+    if !out.predictions.iter().fold(true, |all, value| all & value.is_number()) {
         for (row, determined) in out.predictions.chunks_exact_mut(outputs).zip(out.determined) {
             if !row.iter().all(|value| value.is_number()) {
                 row.fill(T::zero());
@@ -139,7 +168,7 @@ struct WindowLists {
     /// when it leaves.
     growths: Vec<f64>,
     departures: Vec<f64>,
-    /// For each segment, what was left of the ridge when the oldest row of its window came.
+    /// For each segment, what was left of the ridge just before the oldest row of its window came.
     ridge_fades: Vec<f64>,
 }
 
@@ -155,13 +184,20 @@ impl WindowLists {
         let clock = &schedule.clock;
         let inside = queue.inside();
         let learned = inside.end..inside.end + schedule.learned.len();
-        queue.list_oldest(schedule.learned.len(), &mut self.oldest);
+        let is_listed = !self.oldest.is_empty();
+        if !is_listed {
+            queue.list_oldest(schedule.learned.len(), &mut self.oldest);
+        }
         self.ridge_fades.clear();
         self.ridge_fades.extend(segments.iter().map(|segment| {
-            let first = queue.stamp(inside.start + self.oldest[segment.start] as usize);
-            config.decay.growth(clock.age(clock.first(), first)).recip()
+            // Row 0 is given no growth.
+            let before = self.oldest[segment.start].saturating_sub(1) as usize;
+            config
+                .decay
+                .growth(clock.age(clock.first(), queue.stamp(inside.start + before)))
+                .recip()
         }));
-        if !config.decay.forgets() {
+        if is_listed || !config.decay.forgets() {
             return;
         }
         let age =

@@ -8,29 +8,31 @@ use super::clock::{Clock, Step, Stepping};
 use super::driver::Driver;
 use super::observers::{Findings, ObservedRun};
 use super::queue::Position;
-use super::route::largest_step;
+use super::route::{has_settled_rank, largest_step};
 use super::schedule::{Predictors, Schedule, Steps};
 use super::state::Model;
 use super::withholding::Suspects;
 use super::workspace::Workspace;
 use crate::Stat;
-use crate::stats::{FitOfRow, Request, RowFits, RowResults};
+use crate::stats::{FitOfRow, Request, RowFits, RowResults, StatSink};
 
 /// A run has about this many values of rows and of records, which stay in the cache.
 const CACHED_VALUES: usize = 1 << 15;
 /// But it has this many rows, to fill the blocks and the lanes, unless that takes [`MOST_VALUES`].
 const FEWEST_ROWS: usize = 1024;
+/// Starting the lanes takes as long as learning a few rows for each term.
+const ROWS_A_TERM: usize = 64;
 const MOST_VALUES: usize = 1 << 22;
-/// A run is this many windows long, so that each lane takes as many rows as it starts from.
-const WINDOWS_IN_A_RUN: usize = 8;
+/// A run is this many windows long, so that each lane takes more rows than it starts from.
+const WINDOWS_IN_A_RUN: usize = 16;
 
 /// Where the results of a call's rows go.
 pub(crate) struct Results<'a, 'b, T> {
     /// A prediction that is withheld stays `determined`. It is listed in [`Workspace::withheld`].
     pub out: Outputs<'a, T>,
     pub stats: &'a [Stat],
-    /// For each statistic, [`Stat::width`] values for each row.
-    pub lists: &'a mut [&'b mut [T]],
+    /// Where those go.
+    pub sink: Option<&'a mut (dyn StatSink + 'b)>,
     /// Whether absurd predictions are withheld.
     pub withholds: bool,
 }
@@ -38,7 +40,7 @@ pub(crate) struct Results<'a, 'b, T> {
 impl<'a, T> Results<'a, '_, T> {
     #[inline]
     pub fn predictions(out: Outputs<'a, T>, config: &Config) -> Self {
-        Self { out, stats: &[], lists: &mut [], withholds: config.withhold }
+        Self { out, stats: &[], sink: None, withholds: config.withhold }
     }
 }
 
@@ -56,8 +58,9 @@ impl<T: Scalar> Model<T> {
         let shape = self.config().shape;
         let width = width + shape.features + shape.outputs;
         let window = self.queue.as_ref().map_or(0, |queue| queue.usual_rows());
-        let wanted =
-            (CACHED_VALUES / width).max(FEWEST_ROWS).max(window.saturating_mul(WINDOWS_IN_A_RUN));
+        let wanted = (CACHED_VALUES / width)
+            .max(FEWEST_ROWS.max(ROWS_A_TERM * shape.terms()))
+            .max(window.saturating_mul(WINDOWS_IN_A_RUN));
         wanted.next_multiple_of(256).min(MOST_VALUES / width).max(1)
     }
 
@@ -73,16 +76,12 @@ impl<T: Scalar> Model<T> {
         mut results: Option<Results<'_, '_, T>>,
         space: &mut Workspace<T>,
     ) -> Result<(), Error> {
-        if let (1, Some(Results { out, stats: [], withholds, .. })) = (rows.len(), &mut results)
-            && self.learn_single(
-                &rows.check(self.config().backend)?,
-                stepping,
-                out,
-                *withholds,
-                space,
-            )
-        {
-            return Ok(());
+        space.withheld.clear();
+        if rows.len() == 1 {
+            let row = &rows.check(self.config().backend)?;
+            if self.learn_single(row, 0, stepping, results.as_mut(), space) {
+                return Ok(());
+            }
         }
         let Some(queue) = &mut self.queue else { return self.take(rows, stepping, results, space) };
         let rows = &rows.check(self.engine.config().backend)?;
@@ -110,6 +109,7 @@ impl<T: Scalar> Model<T> {
         let Some(queue) = self.queue.as_mut().filter(|queue| queue.delay.is_some()) else {
             return self.predict(rows, results, space);
         };
+        space.withheld.clear();
         queue.pass(rows.len(), stepping, &mut space.matured);
         self.take(rows, stepping, Some(results), space)?;
         let waiting = self.queue.as_ref().map_or(0, |queue| queue.waiting().len());
@@ -121,7 +121,7 @@ impl<T: Scalar> Model<T> {
     pub fn predict(
         &self,
         rows: &Batch<'_, T>,
-        Results { mut out, stats, lists, withholds }: Results<'_, '_, T>,
+        Results { mut out, stats, sink, withholds }: Results<'_, '_, T>,
         space: &mut Workspace<T>,
     ) -> Result<(), Error> {
         let Workspace { scratch, records, suspects, withheld, observing, .. } = space;
@@ -141,8 +141,8 @@ impl<T: Scalar> Model<T> {
             suspects.judge_frozen(engine, ranges, rows, &out, scratch);
         }
         let fits = RowFits { before: FitOfRow::First, after: FitOfRow::First };
-        let results = RowResults { rows, fits, out: &mut out, stats, lists, first: 0 };
-        records.write(engine, results, self.min_rows);
+        let results = RowResults { rows, fits, out: &mut out, stats, sink, first: 0 };
+        records.write(engine.config(), results, self.min_rows);
         withheld.clear();
         suspects.withhold(&mut out, |place| withheld.push(place));
         Ok(())
@@ -169,13 +169,12 @@ impl<T: Scalar> Model<T> {
         mut results: Option<Results<'_, '_, T>>,
         space: &mut Workspace<T>,
     ) -> Result<(), Error> {
-        space.withheld.clear();
         let to_learn = match self.is_delayed() {
             true => space.matured.last().map_or(0, |&matured| matured as usize),
             false => rows.len(),
         };
-        let mut learned = 0;
-        let mut answered = 0;
+        let mut learned = self.learn_first_rows(rows, stepping, results.as_mut(), space)?;
+        let mut answered = learned;
         while answered < rows.len() {
             let request = results.as_ref().map(|results| self.request(results.stats));
             let unasked =
@@ -203,6 +202,33 @@ impl<T: Scalar> Model<T> {
                 .map_err(|error| error.after_rows(first))?;
         }
         Ok(())
+    }
+
+    /// Learns the rows that a new fit would have to take one at a time anyway, and returns how many
+    /// there are. Their predictions are the likeliest to be suspects, and in a run they would be
+    /// learned a second time to be judged.
+    fn learn_first_rows(
+        &mut self,
+        rows: &Batch<'_, T>,
+        stepping: Stepping<'_>,
+        mut results: Option<&mut Results<'_, '_, T>>,
+        space: &mut Workspace<T>,
+    ) -> Result<usize, Error> {
+        let withholds = results.as_ref().is_some_and(|results| results.withholds);
+        if !withholds || self.queue.is_some() || !matches!(stepping, Stepping::Batches(1)) {
+            return Ok(0);
+        }
+        for index in 0..rows.len() {
+            if has_settled_rank(&self.engine) && !self.engine.is_in_burst() {
+                return Ok(index);
+            }
+            let row = rows.slice(index..index + 1).check(self.config().backend);
+            let row = &row.map_err(|error| error.after_rows(index))?;
+            if !self.learn_single(row, index, stepping, results.as_deref_mut(), space) {
+                return Ok(index);
+            }
+        }
+        Ok(rows.len())
     }
 
     /// Moves the clock on past the next run, which is among the `rows` that are left to learn.
@@ -329,7 +355,10 @@ impl<T: Scalar> Model<T> {
         }
         let position = driver.drive(&mut self.engine, lanes)?;
 
-        if let (Some(observers), Some(out)) = (&mut self.observers, &mut out) {
+        // A complex model has no observers, and they take long to compile.
+        if const { !T::COMPLEX }
+            && let (Some(observers), Some(out)) = (&mut self.observers, &mut out)
+        {
             let shares = if config.robust { &weighed.shares[..] } else { &[] };
             let run = ObservedRun { schedule, stamps, step, shares };
             let found = Findings { engine: &self.engine, records, out, space: observing, scratch };
@@ -340,13 +369,14 @@ impl<T: Scalar> Model<T> {
             &mut self.screens,
             out.as_ref().filter(|_| withholds && whole_step.is_none()),
         );
-        if let Some(Results { out, stats, lists, .. }) = results {
+        if let Some(Results { out, stats, sink, .. }) = results {
             let out = &mut out.slice(run.given.clone(), outputs);
             suspects.judge_run(schedule, records.latest_leverage, out, scratch)?;
             let first = run.given.start;
+            let sink = sink.as_deref_mut();
             let results =
-                RowResults { rows: &given, fits: predictors.fits(), out, stats, lists, first };
-            records.write(&self.engine, results, self.min_rows);
+                RowResults { rows: &given, fits: predictors.fits(), out, stats, sink, first };
+            records.write(&config, results, self.min_rows);
             suspects.withhold(out, |place| {
                 self.screens[place.output].withheld += 1;
                 withheld.push(place.after_rows(first));

@@ -8,7 +8,9 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use leastwise_core::{Batch, Config, Error, Matrix, Real, Scalar, Shape, StateVisitor, Window};
+use leastwise_core::{
+    Batch, Config, Error, Matrix, Real, Scalar, Shape, StateVisitor, Window, prefetch,
+};
 
 use super::clock::{Clock, Stepping};
 use super::time::{Stamp, Time};
@@ -47,6 +49,8 @@ pub(crate) struct Queue<T: Scalar> {
     given_weights: Vec<T::Real>,
     steps: Vec<u64>,
     times: Vec<Time>,
+    /// Whether the rows are known to lack nothing, and all to have a weight of 1.
+    is_plain: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -90,6 +94,7 @@ impl<T: Scalar> Queue<T> {
             given_weights: Vec::new(),
             steps: Vec::new(),
             times: Vec::new(),
+            is_plain: true,
         };
         if let Some(Window::Steps(steps)) = config.window {
             queue.check_room(steps)?;
@@ -164,17 +169,34 @@ impl<T: Scalar> Queue<T> {
     /// first of them.
     pub(super) fn list_oldest(&self, rows: usize, list: &mut Vec<u32>) {
         let Position { oldest: first, learned, .. } = self.position;
-        let mut oldest = first;
         list.clear();
         list.push(0);
-        list.extend((learned..learned + rows).map(|row| {
-            if let Some(Window::Steps(length)) = self.window {
-                while self.steps[oldest].saturating_add(length) <= self.steps[row] {
-                    oldest += 1;
-                }
-            } else {
-                oldest = self.oldest_at(oldest, self.stamp(row));
-            }
+        if let Some(window) = self.window {
+            self.list_first_within(window, first, learned..learned + rows, list);
+        }
+    }
+
+    /// For each of some rows, appends how many of those from `first` on are at least `length` older.
+    fn list_first_within(
+        &self,
+        length: Window,
+        first: usize,
+        rows: Range<usize>,
+        list: &mut Vec<u32>,
+    ) {
+        let steps = &self.steps[first..rows.end];
+        let is_next = |all: bool, pair: (&u64, &u64)| all & (pair.0 + 1 == *pair.1);
+        if let Window::Steps(length) = length
+            && steps.iter().zip(steps.iter().skip(1)).fold(true, is_next)
+        {
+            let length = length.min(u32::MAX.into()) as u32;
+            let counts = (rows.start - first) as u32 + 1..(rows.end - first) as u32 + 1;
+            return list.extend(counts.map(|count| count.saturating_sub(length)));
+        }
+        let mut oldest = first;
+        list.extend(rows.map(|row| {
+            let now = self.stamp(row);
+            oldest = self.skip_while(oldest, |earlier| now.is_past(earlier, length));
             (oldest - first) as u32
         }));
     }
@@ -201,6 +223,12 @@ impl<T: Scalar> Queue<T> {
     /// Some of the rows. They were checked when they came.
     #[inline]
     pub(super) fn batch(&self, config: &Config, rows: Range<usize>) -> Batch<'_, T> {
+        let batch = self.unchecked(config, rows);
+        if self.is_plain { batch.checked_plain() } else { batch }
+    }
+
+    #[inline]
+    fn unchecked(&self, config: &Config, rows: Range<usize>) -> Batch<'_, T> {
         let Shape { features, outputs, .. } = config.shape;
         let values = &self.values[rows.start * self.width..rows.end * self.width];
         let part = |first: usize, columns| {
@@ -215,11 +243,15 @@ impl<T: Scalar> Queue<T> {
 
     /// Replaces the weights of the first rows that are waiting.
     pub(super) fn reweigh(&mut self, weights: &[T::Real]) {
+        self.is_plain = false;
         self.weights[self.position.learned..][..weights.len()].copy_from_slice(weights);
     }
 
     /// How many of some rows have anything to teach.
     pub(super) fn count_learnable(&self, rows: Range<usize>) -> u64 {
+        if self.is_plain {
+            return rows.len() as u64;
+        }
         self.weights[rows].iter().filter(|weight| weight.widen() > 0.0).count() as u64
     }
 
@@ -235,20 +267,19 @@ impl<T: Scalar> Queue<T> {
     /// Appends checked rows, and moves `clock` on past them.
     #[inline]
     pub(super) fn push(&mut self, rows: &Batch<'_, T>, stepping: Stepping<'_>, clock: &mut Clock) {
+        self.is_plain = (self.is_plain || self.steps.is_empty()) && rows.is_plain();
         let start = self.values.len();
         self.values.resize(start + rows.len() * self.width, T::zero());
         let added = &mut self.values[start..];
-        rows.x().copy_rows_to(added, self.width);
-        rows.y().copy_rows_to(
-            &mut added[rows.x().columns().min(rows.len() * self.width)..],
-            self.width,
-        );
+        rows.x().copy_rows_to(added, self.width, 0);
+        rows.y().copy_rows_to(added, self.width, rows.x().columns());
         self.weights.resize(self.steps.len() + rows.len(), T::Real::narrow(0.0));
         rows.fill_weights(&mut self.weights[self.steps.len()..]);
         if let (Stepping::Batches(1), 1..) = (stepping, rows.len()) {
             let steps = clock.steps + 1..clock.steps + 1 + rows.len() as u64;
             self.steps.extend(steps.clone());
-            self.times.extend(steps.map(|step| Time::of(step as i64 as f64)));
+            let first = steps.start as f64;
+            self.times.extend((0..rows.len() as u32).map(|row| Time::of(first + f64::from(row))));
             return clock.pass(&stepping, 0..rows.len());
         }
         let mut first = 0;
@@ -275,11 +306,13 @@ impl<T: Scalar> Queue<T> {
         self.given_weights.extend((0..rows.len()).map(|row| rows.given_weight(row)));
         self.push(rows, stepping, &mut delay.arrivals);
         self.delay = Some(delay);
-        self.count_matured(
-            delay.length,
-            (first..self.steps.len()).map(|row| self.stamp(row)),
-            matured,
-        );
+        let added = first..self.steps.len();
+        if let Window::Months(_) = delay.length {
+            self.count_matured(delay.length, added.map(|row| self.stamp(row)), matured);
+        } else {
+            matured.clear();
+            self.list_first_within(delay.length, self.position.learned, added, matured);
+        }
     }
 
     /// As [`Queue::hold`], for rows that are only predicted. Without times, they are all taken to be
@@ -319,6 +352,7 @@ impl<T: Scalar> Queue<T> {
             Matrix::row_major(targets, 1, y.len())?,
             Some(&self.given_weights[row..=row]),
         )?;
+        self.is_plain = false;
         self.weights[row] = batch.weight(0);
         y.copy_from_slice(targets);
         Ok(())
@@ -484,9 +518,21 @@ impl<T: Scalar> Queue<T> {
             visitor.count(&mut self.steps[row]);
             is_finite &= self.times[row].visit(visitor, exact);
         }
-        let stamps = rows.clone().map(|row| self.stamp(row)).chain([clock.stamp()]);
-        is_finite
-            && stamps.is_sorted_by(|a, b| a.leads_to(b) && a.time >= clock.start)
-            && self.batch(config, rows).check(config.backend).is_ok()
+        let checked = self.unchecked(config, rows.clone()).check(config.backend);
+        let is_valid = checked.is_ok();
+        self.is_plain &=
+            checked.is_ok_and(|all| rows.clone().all(|row| all.weight(row).widen() == 1.0));
+        let stamps = rows.map(|row| self.stamp(row)).chain([clock.stamp()]);
+        is_finite && is_valid && stamps.is_sorted_by(|a, b| a.leads_to(b) && a.time >= clock.start)
+    }
+
+    /// Asks for what the next row will touch to be brought into the cache.
+    pub(super) fn prefetch(&self) {
+        for row in [self.position.oldest, self.steps.len().saturating_sub(1)] {
+            prefetch(self.values.get(row * self.width..(row + 1) * self.width).unwrap_or_default());
+            prefetch(self.weights.get(row..=row).unwrap_or_default());
+            prefetch(self.steps.get(row..=row).unwrap_or_default());
+            prefetch(self.times.get(row..=row).unwrap_or_default());
+        }
     }
 }

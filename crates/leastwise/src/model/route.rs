@@ -1,6 +1,6 @@
 //! Choosing the kernel that takes the next rows. Every route gives the same results, to rounding.
 
-use leastwise_core::{Config, LANES, Scalar};
+use leastwise_core::{Config, Scalar};
 
 use super::schedule::{Predictors, Schedule};
 use crate::Stat;
@@ -51,7 +51,7 @@ impl Router {
         let rows = schedule.learned.len();
         let terms = config.shape.terms();
         // The wider the model, the less there is to gain while some lanes stand idle.
-        let is_long = rows >= 2 * SHORTEST_SEGMENT * (terms / 4).clamp(1, LANES);
+        let is_long = rows >= 2 * SHORTEST_SEGMENT * (terms / 4).clamp(1, config.lanes());
         // Each lane first learns a whole window.
         let outweighs_window =
             || schedule.window.is_none_or(|queue| queue.inside().len() * (4 + terms) <= 32 * rows);
@@ -119,7 +119,7 @@ impl Router {
 }
 
 /// Whether the columns that are undetermined are likely to stay so.
-fn has_settled_rank<T: Scalar>(engine: &HeapEngine<T>) -> bool {
+pub(super) fn has_settled_rank<T: Scalar>(engine: &HeapEngine<T>) -> bool {
     let terms = engine.config().shape.terms() as u64;
     let rows = engine.weight_sums().rows;
     rows >= 2 * terms + 8 || (rows > 0 && !engine.undetermined().any(|is| is))

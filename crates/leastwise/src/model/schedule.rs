@@ -179,6 +179,13 @@ impl StepLists {
             clock.pass(&Stepping::Batches(1), 0..rows);
             return Steps::Steady(rows);
         }
+        if let Stepping::Batches(size) = stepping
+            && clock.lacking == 0
+            && rows / 2 >= size
+            && largest_step.is_none_or(|largest| size <= largest)
+        {
+            return self.list_batches(config, clock, size, rows - rows % size);
+        }
         let stands_alone = |step: &Step| {
             let spans_calls = step.elapsed.is_none() || step.stays_open;
             largest_step.is_some_and(|largest| spans_calls || step.rows.len() > largest)
@@ -212,5 +219,28 @@ impl StepLists {
         };
         config.decay.growths(config.backend, &mut self.growths[..end]);
         Steps::Listed { rows: end, are_single }
+    }
+
+    /// The same for rows that are whole batches of this size, which need not be found one by one.
+    fn list_batches(
+        &mut self,
+        config: &Config,
+        clock: &mut Clock,
+        size: usize,
+        rows: usize,
+    ) -> Steps {
+        self.growths.clear();
+        self.growths.resize(rows, 1.0);
+        let openers = self.growths.iter_mut().step_by(size).skip(usize::from(clock.steps == 0));
+        let growth = config.decay.growth(1.0);
+        openers.for_each(|opener| *opener = growth);
+        let mut first = 0;
+        self.predictors.clear();
+        self.predictors.extend((0..rows as u32).map(|row| {
+            first = if row - first == size as u32 { row } else { first };
+            first
+        }));
+        clock.pass(&Stepping::Batches(size), 0..rows);
+        Steps::Listed { rows, are_single: false }
     }
 }

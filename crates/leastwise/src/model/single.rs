@@ -1,25 +1,27 @@
-//! The short way for a call of one plain row, for which cutting a run and choosing a route would take
-//! longer than learning does.
+//! The short way for one plain row, for which cutting a run and choosing a route would take longer
+//! than learning does.
 
-use leastwise_core::{Batch, Growth, Outputs, Scalar};
+use leastwise_core::{Batch, Growth, Scalar};
 
 use super::clock::{Clock, Stepping};
 use super::cursor::Cursor;
+use super::learn::Results;
 use super::schedule::{Predictors, Schedule};
 use super::state::Model;
 use super::withholding::Withheld;
 use super::workspace::Workspace;
 
 impl<T: Scalar> Model<T> {
-    /// Predicts and learns a checked row, as [`Model::learn`] would. Returns `false`, with nothing
-    /// done, unless the row opens a step and the model has nothing to do but learn and withhold.
+    /// Learns a checked row, as [`Model::learn`] would. It is number `index` in its call and in the
+    /// `results`. Returns `false`, with nothing done, unless the row opens a step and the model has
+    /// nothing to do but learn, predict and withhold.
     #[inline]
     pub(super) fn learn_single(
         &mut self,
         row: &Batch<'_, T>,
+        index: usize,
         stepping: Stepping<'_>,
-        out: &mut Outputs<'_, T>,
-        withholds: bool,
+        results: Option<&mut Results<'_, '_, T>>,
         space: &mut Workspace<T>,
     ) -> bool {
         // Every field is named, so that new state cannot be forgotten here.
@@ -30,6 +32,7 @@ impl<T: Scalar> Model<T> {
         let step = next.next(stepping, 0, 1);
         let Some(elapsed) = step.elapsed else { return false };
         if observers.is_some()
+            || results.as_ref().is_some_and(|results| !results.stats.is_empty())
             || queue.as_ref().is_some_and(|queue| queue.delay.is_some())
             || (*min_rows > 0 && engine.weight_sums().rows < *min_rows)
             || clock.next_renewal(config, &stepping, 0..1, false).is_some()
@@ -43,8 +46,11 @@ impl<T: Scalar> Model<T> {
             self.keep_opening();
         }
 
-        let baselines = space.suspects.keep_baselines(&self.engine);
-        let predicted = Some(out.slice(0..1, baselines.len()));
+        let outputs = self.screens.len();
+        let withholds = results.as_ref().is_some_and(|results| results.withholds);
+        let baselines = if withholds { space.suspects.keep_baselines(&self.engine) } else { &[] };
+        let mut out = results.map(|results| results.out.slice(index..index + 1, outputs));
+        let predicted = out.as_mut().map(|out| out.slice(0..1, outputs));
         let learned = if let Some(queue) = &mut self.queue {
             queue.push(row, stepping, &mut { before });
             let schedule = &Schedule {
@@ -63,17 +69,15 @@ impl<T: Scalar> Model<T> {
         } else {
             self.engine.learn_one(row, 0, growth, predicted, &mut [], &mut space.scratch)
         };
-        space.withheld.clear();
-        for (output, (screen, baseline)) in self.screens.iter_mut().zip(baselines).enumerate() {
-            let prediction = &mut out.predictions[output];
-            if withholds
+        for (output, screen) in self.screens.iter_mut().enumerate() {
+            if let (Some(out), Some(baseline)) = (&mut out, baselines.get(output))
                 && out.determined[0]
-                && screen.range.widened::<T>().lacks(*prediction)
-                && baseline.is_absurd(*prediction, || learned.leverage)
+                && screen.range.widened::<T>().lacks(out.predictions[output])
+                && baseline.is_absurd(out.predictions[output], || learned.leverage)
             {
-                *prediction = baseline.mean();
+                out.predictions[output] = baseline.mean();
                 screen.withheld += 1;
-                space.withheld.push(Withheld { row: 0, output });
+                space.withheld.push(Withheld { row: index, output });
             }
             let target = row.y().get(0, output);
             if screen.range.lacks(target) && row.is_learned(0) {

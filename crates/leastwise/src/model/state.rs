@@ -1,7 +1,7 @@
 //! Everything that a model has learned.
 
 use leastwise_core::{
-    Batch, Chunk, Config, Engine, Error, Matrix, Outputs, Scalar, Settings, Window,
+    Batch, Chunk, Config, Engine, Error, Matrix, Outputs, Scalar, Settings, Window, prefetch,
 };
 
 use super::clock::{Clock, Stepping};
@@ -56,6 +56,21 @@ impl<T: Scalar> Model<T> {
     pub fn reserve(&mut self) {
         self.opening.get_or_insert_with(|| Box::new(self.engine.clone()));
         self.queue.iter_mut().for_each(|queue| queue.reserve());
+    }
+
+    /// Asks for what the model points to to be brought into the cache, and once that `is_near`, for
+    /// what that points to in turn.
+    #[inline]
+    pub fn prefetch(&self, is_near: bool) {
+        if is_near {
+            self.queue.iter().for_each(|queue| queue.prefetch());
+            self.opening.iter().for_each(|opening| opening.prefetch());
+        } else {
+            self.engine.prefetch();
+            prefetch(&self.screens);
+            self.queue.iter().for_each(|queue| prefetch(std::slice::from_ref(&**queue)));
+            self.opening.iter().for_each(|opening| prefetch(std::slice::from_ref(&**opening)));
+        }
     }
 
     /// Forgets every row.

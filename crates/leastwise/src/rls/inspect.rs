@@ -4,7 +4,7 @@ use leastwise_core::{Batch, Config, Error, Growth, Matrix, Real, Scalar, Shape};
 
 use super::Rls;
 use crate::model::{Results, Workspace};
-use crate::stats::Fit;
+use crate::stats::{ByRow, Fit};
 use crate::{Names, Stat, Summary, Trace, Values};
 
 /// Lists over features and outputs hold, for each feature, a value for each output. *Terms* are the
@@ -134,7 +134,7 @@ impl<T: Scalar> Rls<T> {
     /// and columns of undetermined terms are 0.
     pub fn inverse_gram(&self) -> Vec<T> {
         self.figures(Stat::Covariance, self.shape().terms().pow(2), |fit, index| {
-            Some(fit.inverse(index)).filter(|value| !value.is_missing()).unwrap_or(T::zero())
+            Some(fit.inverse::<T>(index)).filter(|value| !value.is_missing()).unwrap_or(T::zero())
         })
     }
 
@@ -216,15 +216,9 @@ impl<T: Scalar> Rls<T> {
     }
 
     /// A list of values from the record that `stat` needs.
-    fn figures<V>(
-        &self,
-        stat: Stat,
-        count: usize,
-        value: impl Fn(Fit<'_, T>, usize) -> V,
-    ) -> Vec<V> {
-        let engine = &self.model.engine;
+    fn figures<V>(&self, stat: Stat, count: usize, value: impl Fn(Fit<'_>, usize) -> V) -> Vec<V> {
         let records = self.model.record(&[stat], &mut self.reading_space().scratch);
-        let fits = records.fits(engine);
+        let fits = records.fits();
         (0..count).map(|index| value(fits.get(0), index)).collect()
     }
 
@@ -248,8 +242,9 @@ impl<T: Scalar> Rls<T> {
         let rows = Batch::features(self.config(), self.features(x)?)?;
         let mut trace = Trace::zeros(rows.len(), self.shape().outputs);
         let mut values = vec![T::zero(); rows.len() * stat.width(self.shape())];
-        let lists = &mut [&mut values[..]];
-        let results = Results { out: trace.outputs(), stats: &[stat], lists, withholds: false };
+        let sink = &mut ByRow(&mut [&mut values[..]]);
+        let results =
+            Results { out: trace.outputs(), stats: &[stat], sink: Some(sink), withholds: false };
         self.model.predict(
             &rows,
             results,

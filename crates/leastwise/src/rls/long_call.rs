@@ -10,6 +10,7 @@ use super::Rls;
 use crate::model::{
     Model, Output, Results, Stepping, Stream, Withheld, Workspace, make_null, row_nanoseconds,
 };
+use crate::stats::ByRow;
 use crate::trace::write_errors;
 use crate::{Rows, Stat};
 
@@ -77,8 +78,9 @@ impl<T: Scalar> Call<'_, T> {
                 Outputs { predictions, determined: determined.pop().unwrap_or(&mut flags) };
             let rows = self.rows.slice(piece.clone());
             let all = out.slice(0..piece.len(), shape.outputs);
-            let results =
-                Results { out: all, stats: self.stats, lists, withholds: model.config().withhold };
+            let sink = &mut ByRow(lists);
+            let withholds = model.config().withhold;
+            let results = Results { out: all, stats: self.stats, sink: Some(sink), withholds };
             let learned =
                 model.learn(&rows, self.stepping.slice(piece.clone()), Some(results), space);
             learned.map_err(|error| error.after_rows(first))?;

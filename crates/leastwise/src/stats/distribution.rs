@@ -3,65 +3,24 @@
 use std::cell::RefCell;
 use std::f64::consts::PI;
 
-use leastwise_core::{Error, Scalar};
-use statrs::distribution::{Continuous, ContinuousCDF, Normal, StudentsT};
-
-/// From this many degrees of freedom on, [`tail_by_series`] has every digit.
-const MANY: f64 = 20.0;
+use leastwise_core::{Backend, Error, Scalar};
 
 /// The chance of a t value at least this far from 0, if the true coefficient is 0.
-pub(crate) fn p_value<T: Scalar>(t: f64, freedom: f64) -> f64 {
-    if t.is_nan() {
-        f64::NAN
-    } else if t.is_infinite() {
-        0.0
-    } else if T::COMPLEX {
-        // With circular noise, |t|² has the F distribution on 2 and 2ν degrees of freedom.
-        (-freedom * (t * t / freedom).ln_1p()).exp()
-    } else if freedom >= MANY && t * t <= freedom {
-        tail_by_series(t, freedom)
-    } else {
-        StudentsT::new(0.0, 1.0, freedom).map_or(f64::NAN, |student| 2.0 * student.sf(t.abs()))
-    }
+pub(super) fn p_value<T: Scalar>(t: f64, freedom: f64) -> f64 {
+    let mut values = [t];
+    to_p_values::<T>(Backend::best(), &mut values, &[freedom]);
+    values[0]
 }
 
-/// Both tails of Student's t, several times faster than by the incomplete beta function, which also
-/// loses digits as ν grows.
-///
-/// With s = ln(1 + t²/ν) and a = ν/2 − ¼, they are proportional to the integral from s on of
-/// e^(−a·s)·s^(−½)·(sinh(s/2)/(s/2))^(−½). The last factor's series in s² turns that into a sum of
-/// incomplete gamma functions Γ(2n + ½, a·s)/a²ⁿ, each of which follows from the one before.
-fn tail_by_series(t: f64, freedom: f64) -> f64 {
-    const SERIES: [f64; 6] = [
-        -1.0 / 48.0,
-        1.0 / 2560.0,
-        -61.0 / 7_741_440.0,
-        1261.0 / 7_431_782_400.0,
-        -79.0 / 20_761_804_800.0,
-        66_643.0 / 761_775_532_277_760.0,
-    ];
-    let rate = freedom / 2.0 - 0.25;
-    let scale = rate.recip();
-    let s = (t * t / freedom).ln_1p();
-    let root = (rate * s).sqrt();
-    // Γ(order, a·s) and Γ(order), each over √π·a^(order − ½), and what the first gains with the order.
-    let mut upper = libm::erfc(root);
-    let mut whole = 1.0;
-    let mut gain = (-rate * s).exp() * root * scale / PI.sqrt();
-    let mut order = 0.5;
-    let mut tail = upper;
-    let mut total = whole;
-    for coefficient in SERIES {
-        for _ in 0..2 {
-            upper = order * scale * upper + gain;
-            whole *= order * scale;
-            gain *= s;
-            order += 1.0;
-        }
-        tail += coefficient * upper;
-        total += coefficient * whole;
+/// Replaces columns of t values by their [`p_value`]s. `freedoms` has a value for each row.
+pub(crate) fn to_p_values<T: Scalar>(backend: Backend, values: &mut [f64], freedoms: &[f64]) {
+    if !T::COMPLEX {
+        return backend.student_tails(values, freedoms);
     }
-    tail / total
+    // With circular noise, |t|² has the F distribution on 2 and 2ν degrees of freedom.
+    for (t, freedom) in values.iter_mut().zip(freedoms.iter().cycle()) {
+        *t = (-freedom * (*t * *t / freedom).ln_1p()).exp();
+    }
 }
 
 /// How many SDs an interval of some level reaches to each side.
@@ -77,7 +36,12 @@ pub(crate) struct Quantile {
 impl Quantile {
     pub fn new(level: f64) -> Result<Self, Error> {
         Error::require(level > 0.0 && level < 1.0, "level", level, "between 0 and 1")?;
-        Ok(Self { level, latest_freedom: f64::NAN, latest: f64::NAN })
+        Ok(Self::checked(level))
+    }
+
+    /// The same, for a level that is known to be valid.
+    pub fn checked(level: f64) -> Self {
+        Self { level, latest_freedom: f64::NAN, latest: f64::NAN }
     }
 
     pub fn level(&self) -> f64 {
@@ -148,23 +112,28 @@ fn chebyshev_series(function: impl Fn(f64) -> f64) -> [f64; NODES] {
     })
 }
 
-/// Refines a first guess by Newton's method.
+/// The t whose tails are 1 − `level`, by Newton's method. The tails are convex in t, so from 0 it
+/// never overshoots.
 fn solve_quantile(level: f64, freedom: f64) -> f64 {
-    let Ok(student) = StudentsT::new(0.0, 1.0, freedom) else { return f64::NAN };
-    let guess = if freedom < MANY {
-        student.inverse_cdf(0.5 + level / 2.0)
-    } else {
-        let z = Normal::standard().inverse_cdf(0.5 + level / 2.0);
-        (freedom * (z * z / (freedom - 0.5)).exp_m1()).sqrt()
-    };
-    let newton = |t: f64, _| {
-        t + (p_value::<f64>(t, freedom) - (1.0 - level)) / (2.0 * student.ln_pdf(t).exp())
-    };
-    (0..4).fold(guess, newton)
+    // The density's factor sets only how fast the steps converge, so ten digits of it are plenty.
+    let a = freedom / 2.0;
+    let log_peak = libm::lgamma(a + 0.5) - libm::lgamma(a) - 0.5 * (PI * freedom).ln();
+    let mut t = 0.0f64;
+    for _ in 0..100 {
+        let density = (log_peak - (a + 0.5) * (t * t / freedom).ln_1p()).exp();
+        let step = (p_value::<f64>(t, freedom) - (1.0 - level)) / (2.0 * density);
+        t += step;
+        if step <= 1e-12 * t {
+            break;
+        }
+    }
+    t
 }
 
 #[cfg(test)]
 mod tests {
+    use statrs::distribution::{ContinuousCDF, StudentsT};
+
     use super::*;
 
     #[test]
@@ -186,12 +155,37 @@ mod tests {
         for freedom in (0..45).map(|step| 1.17f64.powi(step)) {
             let student = StudentsT::new(0.0, 1.0, freedom).unwrap();
             let is_tail = |t: f64, p: f64| (p / (2.0 * student.sf(t)) - 1.0).abs() < 1e-11;
-            for t in [0.3, 2.0, 4.4, 0.999 * freedom.sqrt()] {
+            for t in [0.3, 2.0, 4.4, 0.999 * freedom.sqrt(), 1.001 * freedom.sqrt(), 37.0] {
                 assert!(is_tail(t, p_value::<f64>(t, freedom)), "t {t} at {freedom}");
             }
             for level in [0.5, 0.95, 0.9999] {
                 let quantile = Quantile::new(level).unwrap().at(freedom);
                 assert!(is_tail(quantile, 1.0 - level), "level {level} at {freedom}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_column_of_mixed_values_gives_what_each_gives_alone() {
+        let freedoms: Vec<f64> = (0..150).map(|row| 0.05 * 1.09f64.powi(row)).collect();
+        let sizes = [0.0, 1e-9, -0.7, 3.0, -40.0, 1e6, 1e200, f64::INFINITY, f64::NAN];
+        let ts: Vec<f64> = sizes.into_iter().cycle().take(9 * freedoms.len()).collect();
+        for backend in Backend::available() {
+            let mut values = ts.clone();
+            to_p_values::<f64>(backend, &mut values, &freedoms);
+            for ((&p, &t), &freedom) in values.iter().zip(&ts).zip(freedoms.iter().cycle()) {
+                assert_eq!(p.total_cmp(&p_value::<f64>(t, freedom)), std::cmp::Ordering::Equal);
+                assert!(if t.is_nan() { p.is_nan() } else { (0.0..=1.0).contains(&p) });
+                assert!(t != 0.0 || (p - 1.0).abs() < 1e-15, "{p} at {freedom}");
+            }
+        }
+        // One and two degrees of freedom have closed forms.
+        for t in [1e-3f64, 0.9, 1.1, 25.0, 1e9] {
+            let root = (2.0 + t * t).sqrt();
+            for (freedom, p) in
+                [(1.0, t.recip().atan() * 2.0 / PI), (2.0, 2.0 / (root * (root + t)))]
+            {
+                assert!((p_value::<f64>(t, freedom) / p - 1.0).abs() < 2e-14, "t {t} at {freedom}");
             }
         }
     }

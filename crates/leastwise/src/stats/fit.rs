@@ -10,271 +10,289 @@
 //! Without forgetting that is weighted least squares. With it, the textbook's σ²·A⁻¹ would be twice
 //! too large, because faded rows are no noisier than new ones.
 
-use leastwise_core::{Chunk, Engine, Real, RecordLayout, Scalar, Shape};
+use leastwise_core::{Chunk, Engine, Real, Scalar};
+
+use super::needs::Needs;
+use super::pack::Figure;
 
 /// An engine whose memory is on the heap.
 pub(crate) type HeapEngine<T> = Engine<T, Vec<Chunk>>;
 
 /// Records, with the settings of the model that they are of.
-pub(crate) struct Fits<'a, T> {
-    pub shape: Shape,
-    layout: RecordLayout,
-    records: &'a [f64],
-    /// Empty if they are the classical ones.
-    covariances: &'a [f64],
-    ridge: &'a [f64],
-    prior: &'a [T],
-}
-
-impl<'a, T: Scalar> Fits<'a, T> {
-    #[inline]
-    pub(super) fn new(
-        engine: &'a HeapEngine<T>,
-        layout: &'a RecordLayout,
-        records: &'a [f64],
-        covariances: &'a [f64],
-    ) -> Self {
-        let shape = engine.config().shape;
-        Self {
-            shape,
-            layout: layout.clone(),
-            records,
-            covariances,
-            ridge: engine.ridge(),
-            prior: engine.prior(),
-        }
-    }
-
-    #[inline(always)]
-    pub fn get(&self, index: usize) -> Fit<'_, T> {
-        let record = &self.records[index * self.layout.width..][..self.layout.width];
-        Fit { fits: self, index, record }
-    }
-
-    /// Whether the covariances are σ²·A⁻¹·W₂/W₁.
-    pub fn are_classical(&self) -> bool {
-        self.covariances.is_empty()
-    }
-}
-
-/// One fit. A method panics if the record lacks a figure that it reads.
 #[derive(Clone, Copy)]
-pub(crate) struct Fit<'a, T> {
-    fits: &'a Fits<'a, T>,
-    index: usize,
-    record: &'a [f64],
+pub(crate) struct Fits<'a> {
+    pub needs: &'a Needs,
+    /// For each figure, its value in each fit.
+    pub(super) values: &'a [f64],
+    /// How far apart the figures are.
+    pub(super) stride: usize,
+}
+
+impl<'a> Fits<'a> {
+    /// One fit.
+    #[inline(always)]
+    pub fn get(self, index: usize) -> Fit<'a> {
+        self.from(index)
+    }
+
+    /// As many fits as a `V` has room for.
+    #[inline(always)]
+    pub(super) fn from<V: Figure>(self, first: usize) -> Fit<'a, V> {
+        Fit { fits: self, first, figure: std::marker::PhantomData }
+    }
+}
+
+/// One fit, or a few consecutive ones. A method panics if the record lacks a figure that it reads.
+///
+/// A complex number has two *parts*, and a real number has only part 0.
+#[derive(Clone, Copy)]
+pub(crate) struct Fit<'a, V = f64> {
+    fits: Fits<'a>,
+    first: usize,
+    figure: std::marker::PhantomData<V>,
 }
 
 /// What an output's t values have in common.
 #[derive(Clone, Copy)]
-pub(crate) struct Noise {
+pub(crate) struct Noise<V> {
     /// A standard error over its term's spread.
-    scale: f64,
-    /// If the residuals are only rounding, how far that could have moved a coefficient whose spread
-    /// is 1. Otherwise it is negative.
-    rounding: f64,
+    scale: V,
+    /// If the residuals are only rounding, the square of how far that could have moved a coefficient
+    /// whose spread is 1. Otherwise it is negative.
+    rounding: V,
 }
 
-impl<T: Scalar> Fit<'_, T> {
+impl<V: Figure> Fit<'_, V> {
     #[inline(always)]
-    fn number(&self, start: usize, index: usize) -> T {
-        let part = |offset: usize| T::Real::narrow(self.record[start + offset]);
-        if T::COMPLEX {
-            T::from_parts(part(2 * index), part(2 * index + 1))
-        } else {
-            T::from_f64(self.record[start + index])
-        }
+    pub(super) fn figure(&self, index: usize) -> V {
+        V::load(&self.fits.values[index * self.fits.stride + self.first..])
+    }
+
+    /// A part of one of the numbers in the list that begins at figure `start`.
+    #[inline(always)]
+    fn part(&self, start: usize, index: usize, part: usize) -> V {
+        self.figure(start + index * self.fits.needs.parts + part)
     }
 
     #[inline(always)]
-    fn sample(&self, index: usize) -> f64 {
-        self.record[self.fits.layout.sample.start + index]
+    fn sample(&self, index: usize) -> V {
+        self.figure(self.fits.needs.layout.sample.start + index)
     }
 
     /// The number of rows in the fit.
     #[inline(always)]
-    pub fn rows(&self) -> f64 {
+    pub fn rows(&self) -> V {
         self.sample(0)
     }
 
     /// W₂/W₁
     #[inline(always)]
-    fn shrinkage(&self) -> f64 {
+    fn shrinkage(&self) -> V {
         self.sample(2) / self.sample(1)
     }
 
     /// W₁²/W₂
     #[inline(always)]
-    pub fn effective_rows(&self) -> f64 {
-        if self.rows() == 0.0 { 0.0 } else { self.sample(1) / self.shrinkage() }
+    pub fn effective_rows(&self) -> V {
+        let zero = V::all(0.0);
+        self.rows().if_above(zero, self.sample(1) * (self.sample(1) / self.sample(2)), zero)
     }
 
     /// The effective rows less the determined terms, if that is more than rounding.
     #[inline(always)]
-    pub fn degrees_of_freedom(&self) -> f64 {
+    pub fn degrees_of_freedom(&self) -> V {
         let freedom = self.effective_rows() - self.sample(3);
-        if freedom > 1e-6 { freedom } else { f64::NAN }
+        freedom.if_above(V::all(1e-6), freedom, V::null())
     }
 
     #[inline(always)]
-    pub fn coefficient(&self, term: usize, output: usize) -> T {
-        self.number(self.fits.layout.coefficients.start, term * self.fits.shape.outputs + output)
-    }
-
-    /// Copies each term's coefficient for each output.
-    #[inline(always)]
-    pub fn copy_coefficients(&self, to: &mut [T]) {
-        let parts = self.record[self.fits.layout.coefficients.clone()]
-            .chunks_exact(1 + usize::from(T::COMPLEX));
-        for (to, parts) in to.iter_mut().zip(parts) {
-            *to = T::from_parts(T::Real::narrow(parts[0]), T::Real::narrow(parts[parts.len() - 1]));
-        }
-    }
-
-    /// A coefficient, or 0 if the term is undetermined.
-    #[inline(always)]
-    pub fn coefficient_or_zero(&self, term: usize, output: usize) -> T {
-        let coefficient = self.coefficient(term, output);
-        if coefficient.is_missing() { T::zero() } else { coefficient }
+    pub fn coefficient_part(&self, term: usize, output: usize, part: usize) -> V {
+        let needs = self.fits.needs;
+        self.part(needs.layout.coefficients.start, term * needs.shape.outputs + output, part)
     }
 
     #[inline(always)]
-    pub fn held(&self, term: usize) -> f64 {
-        self.record[self.fits.layout.held.start + term]
+    pub fn held(&self, term: usize) -> V {
+        self.figure(self.fits.needs.layout.held.start + term)
     }
 
+    /// A part of an element of A⁻¹, counted row by row.
     #[inline(always)]
-    pub fn recursive_residual(&self, output: usize) -> T {
-        self.number(self.fits.layout.recursive_residuals.start, output)
-    }
-
-    /// An element of A⁻¹, counted row by row.
-    #[inline(always)]
-    pub fn inverse(&self, index: usize) -> T {
-        self.number(self.fits.layout.inverse.start, index)
+    pub fn inverse_part(&self, index: usize, part: usize) -> V {
+        self.part(self.fits.needs.layout.inverse.start, index, part)
     }
 
     /// The weighted sum of squared residuals, without the ridge term.
     #[inline(always)]
-    fn residual_squares(&self, output: usize) -> f64 {
-        let objective = self.record[self.fits.layout.squares.start + 2 * output];
-        if self.fits.layout.ridge_fade.is_empty() {
+    fn residual_squares(&self, output: usize) -> V {
+        let layout = &self.fits.needs.layout;
+        let objective = self.figure(layout.squares.start + 2 * output);
+        if layout.ridge_fade.is_empty() {
             return objective;
         }
-        (objective - self.record[self.fits.layout.ridge_fade.start] * self.penalty(output)).max(0.0)
+        let squares = objective - self.figure(layout.ridge_fade.start) * self.penalty(output);
+        squares.if_above(V::all(0.0), squares, V::all(0.0))
     }
 
-    /// Σρ·|θ − θ₀|²
-    fn penalty(&self, output: usize) -> f64 {
-        let Fits { shape, ridge, prior, .. } = self.fits;
-        let penalty = |(feature, ridge): (usize, &f64)| {
-            let coefficient =
-                self.coefficient_or_zero(feature + usize::from(shape.intercept), output);
-            ridge
-                * (coefficient - prior[feature * shape.outputs + output]).modulus().widen().powi(2)
-        };
-        ridge.iter().enumerate().map(penalty).sum()
+    /// Σρ·|θ − θ₀|², with 0 for a coefficient that is undetermined.
+    #[inline(always)]
+    fn penalty(&self, output: usize) -> V {
+        let Needs { shape, parts, ridge, prior, .. } = self.fits.needs;
+        let mut sum = V::all(0.0);
+        for (feature, &ridge) in ridge.iter().enumerate() {
+            let term = feature + usize::from(shape.intercept);
+            for part in 0..*parts {
+                let coefficient = self.coefficient_part(term, output, part);
+                let coefficient = coefficient.map(|part| if part.is_nan() { 0.0 } else { part });
+                let prior = prior[(feature * shape.outputs + output) * parts + part];
+                let distance = coefficient - V::all(prior);
+                sum = sum + V::all(ridge) * (distance * distance);
+            }
+        }
+        sum
     }
 
     #[inline(always)]
-    fn total_squares(&self, output: usize) -> f64 {
-        self.record[self.fits.layout.squares.start + 2 * output + 1]
+    fn total_squares(&self, output: usize) -> V {
+        self.figure(self.fits.needs.layout.squares.start + 2 * output + 1)
     }
 
     /// σ²·W₂/W₁, which turns A⁻¹ into the coefficients' covariance.
     #[inline(always)]
-    pub fn covariance_scale(&self, output: usize) -> f64 {
+    pub fn covariance_scale(&self, output: usize) -> V {
         self.residual_squares(output) / self.degrees_of_freedom()
     }
 
     #[inline(always)]
-    pub fn sigma(&self, output: usize) -> f64 {
-        (self.covariance_scale(output) / self.shrinkage()).sqrt()
+    pub fn sigma(&self, output: usize) -> V {
+        (self.covariance_scale(output) / self.shrinkage()).root()
     }
 
     /// The SD of the error in predicting a row x of this weight, whose leverage is x·A⁻¹·xᴴ.
     #[inline(always)]
-    pub fn prediction_std(&self, output: usize, weight: f64, leverage: f64) -> f64 {
-        self.covariance_scale(output).sqrt()
-            * ((weight * self.shrinkage()).recip() + leverage).sqrt()
+    pub fn prediction_std(&self, output: usize, weight: V, leverage: V) -> V {
+        let own = self.sample(1) / (weight * self.sample(2));
+        self.covariance_scale(output).root() * (own + leverage).root()
     }
 
     #[inline(always)]
-    pub fn r2(&self, output: usize) -> f64 {
+    pub fn r2(&self, output: usize) -> V {
         let total = self.total_squares(output);
-        if total > 0.0 { 1.0 - self.residual_squares(output) / total } else { f64::NAN }
+        total.if_above(V::all(0.0), V::all(1.0) - self.residual_squares(output) / total, V::null())
     }
 
-    /// R² adjusted for the terms. `is_centred` says whether R² is about the mean.
+    /// R² adjusted for the terms. `means` is 1 if R² is about the mean, and otherwise 0.
     #[inline(always)]
-    pub fn adjusted_r2(&self, output: usize, is_centred: bool) -> f64 {
-        let total_freedom = self.effective_rows() - f64::from(is_centred);
-        1.0 - (1.0 - self.r2(output)) * total_freedom / self.degrees_of_freedom()
+    pub fn adjusted_r2(&self, output: usize, means: V) -> V {
+        let total_freedom = self.effective_rows() - means;
+        V::all(1.0) - (V::all(1.0) - self.r2(output)) * total_freedom / self.degrees_of_freedom()
     }
 
     /// A standard error over its term's spread.
     #[inline(always)]
-    pub fn stderr_scale(&self, output: usize) -> f64 {
-        self.covariance_scale(output).sqrt()
+    pub fn stderr_scale(&self, output: usize) -> V {
+        self.covariance_scale(output).root()
     }
 
-    /// An element of an output's covariance matrix, counted row by row.
+    /// A part of an element of an output's covariance matrix, counted row by row. `scale` is
+    /// [`Fit::covariance_scale`].
     #[inline(always)]
-    pub fn covariance(&self, output: usize, element: usize) -> T {
-        match self.special_covariance(output, element) {
-            Some(value) => T::from_f64(value),
-            None => self.inverse(element).times(T::Real::narrow(self.covariance_scale(output))),
+    pub fn covariance_part(&self, output: usize, element: usize, part: usize, scale: V) -> V {
+        let Needs { shape, covariances, .. } = self.fits.needs;
+        if covariances.is_empty() {
+            self.inverse_part(element, part) * scale
+        } else {
+            self.figure(covariances.start + output * shape.terms().pow(2) + element)
         }
-    }
-
-    #[inline(always)]
-    fn special_covariance(&self, output: usize, element: usize) -> Option<f64> {
-        let Fits { shape, covariances, .. } = self.fits;
-        let matrix = self.index * shape.outputs + output;
-        (!covariances.is_empty()).then(|| covariances[matrix * shape.terms().pow(2) + element])
     }
 
     /// A term's standard error. `scale` is [`Fit::stderr_scale`].
     #[inline(always)]
-    pub fn stderr(&self, term: usize, output: usize, scale: f64) -> f64 {
-        let variance = self.special_covariance(output, term * (self.fits.shape.terms() + 1));
-        variance.map_or_else(|| self.spread(term) * scale, f64::sqrt)
+    pub fn stderr(&self, term: usize, output: usize, scale: V) -> V {
+        let Needs { shape, variances, .. } = self.fits.needs;
+        if variances.is_empty() {
+            self.spread(term) * scale
+        } else {
+            self.figure(variances.start + output * shape.terms() + term).root()
+        }
     }
 
     /// The root of a term's element on the diagonal of A⁻¹.
     #[inline(always)]
-    pub fn spread(&self, term: usize) -> f64 {
-        self.record[self.fits.layout.spreads.start + term]
+    fn spread(&self, term: usize) -> V {
+        self.figure(self.fits.needs.layout.spreads.start + term)
     }
 
     #[inline(always)]
-    pub fn noise(&self, output: usize) -> Noise {
-        // Downdating may magnify rounding errors this many times.
-        let relative = T::Real::CANCELLATION * T::Real::EPSILON;
-        let magnitude = self.record[self.fits.layout.magnitudes.start + output];
-        let squares = relative * relative * self.fits.shape.terms() as f64 * magnitude;
-        let rounding = if self.residual_squares(output) > squares {
-            -1.0
-        } else if self.total_squares(output) > 0.0 {
-            squares.sqrt()
-        } else {
-            // A target that has never moved is evidence of nothing.
-            f64::INFINITY
-        };
-        Noise { scale: self.stderr_scale(output), rounding }
+    pub fn noise(&self, output: usize) -> Noise<V> {
+        let Needs { shape, layout, accuracy, .. } = self.fits.needs;
+        let magnitude = self.figure(layout.magnitudes.start + output);
+        let squares = V::all(accuracy * accuracy * shape.terms() as f64) * magnitude;
+        // A target that has never moved is evidence of nothing.
+        let if_exact =
+            self.total_squares(output).if_above(V::all(0.0), squares, V::all(f64::INFINITY));
+        Noise {
+            scale: self.stderr_scale(output),
+            rounding: self.residual_squares(output).if_above(squares, V::all(-1.0), if_exact),
+        }
     }
 
     /// A coefficient over its standard error, or for a complex one the modulus of that. It is null
     /// if the coefficient and the residuals are both nothing but rounding.
     #[inline(always)]
-    pub fn t(&self, term: usize, output: usize, noise: Noise) -> f64 {
-        let coefficient = self.coefficient(term, output);
-        let size = if T::COMPLEX { coefficient.modulus() } else { coefficient.re() }.widen();
-        let spread = self.spread(term);
-        if size.abs() <= noise.rounding * spread {
-            f64::NAN
-        } else {
-            size / self.stderr(term, output, noise.scale)
+    pub fn t(&self, term: usize, output: usize, noise: Noise<V>) -> V {
+        let mut size = self.coefficient_part(term, output, 0);
+        if self.fits.needs.parts == 2 {
+            size = modulus(size, self.coefficient_part(term, output, 1));
         }
+        let spread = self.spread(term);
+        let t = size / self.stderr(term, output, noise.scale);
+        (size * size).if_above(noise.rounding * spread * spread, t, V::null())
+    }
+}
+
+/// √(re² + im²), without squaring either.
+#[inline(always)]
+fn modulus<V: Figure>(re: V, im: V) -> V {
+    let sum = re.map(f64::abs) + im.map(f64::abs);
+    let shares = [re / sum, im / sum];
+    sum.if_above(V::all(0.0), sum * (shares[0] * shares[0] + shares[1] * shares[1]).root(), sum)
+}
+
+/// The figures of one fit as numbers of the model's type.
+impl Fit<'_> {
+    #[inline(always)]
+    fn number<T: Scalar>(part: impl Fn(usize) -> f64) -> T {
+        let im = if T::COMPLEX { part(1) } else { 0.0 };
+        T::from_parts(T::Real::narrow(part(0)), T::Real::narrow(im))
+    }
+
+    #[inline(always)]
+    pub fn coefficient<T: Scalar>(&self, term: usize, output: usize) -> T {
+        Self::number(|part| self.coefficient_part(term, output, part))
+    }
+
+    /// A coefficient, or 0 if the term is undetermined.
+    #[inline(always)]
+    pub fn coefficient_or_zero<T: Scalar>(&self, term: usize, output: usize) -> T {
+        let coefficient: T = self.coefficient(term, output);
+        if coefficient.is_missing() { T::zero() } else { coefficient }
+    }
+
+    /// An output's recursive residual, which must be real.
+    #[inline(always)]
+    pub fn recursive_residual(&self, output: usize) -> f64 {
+        self.figure(self.fits.needs.layout.recursive_residuals.start + output)
+    }
+
+    /// An element of A⁻¹, counted row by row.
+    pub fn inverse<T: Scalar>(&self, index: usize) -> T {
+        Self::number(|part| self.inverse_part(index, part))
+    }
+
+    /// An element of an output's covariance matrix, counted row by row.
+    pub fn covariance<T: Scalar>(&self, output: usize, element: usize) -> T {
+        let scale = self.covariance_scale(output);
+        Self::number(|part| self.covariance_part(output, element, part, scale))
     }
 }

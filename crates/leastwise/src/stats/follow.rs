@@ -5,10 +5,10 @@
 
 use std::ops::Range;
 
-use leastwise_core::{Batch, Growth, Real, Scalar};
+use leastwise_core::{Batch, Growth, Matrix, Real, Scalar};
 
 use super::needs::Needs;
-use super::records::{Records, null, put};
+use super::records::{Record, Records, null};
 
 /// An engine stops fading its rows across a long gap, and these sums do not. This is well short of it.
 const LEAST_FADE: f64 = 1e-12;
@@ -39,49 +39,76 @@ impl<T: Scalar> Records<T> {
         growth: Growth<'_>,
         predictions: &[T],
     ) -> bool {
-        let layout = &self.needs.layout;
-        let targets = rows.y();
-        let mut records = self.values[first * layout.width..].chunks_exact_mut(layout.width);
-        let Some(mut before) = records.next() else { return false };
-        let predictions = predictions.chunks_exact(targets.columns());
-        for (row, (record, predictions)) in records.zip(predictions).take(rows.len()).enumerate() {
-            let weight = rows.weight(row).widen();
-            let count = f64::from(weight > 0.0);
-            let fade = growth.at(row).recip();
-            if let (
-                [rows, fades, squared_fades, rank],
-                [old_rows, old_fades, old_squared, old_rank],
-            ) = (&mut record[layout.sample.clone()], &before[layout.sample.clone()])
-            {
-                *rows = old_rows + count;
-                *fades = old_fades * fade + count;
-                *squared_fades = old_squared * fade * fade + count;
-                *rank = *old_rank;
-                if *fades < LEAST_FADE {
-                    return false;
-                }
+        let weight = |row: usize| rows.weight(row).widen();
+        match growth {
+            // The commonest case is compiled apart, so that its fade is found only once.
+            Growth::Steady(growth) if rows.is_plain() => {
+                self.follow_with(first, rows.y(), predictions, |_| 1.0, |_| growth)
             }
-            if weight > 0.0 && !self.leverages[first + row].is_finite() {
+            _ => self.follow_with(first, rows.y(), predictions, weight, |row| growth.at(row)),
+        }
+    }
+
+    #[inline(always)]
+    fn follow_with(
+        &mut self,
+        first: usize,
+        targets: Matrix<'_, T>,
+        predictions: &[T],
+        weight: impl Fn(usize) -> f64,
+        growth: impl Fn(usize) -> f64,
+    ) -> bool {
+        let layout = &self.needs.layout;
+        let stride = self.stride;
+        let fits = first..first + targets.rows() + 1;
+        let leverages = &self.leverages[first..][..targets.rows()];
+        let fade = |row: usize| growth(row).recip();
+        let is_usual = |(row, own): (usize, &f64)| own.is_finite() | (weight(row) == 0.0);
+        if !leverages.iter().enumerate().fold(true, |all, row| all & is_usual(row)) {
+            return false;
+        }
+        if !layout.sample.is_empty() {
+            let mut figures = self.values[layout.sample.start * stride..].chunks_exact_mut(stride);
+            let [counts, fades, squared_fades, ranks] = std::array::from_fn(|_| {
+                &mut figures.next().expect("a sample has four figures")[fits.clone()]
+            });
+            let rank = ranks[0];
+            ranks.fill(rank);
+            let mut sums = [counts[0], fades[0], squared_fades[0]];
+            let mut is_lost = false;
+            for row in 0..targets.rows() {
+                let count = f64::from(weight(row) > 0.0);
+                let fade = fade(row);
+                sums = [sums[0] + count, sums[1] * fade + count, sums[2] * (fade * fade) + count];
+                [counts[row + 1], fades[row + 1], squared_fades[row + 1]] = sums;
+                is_lost |= sums[1] < LEAST_FADE;
+            }
+            if is_lost {
                 return false;
             }
-            let leverage = self.leverages[first + row] * growth.at(row);
-            let weight_left = weight / (1.0 + weight * leverage);
-            for (output, &prediction) in predictions.iter().enumerate() {
-                let error = targets.get(row, output) - prediction;
-                if !layout.squares.is_empty() {
-                    let place = layout.squares.start + 2 * output;
+        }
+        for output in 0..targets.columns() {
+            let objectives = layout.squares.clone().nth(2 * output).map(|figure| figure * stride);
+            let mut objective = objectives.map_or(0.0, |start| self.values[start + first]);
+            let predictions = predictions.chunks_exact(targets.columns());
+            for (row, (predictions, leverage)) in predictions.zip(leverages).enumerate() {
+                let fit = first + row + 1;
+                let weight = weight(row);
+                let weight_left = weight / (1.0 + weight * (leverage * growth(row)));
+                let error = targets.get(row, output) - predictions[output];
+                if let Some(start) = objectives {
                     let square = error.re().widen().powi(2) + error.im().widen().powi(2);
-                    record[place] = before[place] * fade
-                        + if weight > 0.0 { weight_left * square } else { 0.0 };
+                    let gain = if weight > 0.0 { weight_left * square } else { 0.0 };
+                    objective = objective * fade(row) + gain;
+                    self.values[start + fit] = objective;
                 }
                 if !layout.recursive_residuals.is_empty() {
                     let scale = T::Real::narrow(weight_left.sqrt());
                     let residual = if weight > 0.0 { error.times(scale) } else { null() };
-                    let places = &mut record[layout.recursive_residuals.clone()];
-                    put(places, output, predictions.len(), [residual].into_iter());
+                    let mut record = Record { values: &mut self.values, stride, fit };
+                    record.set_number(layout.recursive_residuals.start, output, residual);
                 }
             }
-            before = record;
         }
         true
     }

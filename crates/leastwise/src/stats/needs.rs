@@ -1,6 +1,8 @@
 //! What the statistics that are asked for need of each fit and row.
 
-use leastwise_core::{CovType, Figures, RecordLayout, Scalar};
+use std::ops::Range;
+
+use leastwise_core::{CovType, Figures, Real, RecordLayout, Scalar, Shape};
 
 use super::fit::HeapEngine;
 use super::stat::Stat;
@@ -20,7 +22,20 @@ pub(crate) struct Request<'a> {
 /// What the kernels must leave behind to answer a [`Request`].
 #[derive(Clone, Default)]
 pub(crate) struct Needs {
+    /// The figures that the kernels record.
     pub layout: RecordLayout,
+    /// Those that observers add, where the covariances are not the classical ones: for each output,
+    /// the diagonal of the terms' covariance matrix, and all of it.
+    pub variances: Range<usize>,
+    pub covariances: Range<usize>,
+    pub shape: Shape,
+    /// How many figures a number takes.
+    pub parts: usize,
+    /// The relative error that rounding may cause, once downdating has magnified it.
+    pub accuracy: f64,
+    /// The ridge and the parts of the prior, if the ridge term is to be taken off the objective.
+    pub ridge: Vec<f64>,
+    pub prior: Vec<f64>,
     /// Whether there must be a record of each fit that predicts a row.
     pub before: bool,
     /// Whether there must be a record of the fit after each row.
@@ -33,12 +48,17 @@ pub(crate) struct Needs {
     pub counts_rows: bool,
     /// What the observers are to leave: anything for statistics, and these in particular.
     pub has_stats: bool,
-    pub covariances: bool,
     pub coefficients_before: bool,
     pub half_lives: bool,
 }
 
 impl Needs {
+    /// The length of a record, with what observers add to it.
+    #[inline]
+    pub fn figures(&self) -> usize {
+        self.covariances.end
+    }
+
     pub(super) fn new<T: Scalar>(engine: &HeapEngine<T>, request: Request<'_>) -> Self {
         let Request { stats, is_delayed, counts_rows, learns } = request;
         let config = engine.config();
@@ -75,8 +95,24 @@ impl Needs {
             recursive_residuals: (has_scores && learns)
                 || any(|stat| matches!(stat, Stat::RecursiveResidual)),
         };
+        let shape = config.shape;
+        let layout = RecordLayout::new::<T>(shape, figures);
+        let diagonals = if has_scores || config.auto { shape.outputs * shape.terms() } else { 0 };
+        let variances = layout.width..layout.width + usize::from(spreads) * diagonals;
+        let matrices = usize::from(covariances) * diagonals * shape.terms();
+        let parts = 1 + usize::from(T::COMPLEX);
+        let (ridge, prior) =
+            if ridge_fade { (engine.ridge(), engine.prior()) } else { Default::default() };
+        let prior: &[T::Real] = bytemuck::cast_slice(prior);
         Self {
-            layout: RecordLayout::new::<T>(config.shape, figures),
+            layout,
+            covariances: variances.end..variances.end + matrices,
+            variances,
+            shape,
+            parts,
+            accuracy: T::Real::CANCELLATION * T::Real::EPSILON,
+            ridge: ridge.to_vec(),
+            prior: prior.iter().map(|part| part.widen()).collect(),
             before: counts_rows
                 || leverages
                 || any(Stat::looks_back)
@@ -86,7 +122,6 @@ impl Needs {
             r2: any(|stat| matches!(stat, Stat::R2 | Stat::AdjR2)),
             counts_rows,
             has_stats: !stats.is_empty(),
-            covariances,
             coefficients_before: any(|stat| matches!(stat, Stat::CoefBefore)),
             half_lives: any(|stat| matches!(stat, Stat::HalfLife)),
         }

@@ -1,6 +1,6 @@
 //! The results of a run that come from the model's observers, and not from one fit's record.
 
-use leastwise_core::{Config, CovType};
+use leastwise_core::Config;
 
 use super::needs::Needs;
 
@@ -15,13 +15,11 @@ pub(crate) struct Observed {
     pub coefficients: Vec<f64>,
     /// With `robust`: each row's one weight.
     pub weights: Vec<f64>,
-    /// For each fit and output, the terms' covariance matrix, where it is not the classical one.
-    pub covariances: Vec<f64>,
 }
 
 impl Observed {
-    /// Makes room for a run that learns so many rows, and predicts so many.
-    pub fn make_room(&mut self, config: &Config, needs: &Needs, learned: usize, predicted: usize) {
+    /// Makes room for a run that predicts so many rows.
+    pub fn make_room(&mut self, config: &Config, needs: &Needs, predicted: usize) {
         let terms = config.shape.terms();
         let size = |list: &mut Vec<f64>, is_needed: bool, length: usize| {
             list.resize(if is_needed { length * config.shape.outputs } else { 0 }, f64::NAN);
@@ -31,9 +29,5 @@ impl Observed {
         size(&mut self.reaches, is_calibrated, predicted);
         size(&mut self.half_lives, needs.half_lives, predicted);
         size(&mut self.coefficients, config.auto && needs.coefficients_before, predicted * terms);
-        // A mixture's stay null.
-        let is_special = config.auto || config.cov_type != CovType::Classical;
-        let is_wanted = needs.covariances || !needs.layout.spreads.is_empty();
-        size(&mut self.covariances, is_special && is_wanted, (learned + 1) * terms * terms);
     }
 }

@@ -1,11 +1,20 @@
 //! Writing each row's statistics, from the records of its run.
 
-use leastwise_core::{Batch, Outputs, Real, Scalar};
+use std::ops::Range;
 
-use super::distribution::{Quantile, p_value};
-use super::fit::{Fit, Fits, HeapEngine};
+use leastwise_core::{Backend, Batch, Config, Outputs, Real, Scalar};
+
+use super::distribution::{Quantile, to_p_values};
+use super::fit::Fits;
+use super::observed::Observed;
 use super::records::{Records, null};
+use super::sink::{StatSink, Tile};
 use super::stat::Stat;
+use super::tile::TileJob;
+
+/// A tile has about this many values, which stay in the first-level cache, and so many rows.
+const TILE_VALUES: usize = 2048;
+const TILE_ROWS: [usize; 2] = [8, 256];
 
 /// Which record goes with each row.
 #[derive(Clone, Copy)]
@@ -25,6 +34,26 @@ impl FitOfRow<'_> {
             Self::Listed(fits) => fits[row] as usize,
         }
     }
+
+    /// The fits of some rows, numbered from 0 as those are. They may be copied to `spare`.
+    fn line_up<'a>(self, fits: Fits<'a>, rows: Range<usize>, spare: &'a mut Vec<f64>) -> Fits<'a> {
+        let are_consecutive = match self {
+            Self::Ahead(_) => true,
+            Self::First => rows.len() == 1,
+            Self::Listed(fits) => {
+                let pairs = fits[rows.clone()].iter().zip(&fits[rows.start + 1..rows.end]);
+                pairs.fold(true, |all, (fit, next)| all & (fit + 1 == *next))
+            }
+        };
+        if are_consecutive {
+            return Fits { values: &fits.values[self.of(rows.start)..], ..fits };
+        }
+        spare.clear();
+        for figure in fits.values.chunks(fits.stride).take(fits.needs.figures()) {
+            spare.extend(rows.clone().map(|row| figure[self.of(row)]));
+        }
+        Fits { values: spare, stride: rows.len(), ..fits }
+    }
 }
 
 /// The two fits that a row's statistics may describe.
@@ -42,256 +71,278 @@ pub(crate) struct RowResults<'a, 'b, 'c, T: Scalar> {
     pub fits: RowFits<'a>,
     pub out: &'a mut Outputs<'b, T>,
     pub stats: &'a [Stat],
-    pub lists: &'a mut [&'c mut [T]],
-    /// The run's first row in those lists.
+    pub sink: Option<&'a mut (dyn StatSink + 'c)>,
+    /// The run's first row in the sink.
     pub first: usize,
+}
+
+/// Working memory for writing statistics.
+#[derive(Default)]
+pub(super) struct TileSpace {
+    tile: Vec<f64>,
+    /// The records of a tile's rows, if they are not consecutive.
+    records: Vec<f64>,
+    /// Columns that go into a tile's.
+    given: Vec<f64>,
+    quantile: Option<Quantile>,
 }
 
 impl<T: Scalar> Records<T> {
     /// Writes the statistics, and makes every result of a fit of under `min_rows` rows null.
     #[inline]
-    pub fn write(
-        &mut self,
-        engine: &HeapEngine<T>,
-        results: RowResults<'_, '_, '_, T>,
-        min_rows: u64,
-    ) {
+    pub fn write(&mut self, config: &Config, results: RowResults<'_, '_, '_, T>, min_rows: u64) {
         if self.needs.layout.width > 0 {
-            self.write_all(engine, results, min_rows as f64);
+            self.write_all(config, results, Some(min_rows as f64));
         }
+    }
+
+    /// Works out the fits' own SD of each prediction, for each row and output.
+    pub fn write_stds(
+        &mut self,
+        config: &Config,
+        rows: &Batch<'_, T>,
+        fits: RowFits<'_>,
+        out: &mut Outputs<'_, T>,
+    ) {
+        let mut lists = [std::mem::take(&mut self.observed.stds)];
+        let sink: Option<&mut dyn StatSink> = Some(&mut super::ByRow(&mut lists));
+        let results = RowResults { rows, fits, out, stats: &[Stat::PredStd], sink, first: 0 };
+        self.write_all(config, results, None);
+        [self.observed.stds] = lists;
     }
 
     fn write_all(
         &mut self,
-        engine: &HeapEngine<T>,
+        config: &Config,
         results: RowResults<'_, '_, '_, T>,
-        min_rows: f64,
+        min_rows: Option<f64>,
     ) {
-        let RowResults { rows, fits: which, out, stats, lists, first } = results;
-        let mut quantile = self.quantile.take();
-        let fits = &self.fits(engine);
-        for (&stat, list) in stats.iter().zip(lists) {
-            let width = stat.width(fits.shape);
-            let fit_of = if stat.looks_back() { which.before } else { which.after };
-            let list = &mut list[first * width..][..rows.len() * width];
-            let mut column = StatColumn { fits, fit_of, list, width };
-            let observed = &self.observed;
-            match stat {
-                Stat::PredStd if engine.config().auto => column.copy(&observed.stds),
-                Stat::Interval(_) if engine.config().coverage.is_some() => {
-                    column.write_intervals(out, &observed.reaches);
+        let RowResults { rows, fits: which, out, stats, mut sink, first } = results;
+        let min_rows = min_rows.filter(|_| self.needs.counts_rows);
+        let fits = Fits { needs: &self.needs, values: &self.values, stride: self.stride };
+        let TileSpace { tile, records, given, quantile } = &mut self.tiles;
+        let widest = stats.iter().map(|stat| stat.width(config.shape)).max().unwrap_or(1);
+        let length = (TILE_VALUES / widest).clamp(TILE_ROWS[0], TILE_ROWS[1]) / 8 * 8;
+        for start in (0..rows.len()).step_by(length) {
+            let part = start..rows.len().min(start + length);
+            for (looks_back, fit_of) in [(true, which.before), (false, which.after)] {
+                let wanted = || stats.iter().enumerate().filter(|s| s.1.looks_back() == looks_back);
+                let (Some(sink), Some(_)) = (&mut sink, wanted().next()) else { continue };
+                let mut writer = TileWriter {
+                    config,
+                    fits: fit_of.line_up(fits, part.clone(), records),
+                    rows: rows.slice(part.clone()),
+                    out: out.slice(part.clone(), config.shape.outputs),
+                    first: start,
+                    fit_of,
+                    fits_with_constant: self.fits_with_constant,
+                    leverages: &self.leverages,
+                    observed: &self.observed,
+                    given,
+                    quantile,
+                };
+                for (index, &stat) in wanted() {
+                    sink.put(index, first + start, writer.write(stat, min_rows, tile));
                 }
-                Stat::CoefBefore if engine.config().auto => column.copy(&observed.coefficients),
-                Stat::HalfLife => column.copy(&observed.half_lives),
-                Stat::Weight => column.each(|row, _, values| {
-                    let given = || rows.weight(row).widen();
-                    values.fill(T::from_f64(
-                        observed.weights.get(row).copied().unwrap_or_else(given),
-                    ));
-                }),
-                Stat::PredStd => column.write_stds(rows, out, &self.leverages, None),
-                Stat::Interval(level) => {
-                    quantile =
-                        quantile.filter(|kept| kept.level() == level).or(Quantile::new(level).ok());
-                    column.write_stds(rows, out, &self.leverages, quantile.as_mut());
-                }
-                Stat::Leverage => column.write_leverages(rows, out, &self.leverages),
-                Stat::Residual => column.write_residuals(rows),
-                Stat::AdjR2 => column.each(|row, fit, values| {
-                    let is_centred =
-                        fits.shape.intercept || fit_of.of(row) < self.fits_with_constant;
-                    for (output, value) in values.iter_mut().enumerate() {
-                        *value = T::from_f64(fit.adjusted_r2(output, is_centred));
-                    }
-                }),
-                _ => column.write(stat),
-            }
-            if self.needs.counts_rows && !matches!(stat, Stat::Rows | Stat::Weight) {
-                // A recursive residual is an error of the fit without its row.
-                let fewest = min_rows + f64::from(stat == Stat::RecursiveResidual);
-                column.each(|_, fit, values| {
-                    if fit.rows() < fewest {
-                        values.fill(null());
-                    }
-                });
             }
         }
-        if self.needs.counts_rows {
+        if let Some(min_rows) = min_rows {
             for (row, determined) in out.determined.iter_mut().enumerate() {
                 *determined &= fits.get(which.before.of(row)).rows() >= min_rows;
             }
         }
-        self.quantile = quantile;
     }
 }
 
-/// One statistic's values for a run.
-struct StatColumn<'a, T> {
-    fits: &'a Fits<'a, T>,
+/// A few consecutive rows of a run, with the fit that a statistic describes for each.
+struct TileWriter<'a, T: Scalar> {
+    config: &'a Config,
+    fits: Fits<'a>,
+    rows: Batch<'a, T>,
+    out: Outputs<'a, T>,
+    /// The number of the first in the run. The next four fields are for the whole run.
+    first: usize,
     fit_of: FitOfRow<'a>,
-    list: &'a mut [T],
-    width: usize,
+    fits_with_constant: usize,
+    leverages: &'a [f64],
+    observed: &'a Observed,
+    given: &'a mut Vec<f64>,
+    quantile: &'a mut Option<Quantile>,
 }
 
-impl<T: Scalar> StatColumn<'_, T> {
-    /// Calls `write` with each row's number, its fit and its values.
-    #[inline(always)]
-    fn each(&mut self, mut write: impl FnMut(usize, Fit<'_, T>, &mut [T])) {
-        for (row, values) in self.list.chunks_exact_mut(self.width).enumerate() {
-            write(row, self.fits.get(self.fit_of.of(row)), values);
+impl<T: Scalar> TileWriter<'_, T> {
+    fn write<'t>(&mut self, stat: Stat, min_rows: Option<f64>, tile: &'t mut Vec<f64>) -> Tile<'t> {
+        let rows = self.rows.len();
+        let is_complex = T::COMPLEX && stat.may_be_complex();
+        let size = (rows * stat.width(self.config.shape)) << u8::from(is_complex);
+        tile.resize(size.max(tile.len()), 0.0);
+        let tile = &mut tile[..size];
+        self.fill(stat, tile);
+        if let Some(min_rows) = min_rows.filter(|_| !matches!(stat, Stat::Rows | Stat::Weight)) {
+            // A recursive residual is an error of the fit without its row.
+            let fewest = min_rows + f64::from(stat == Stat::RecursiveResidual);
+            for row in (0..rows).filter(|&row| self.fits.get(row).rows() < fewest) {
+                tile[row..].iter_mut().step_by(rows).for_each(|value| *value = f64::NAN);
+            }
         }
+        Tile { values: tile, rows, is_complex }
     }
 
-    /// Writes a statistic that has a value for each output.
-    #[inline(always)]
-    fn each_output(&mut self, value: impl Fn(Fit<'_, T>, usize) -> T) {
-        for output in 0..self.width {
-            self.each(|_, fit, values| values[output] = value(fit, output));
-        }
-    }
-
-    /// Writes a statistic that has a value for each term and output. `shared` works out what an
-    /// output's values have in common.
-    #[inline(always)]
-    fn each_term<S: Copy>(
-        &mut self,
-        shared: impl Fn(Fit<'_, T>, usize) -> S,
-        value: impl Fn(Fit<'_, T>, usize, usize, S) -> f64,
-    ) {
-        let (terms, outputs) = (self.fits.shape.terms(), self.fits.shape.outputs);
-        for output in 0..outputs {
-            self.each(|_, fit, values| {
-                let shared = shared(fit, output);
-                for term in 0..terms {
-                    values[term * outputs + output] = T::from_f64(value(fit, term, output, shared));
-                }
-            });
-        }
-    }
-
-    /// Writes a statistic that depends on the fit alone.
-    fn write(&mut self, stat: Stat) {
-        let terms = self.fits.shape.terms();
+    fn fill(&mut self, stat: Stat, tile: &mut [f64]) {
+        let layout = &self.fits.needs.layout;
+        let observed = self.observed;
+        let rows = self.rows.len();
         match stat {
-            // Short rows are copied faster down their columns.
-            Stat::Coef | Stat::CoefBefore if self.width <= 4 => {
-                self.each_output(|fit, index| fit.coefficient(0, index));
+            Stat::PredStd if self.config.auto && !observed.stds.is_empty() => {
+                self.copy_observed(&observed.stds, tile);
             }
-            Stat::Coef | Stat::CoefBefore => {
-                self.each(|_, fit, values| fit.copy_coefficients(values))
+            Stat::CoefBefore if self.config.auto => {
+                self.copy_observed(&observed.coefficients, tile)
             }
-            Stat::Stderr => self.each_term(
-                |fit, output| fit.stderr_scale(output),
-                |fit, term, output, scale| fit.stderr(term, output, scale),
-            ),
-            Stat::T => self.each_term(
-                |fit, output| fit.noise(output),
-                |fit, term, output, noise| fit.t(term, output, noise),
-            ),
-            Stat::P => self.each_term(
-                |fit, output| (fit.noise(output), fit.degrees_of_freedom()),
-                |fit, term, output, (noise, freedom)| {
-                    p_value::<T>(fit.t(term, output, noise), freedom)
-                },
-            ),
-            Stat::Held => self.each_term(|_, _| (), |fit, term, _, ()| fit.held(term)),
-            Stat::Covariance if !self.fits.are_classical() => self.each(|_, fit, values| {
-                for (index, to) in values.iter_mut().enumerate() {
-                    *to = fit.covariance(index / (terms * terms), index % (terms * terms));
-                }
+            Stat::HalfLife => self.copy_observed(&observed.half_lives, tile),
+            Stat::Coef | Stat::CoefBefore => self.copy_figures(layout.coefficients.start, tile),
+            Stat::RecursiveResidual => self.copy_figures(layout.recursive_residuals.start, tile),
+            Stat::Weight => self.same_for_outputs(tile, |row| {
+                let robust = observed.weights.get(self.first + row).copied();
+                robust.unwrap_or_else(|| self.rows.weight(row).widen())
             }),
-            Stat::Covariance => self.each(|_, fit, values| {
-                for (output, matrix) in values.chunks_exact_mut(terms * terms).enumerate() {
-                    let scale = T::Real::narrow(fit.covariance_scale(output));
-                    matrix
-                        .iter_mut()
-                        .enumerate()
-                        .for_each(|(i, to)| *to = fit.inverse(i).times(scale));
-                }
-            }),
-            Stat::Sigma => self.each_output(|fit, output| T::from_f64(fit.sigma(output))),
-            Stat::R2 => self.each_output(|fit, output| T::from_f64(fit.r2(output))),
-            Stat::Freedom => self.each_output(|fit, _| T::from_f64(fit.degrees_of_freedom())),
-            Stat::Rows => self.each_output(|fit, _| T::from_f64(fit.rows())),
-            Stat::RecursiveResidual => {
-                self.each_output(|fit, output| fit.recursive_residual(output))
+            Stat::Leverage => self.same_for_outputs(tile, |row| self.leverage(row)),
+            Stat::Residual => self.fill_residuals(tile),
+            Stat::Interval(level) => self.fill_intervals(level, tile),
+            Stat::PredStd => self.fill_stds(tile),
+            Stat::AdjR2 => {
+                let has_constant = |row| self.fit_of.of(self.first + row) < self.fits_with_constant;
+                let means = |row| f64::from(self.config.shape.intercept || has_constant(row));
+                self.given.splice(.., (0..rows).map(means));
+                self.by_formula(stat, tile);
             }
-            Stat::PredStd
-            | Stat::Interval(_)
-            | Stat::Leverage
-            | Stat::Residual
-            | Stat::AdjR2
-            | Stat::HalfLife
-            | Stat::Weight => {
-                unreachable!("these need the row")
+            Stat::P => {
+                self.by_formula(stat, tile);
+                to_p_values::<T>(self.backend(), tile, self.freedoms());
+            }
+            Stat::Stderr
+            | Stat::T
+            | Stat::Covariance
+            | Stat::Held
+            | Stat::Sigma
+            | Stat::R2
+            | Stat::Rows
+            | Stat::Freedom => self.by_formula(stat, tile),
+        }
+    }
+
+    fn backend(&self) -> Backend {
+        self.config.backend
+    }
+
+    fn by_formula(&self, stat: Stat, tile: &mut [f64]) {
+        let job = TileJob { stat, fits: self.fits, rows: self.rows.len(), given: self.given };
+        job.fill(self.backend(), tile);
+    }
+
+    /// Each row's degrees of freedom.
+    fn freedoms(&mut self) -> &[f64] {
+        let rows = self.rows.len();
+        self.given.resize(rows * self.config.shape.outputs, 0.0);
+        let job = TileJob { stat: Stat::Freedom, fits: self.fits, rows, given: &[] };
+        job.fill(self.config.backend, self.given);
+        &self.given[..rows]
+    }
+
+    /// Copies the figures of the records from this one on.
+    fn copy_figures(&self, first: usize, tile: &mut [f64]) {
+        let Fits { values, stride, .. } = self.fits;
+        for (figure, column) in (first..).zip(tile.chunks_exact_mut(self.rows.len())) {
+            column.copy_from_slice(&values[figure * stride..][..column.len()]);
+        }
+    }
+
+    /// Copies from a list that has the values of one row after another's.
+    fn copy_observed(&self, list: &[f64], tile: &mut [f64]) {
+        let width = tile.len() / self.rows.len();
+        for (index, column) in tile.chunks_exact_mut(self.rows.len()).enumerate() {
+            let rows = list[self.first * width..].chunks_exact(width);
+            column.iter_mut().zip(rows).for_each(|(to, row)| *to = row[index]);
+        }
+    }
+
+    fn same_for_outputs(&self, tile: &mut [f64], value: impl Fn(usize) -> f64) {
+        for column in tile.chunks_exact_mut(self.rows.len()) {
+            column.iter_mut().enumerate().for_each(|(row, to)| *to = value(row));
+        }
+    }
+
+    /// That of a row whose prediction is undetermined is infinite.
+    fn leverage(&self, row: usize) -> f64 {
+        if self.out.determined[row] {
+            self.leverages[self.first + row]
+        } else if self.rows.x().row(row).any(T::is_missing) {
+            f64::NAN
+        } else {
+            f64::INFINITY
+        }
+    }
+
+    /// Fills in the predictions' SDs. A row of weight 0 counts as of weight 1.
+    fn fill_stds(&mut self, tile: &mut [f64]) {
+        let weights = (0..self.rows.len()).map(|row| self.rows.given_weight(row).widen());
+        let leverages = self.leverages[self.first..].iter().zip(&*self.out.determined);
+        self.given.clear();
+        self.given.extend(weights.map(|weight| if weight > 0.0 { weight } else { 1.0 }));
+        self.given.extend(leverages.map(|(&own, &is_known)| if is_known { own } else { f64::NAN }));
+        self.by_formula(Stat::PredStd, tile);
+    }
+
+    fn fill_intervals(&mut self, level: f64, tile: &mut [f64]) {
+        let rows = self.rows.len();
+        let outputs = self.config.shape.outputs;
+        // How far each interval reaches goes in the tile's second half, and is used before it is
+        // overwritten.
+        let reaches = &mut tile[rows * outputs..];
+        if self.config.coverage.is_some() {
+            self.copy_observed(&self.observed.reaches, reaches);
+        } else {
+            self.fill_stds(reaches);
+            let kept = self.quantile.filter(|kept| kept.level() == level);
+            let mut quantile = kept.unwrap_or_else(|| Quantile::checked(level));
+            for (row, &freedom) in self.freedoms().iter().enumerate() {
+                let factor = quantile.at(freedom);
+                (0..outputs).for_each(|output| reaches[output * rows + row] *= factor);
+            }
+            *self.quantile = Some(quantile);
+        }
+        for output in 0..outputs {
+            for (row, centres) in self.out.predictions.chunks_exact(outputs).enumerate() {
+                let centre = centres[output].re().widen();
+                let reach = tile[(outputs + output) * rows + row];
+                tile[2 * output * rows + row] = centre - reach;
+                tile[(2 * output + 1) * rows + row] = centre + reach;
             }
         }
     }
 
-    fn copy(&mut self, values: &[f64]) {
-        self.list.iter_mut().zip(values).for_each(|(to, &from)| *to = T::from_f64(from));
-    }
-
-    /// Writes intervals that reach so far to each side of the predictions.
-    fn write_intervals(&mut self, out: &Outputs<'_, T>, reaches: &[f64]) {
-        let intervals = out.predictions.iter().zip(reaches);
-        for (ends, (&centre, &reach)) in self.list.chunks_exact_mut(2).zip(intervals) {
-            ends.copy_from_slice(&[centre - T::from_f64(reach), centre + T::from_f64(reach)]);
-        }
-    }
-
-    /// Writes the predictions' SDs or, given a quantile, their intervals. A row of weight 0 counts as
-    /// of weight 1.
-    fn write_stds(
-        &mut self,
-        rows: &Batch<'_, T>,
-        out: &Outputs<'_, T>,
-        leverages: &[f64],
-        mut quantile: Option<&mut Quantile>,
-    ) {
-        let outputs = self.fits.shape.outputs;
-        self.each(|row, fit, values| {
-            let weight = Some(rows.given_weight(row).widen()).filter(|&weight| weight > 0.0);
-            let leverage = if out.determined[row] { leverages[row] } else { f64::NAN };
-            for output in 0..outputs {
-                let std = fit.prediction_std(output, weight.unwrap_or(1.0), leverage);
-                let Some(quantile) = &mut quantile else {
-                    values[output] = T::from_f64(std);
-                    continue;
-                };
-                let centre = out.predictions[row * outputs + output];
-                let reach = T::from_f64(quantile.at(fit.degrees_of_freedom()) * std);
-                values[2 * output..][..2].copy_from_slice(&[centre - reach, centre + reach]);
-            }
-        });
-    }
-
-    /// Writes the leverages. That of a row whose prediction is undetermined is infinite.
-    fn write_leverages(&mut self, rows: &Batch<'_, T>, out: &Outputs<'_, T>, leverages: &[f64]) {
-        self.each(|row, _, values| {
-            values.fill(if out.determined[row] {
-                T::from_f64(leverages[row])
-            } else if rows.x().row(row).any(T::is_missing) {
-                null()
-            } else {
-                T::from_f64(f64::INFINITY)
-            });
-        });
-    }
-
-    /// Writes each row's own residuals. A row that is not learned is in no fit, and has none.
-    fn write_residuals(&mut self, rows: &Batch<'_, T>) {
-        let constant = usize::from(self.fits.shape.intercept);
-        let (x, y) = (rows.x(), rows.y());
-        self.each(|row, fit, values| {
-            for (output, value) in values.iter_mut().enumerate() {
+    /// Fills in each row's own residuals. A row that is not learned is in no fit, and has none.
+    fn fill_residuals(&self, tile: &mut [f64]) {
+        let rows = self.rows.len();
+        let constant = usize::from(self.config.shape.intercept);
+        let x = self.rows.x();
+        for (output, parts) in tile.chunks_exact_mut(rows * self.fits.needs.parts).enumerate() {
+            for row in 0..rows {
+                let fit = self.fits.get(row);
                 let level = if constant == 1 { fit.coefficient(0, output) } else { T::zero() };
                 let products = x.row(row).enumerate().map(|(feature, value)| {
-                    value * fit.coefficient_or_zero(constant + feature, output)
+                    value * fit.coefficient_or_zero::<T>(constant + feature, output)
                 });
                 let fitted = products.fold(level, |sum, product| sum + product);
-                *value = if rows.is_learned(row) { y.get(row, output) - fitted } else { null() };
+                let residual = match self.rows.is_learned(row) {
+                    true => self.rows.y().get(row, output) - fitted,
+                    false => null(),
+                };
+                parts[row] = residual.re().widen();
+                if T::COMPLEX {
+                    parts[rows + row] = residual.im().widen();
+                }
             }
-        });
+        }
     }
 }

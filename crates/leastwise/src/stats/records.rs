@@ -4,23 +4,26 @@ use std::ops::Range;
 
 use leastwise_core::{Batch, Chunk, Learned, Real, Scalar};
 
-use super::distribution::Quantile;
 use super::fit::{Fits, HeapEngine};
 use super::needs::{Needs, Request};
 use super::observed::Observed;
+use super::per_row::TileSpace;
 use super::stat::Stat;
 
 /// A record for each fit of a run, and a leverage for each of its rows.
 pub(crate) struct Records<T> {
     pub needs: Needs,
+    /// For each figure, its value in each fit.
     pub values: Vec<f64>,
+    /// How far apart the figures are.
+    pub stride: usize,
     pub leverages: Vec<f64>,
     pub observed: Observed,
     /// That of the latest row that was learned on its own.
     pub latest_leverage: f64,
     /// How many of the run's fits, from the first on, have a constant among their features.
     pub(super) fits_with_constant: usize,
-    pub(super) quantile: Option<Quantile>,
+    pub(super) tiles: TileSpace,
     /// That row's recursive residuals, or a column of A⁻¹.
     numbers: Vec<T>,
 }
@@ -30,11 +33,12 @@ impl<T> Default for Records<T> {
         Self {
             needs: Needs::default(),
             values: Vec::new(),
+            stride: 1,
             leverages: Vec::new(),
             observed: Observed::default(),
             latest_leverage: 0.0,
             fits_with_constant: 0,
-            quantile: None,
+            tiles: TileSpace::default(),
             numbers: Vec::new(),
         }
     }
@@ -62,7 +66,9 @@ impl<T: Scalar> Records<T> {
     #[inline]
     pub fn make_room(&mut self, learned: usize, predicted: usize) {
         self.fits_with_constant = 0;
-        let length = (learned + 1) * self.needs.layout.width;
+        // An odd number of cache lines keeps long columns out of each other's cache sets.
+        self.stride = if learned < 64 { learned + 1 } else { learned.next_multiple_of(16) + 8 };
+        let length = self.stride * self.needs.figures();
         if length > self.values.len() {
             self.values.resize(length, 0.0);
         }
@@ -71,10 +77,29 @@ impl<T: Scalar> Records<T> {
         }
     }
 
-    /// The records, to be read as fits with this engine's settings.
     #[inline]
-    pub fn fits<'a>(&'a self, engine: &'a HeapEngine<T>) -> Fits<'a, T> {
-        Fits::new(engine, &self.needs.layout, &self.values, &self.observed.covariances)
+    pub fn fits(&self) -> Fits<'_> {
+        Fits { needs: &self.needs, values: &self.values, stride: self.stride }
+    }
+
+    /// The fits as the kernels have described them, and the figures that observers add to those.
+    pub fn split_off_observed(&mut self) -> (Fits<'_>, &mut [f64]) {
+        let stride = self.stride;
+        let all = &mut self.values[..self.needs.figures() * stride];
+        let (values, observed) = all.split_at_mut(self.needs.layout.width * stride);
+        (Fits { needs: &self.needs, values, stride }, observed)
+    }
+
+    /// One figure's value in each fit.
+    #[inline]
+    pub fn figure(&self, index: usize) -> &[f64] {
+        &self.values[index * self.stride..][..self.stride]
+    }
+
+    /// The same, for writing.
+    #[inline]
+    pub fn figure_mut(&mut self, index: usize) -> &mut [f64] {
+        &mut self.values[index * self.stride..][..self.stride]
     }
 
     /// Where the next row's recursive residuals are to go, if they are needed.
@@ -89,12 +114,10 @@ impl<T: Scalar> Records<T> {
     #[inline]
     pub fn note_row(&mut self, fit: usize, learned: Learned) {
         self.latest_leverage = learned.leverage;
-        let layout = &self.needs.layout;
-        let places = &mut self.values[fit * layout.width..][layout.recursive_residuals.clone()];
-        if learned.has_residuals {
-            put(places, 0, 1, self.numbers.iter().copied());
-        } else {
-            places.fill(f64::NAN);
+        let start = self.needs.layout.recursive_residuals.start;
+        let mut record = Record { values: &mut self.values, stride: self.stride, fit };
+        for (output, &residual) in self.numbers.iter().enumerate() {
+            record.set_number(start, output, if learned.has_residuals { residual } else { null() });
         }
     }
 
@@ -122,50 +145,56 @@ impl<T: Scalar> Records<T> {
 
     fn fill(&mut self, fit: usize, engine: &HeapEngine<T>, scratch: &mut [Chunk]) {
         let layout = &self.needs.layout;
-        let record = &mut self.values[fit * layout.width..][..layout.width];
+        let mut record = Record { values: &mut self.values, stride: self.stride, fit };
         let terms = engine.config().shape.terms();
         let outputs = engine.config().shape.outputs;
         let sums = engine.weight_sums();
         if !layout.sample.is_empty() {
             let rank = engine.undetermined().filter(|is| !is).count();
             let sample = [sums.rows as f64, sums.fades, sums.squared_fades, rank as f64];
-            record[layout.sample.clone()].copy_from_slice(&sample);
+            layout.sample.clone().zip(sample).for_each(|(figure, value)| record.set(figure, value));
         }
-        for (output, pair) in record[layout.squares.clone()].chunks_exact_mut(2).enumerate() {
+        for (output, figure) in layout.squares.clone().step_by(2).enumerate() {
             let squares = engine.sums_of_squares(output);
-            pair.copy_from_slice(&[squares.objective, squares.total]);
+            record.set(figure, squares.objective);
+            record.set(figure + 1, squares.total);
         }
         if engine.has_own_constant() {
             self.fits_with_constant = fit + 1;
         }
-        record[layout.ridge_fade.clone()].fill(sums.ridge_fade);
-        for (output, magnitude) in record[layout.magnitudes.clone()].iter_mut().enumerate() {
-            *magnitude = engine.magnitude(output, scratch);
+        layout.ridge_fade.clone().for_each(|figure| record.set(figure, sums.ridge_fade));
+        for (output, figure) in layout.magnitudes.clone().enumerate() {
+            record.set(figure, engine.magnitude(output, scratch));
         }
-        for (place, held) in record[layout.held.clone()].iter_mut().zip(engine.held()) {
-            *place = held.into();
+        if !layout.held.is_empty() {
+            for (figure, is_held) in layout.held.clone().zip(engine.held()) {
+                record.set(figure, is_held.into());
+            }
         }
-        let or_null = |(value, is_null): (T, bool)| if is_null { null() } else { value };
         for output in 0..if layout.coefficients.is_empty() { 0 } else { outputs } {
             let values = engine.coefficients(output, scratch).zip(engine.undetermined());
-            put(&mut record[layout.coefficients.clone()], output, outputs, values.map(or_null));
+            for (term, (value, is_null)) in values.enumerate() {
+                let value = if is_null { null() } else { value };
+                record.set_number(layout.coefficients.start, term * outputs + output, value);
+            }
         }
-        let spreads = record[layout.spreads.clone()].iter_mut().zip(engine.undetermined());
-        for (term, (spread, is_null)) in spreads.enumerate() {
-            *spread =
-                if is_null { f64::NAN } else { engine.inverse_diagonal(term, scratch).sqrt() };
+        let spreads = layout.spreads.clone().zip(engine.undetermined());
+        for (term, (figure, is_null)) in spreads.enumerate() {
+            let variance = if is_null { f64::NAN } else { engine.inverse_diagonal(term, scratch) };
+            record.set(figure, variance.sqrt());
         }
         if layout.inverse.is_empty() {
             return;
         }
-        for (term, is_null) in engine.undetermined().enumerate() {
+        for (column, is_null) in engine.undetermined().enumerate() {
             self.numbers.clear();
             self.numbers.resize(terms, T::zero());
-            self.numbers[term] = T::one();
+            self.numbers[column] = T::one();
             engine.apply_inverse(&mut self.numbers, scratch);
-            let nulls = engine.undetermined().map(|is| is || is_null);
-            let column = self.numbers.iter().copied().zip(nulls).map(or_null);
-            put(&mut record[layout.inverse.clone()], term, terms, column);
+            for (row, (&value, is)) in self.numbers.iter().zip(engine.undetermined()).enumerate() {
+                let value = if is || is_null { null() } else { value };
+                record.set_number(layout.inverse.start, row * terms + column, value);
+            }
         }
     }
 }
@@ -175,19 +204,26 @@ pub(super) fn null<T: Scalar>() -> T {
     T::from_parts(T::Real::narrow(f64::NAN), T::Real::narrow(f64::NAN))
 }
 
-/// Writes numbers to one column of a table that is `width` numbers wide.
-#[inline]
-pub(super) fn put<T: Scalar>(
-    table: &mut [f64],
-    column: usize,
-    width: usize,
-    values: impl Iterator<Item = T>,
-) {
-    let parts = 1 + usize::from(T::COMPLEX);
-    for (row, value) in table.chunks_exact_mut((parts * width).max(1)).zip(values) {
-        row[parts * column] = value.re().widen();
+/// One fit's record, for writing.
+pub(super) struct Record<'a> {
+    pub values: &'a mut [f64],
+    pub stride: usize,
+    pub fit: usize,
+}
+
+impl Record<'_> {
+    #[inline]
+    fn set(&mut self, figure: usize, value: f64) {
+        self.values[figure * self.stride + self.fit] = value;
+    }
+
+    /// Sets one of the numbers in the list that begins at figure `start`.
+    #[inline]
+    pub fn set_number<T: Scalar>(&mut self, start: usize, index: usize, value: T) {
+        let figure = start + (index << u8::from(T::COMPLEX));
+        self.set(figure, value.re().widen());
         if T::COMPLEX {
-            row[parts * column + 1] = value.im().widen();
+            self.set(figure + 1, value.im().widen());
         }
     }
 }

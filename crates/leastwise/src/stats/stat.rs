@@ -242,6 +242,11 @@ impl Stat {
         matches!(self, Self::Residual | Self::RecursiveResidual)
     }
 
+    /// Whether its values are complex where the model's numbers are.
+    pub(super) fn may_be_complex(&self) -> bool {
+        self.is_residual() || matches!(self, Self::Coef | Self::CoefBefore | Self::Covariance)
+    }
+
     /// Whether it describes the fit that made the row's prediction.
     pub(super) fn looks_back(&self) -> bool {
         matches!(

@@ -73,14 +73,13 @@ impl<T: Scalar> Summary<T> {
 
     pub(crate) fn new(engine: &HeapEngine<T>, records: &Records<T>, names: &Names) -> Self {
         let config = *engine.config();
-        let fits = records.fits(engine);
-        let fit = fits.get(0);
+        let fit = records.fits().get(0);
         let freedom = fit.degrees_of_freedom();
         let coefficient = |index: usize, term: String, output: usize| {
             let t = fit.t(index, output, fit.noise(output));
             Coefficient {
                 term,
-                coef: Some(fit.coefficient(index, output)).filter(|coef| !coef.is_missing()),
+                coef: Some(fit.coefficient::<T>(index, output)).filter(|coef| !coef.is_missing()),
                 stderr: fit.stderr(index, output, fit.stderr_scale(output)),
                 t,
                 p: p_value::<T>(t, freedom),

@@ -87,7 +87,7 @@ impl Mixer {
     }
 
     /// The target's variance over each member's rows, or NaN while there is none.
-    #[inline]
+    #[inline(always)]
     pub fn variances(&self) -> Members {
         from_fn(|member| {
             let weight = self.weights[member];
@@ -96,9 +96,9 @@ impl Mixer {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn mix(&self, members: &Members) -> Mixed {
-        let candidates = self.offsets.map(|offsets| from_fn(|i| members[i] + offsets[i]));
+        let candidates = for_candidates(|version, i| members[i] + self.offsets[version][i]);
         Mixed { prediction: self.average(&candidates), candidates }
     }
 
@@ -116,12 +116,12 @@ impl Mixer {
         logs.zip(self.blend().shares).map(|(log, share)| log * share).sum::<f64>().exp()
     }
 
-    #[inline]
+    #[inline(always)]
     fn average(&self, values: &Candidates) -> f64 {
-        sum(&from_fn(|version| from_fn(|i| self.shares[version][i] * values[version][i])))
+        sum(&for_candidates(|version, i| self.shares[version][i] * values[version][i]))
     }
 
-    #[inline]
+    #[inline(always)]
     fn learn_target(&mut self, Outcome { target, weight, step, .. }: Outcome) {
         let fades = match step - self.step {
             0.0 => [1.0; MEMBERS],
@@ -139,7 +139,7 @@ impl Mixer {
     }
 
     /// An offset is the fading mean of its member's errors. `members` are their predictions.
-    #[inline]
+    #[inline(always)]
     fn learn_offsets(&mut self, members: &Members, outcome: Outcome, is_new_step: bool) {
         for (version, fade) in (1..).zip(OFFSET_FADES) {
             let total = &mut self.offset_weights[version];
@@ -152,7 +152,7 @@ impl Mixer {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn learn_shares(&mut self, mixed: &Mixed, slope: f64) {
         let mut scores = [[0.0; MEMBERS]; VERSIONS];
         let regrets = self.regrets.as_flattened_mut().iter_mut();
@@ -160,13 +160,13 @@ impl Mixer {
         let candidates = mixed.candidates.as_flattened().iter().zip(scores.as_flattened_mut());
         for ((regret, squares), (candidate, score)) in states.zip(candidates) {
             let gain = slope * (candidate - mixed.prediction);
-            *regret = (*regret + gain).max(0.0);
+            *regret = if *regret + gain > 0.0 { *regret + gain } else { 0.0 };
             *squares += gain * gain;
             *score = *regret * *regret / (*squares + f64::MIN_POSITIVE);
         }
         let total = sum(&scores);
         if total.is_normal() {
-            self.shares = scores.map(|scores| scores.map(|score| score * total.recip()));
+            self.shares = for_candidates(|version, i| scores[version][i] * total.recip());
         }
     }
 }
@@ -174,7 +174,7 @@ impl Mixer {
 impl Observer for Mixer {
     type Note = Mixed;
 
-    #[inline]
+    #[inline(always)]
     fn learn(&mut self, mixed: &Mixed, outcome: Outcome) {
         self.learn_target(outcome);
         let error = outcome.target - mixed.prediction;
@@ -194,6 +194,15 @@ impl Observer for Mixer {
             self.learn_shares(mixed, outcome.weight * error / self.recent_squares.mean.sqrt());
         }
     }
+}
+
+#[inline(always)]
+fn for_candidates(value: impl Fn(usize, usize) -> f64) -> Candidates {
+    let mut values = [[0.0; MEMBERS]; VERSIONS];
+    for (version, members) in values.iter_mut().enumerate() {
+        members.iter_mut().enumerate().for_each(|(member, to)| *to = value(version, member));
+    }
+    values
 }
 
 #[inline(always)]

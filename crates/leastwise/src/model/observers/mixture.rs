@@ -170,12 +170,20 @@ impl<T: Scalar> Mixture<T> {
             let mut blends = std::mem::take(&mut trails.blends);
             blends.clear();
             let has_stats = own.records.needs.has_stats;
+            let backend = own.engine.config().backend;
             own.mix(trails, output, |rows| {
-                let predict =
-                    |state: &Mixer, row| rows.predict(state, row, run.schedule.predictors.of(row));
-                mixer.follow(run, output, predict, |state| {
-                    blends.extend(has_stats.then(|| state.blend()));
-                });
+                backend.vectorize(
+                    #[inline(always)]
+                    || {
+                        mixer.follow(
+                            run,
+                            output,
+                            #[inline(always)]
+                            |state, row| rows.predict(state, row, run.schedule.predictors.of(row)),
+                            |state| blends.extend(has_stats.then(|| state.blend())),
+                        )
+                    },
+                )
             });
             own.blend_records(trails, output, &blends);
             trails.blends = blends;
@@ -249,7 +257,7 @@ impl<T: Scalar> Own<'_, '_, T> {
         take(&mut Mixing {
             output,
             trails: &trails.members,
-            fits: records.map(|records| records.fits(self.engine)),
+            fits: records.map(Records::fits),
             leverages: records.map(|records| &records.leverages[..]),
             quantile: &mut trails.quantile,
             predictions: self.out.predictions,
@@ -262,24 +270,25 @@ impl<T: Scalar> Own<'_, '_, T> {
 
     /// Makes the record of each fit describe the mixture, as far as an output goes.
     fn blend_records(&mut self, trails: &Trails<T>, output: usize, blends: &[Blend]) {
-        let shape = self.engine.config().shape;
-        let layout = &self.records.needs.layout;
-        for (fit, blend) in blends.iter().enumerate() {
-            let start = fit * layout.width;
-            let places = layout.coefficients.clone().skip(output).step_by(shape.outputs);
-            for (term, place) in places.map(|place| start + place).enumerate() {
-                let others = trails.members.iter().map(|trail| trail.records.values[place]);
-                let values = others.chain([self.records.values[place]]);
+        let outputs = self.engine.config().shape.outputs;
+        let layout = self.records.needs.layout.clone();
+        for (term, figure) in layout.coefficients.skip(output).step_by(outputs).enumerate() {
+            let others: [&[f64]; MEMBERS - 1] =
+                from_fn(|member| trails.members[member].records.figure(figure));
+            let own = self.records.figure_mut(figure).iter_mut().zip(blends);
+            for (fit, (own, blend)) in own.enumerate() {
+                let values = others.iter().map(|values| values[fit]).chain([*own]);
                 let offset = if term == 0 { blend.offset } else { 0.0 };
-                self.records.values[place] = mix_coefficients(values, &blend.shares) + offset;
-            }
-            if !layout.squares.is_empty() {
-                self.records.values[start + layout.squares.start + 2 * output] = blend.squares;
+                *own = mix_coefficients(values, &blend.shares) + offset;
             }
         }
+        if let Some(figure) = layout.squares.clone().nth(2 * output) {
+            let objectives = self.records.figure_mut(figure).iter_mut();
+            objectives.zip(blends).for_each(|(objective, blend)| *objective = blend.squares);
+        }
         // The mixture's errors have no ridge term to be taken off.
-        for fit in 0..if output + 1 == shape.outputs { blends.len() } else { 0 } {
-            self.records.values[fit * layout.width..][layout.ridge_fade.clone()].fill(0.0);
+        for figure in layout.ridge_fade.filter(|_| output + 1 == outputs) {
+            self.records.figure_mut(figure)[..blends.len()].fill(0.0);
         }
     }
 }
@@ -294,7 +303,7 @@ fn mix_coefficients(values: impl Iterator<Item = f64>, shares: &[f64]) -> f64 {
 struct Mixing<'a, T: Scalar> {
     output: usize,
     trails: &'a [Trail<T>],
-    fits: [Fits<'a, T>; MEMBERS],
+    fits: [Fits<'a>; MEMBERS],
     leverages: [&'a [f64]; MEMBERS],
     quantile: &'a mut Option<Quantile>,
     /// The last member's, until the mixture's replace them.
@@ -307,9 +316,9 @@ struct Mixing<'a, T: Scalar> {
 
 impl<T: Scalar> Mixing<'_, T> {
     /// Writes the results of a row that is predicted by the members' fit with this number.
-    #[inline]
+    #[inline(always)]
     fn predict(&mut self, mixer: &Mixer, row: usize, fit: usize) -> Mixed {
-        let place = row * self.fits[0].shape.outputs + self.output;
+        let place = row * self.fits[0].needs.shape.outputs + self.output;
         let mut gives_mean = [false; MEMBERS];
         let mut mixed = Mixed::NONE;
         if self.determined[row] {
@@ -318,11 +327,20 @@ impl<T: Scalar> Mixing<'_, T> {
                 members[member] = real(trail.predictions[place]);
                 gives_mean[member] = !trail.determined[row];
             }
-            for (member, variance) in mixer.variances().into_iter().enumerate() {
-                let is_far = (members[member] - mixer.means[member]).powi(2) > FAR * FAR * variance;
-                if gives_mean[member] || (is_far && self.is_unsure(member, row, fit, variance)) {
-                    gives_mean[member] = true;
-                    members[member] = mixer.means[member];
+            let variances = mixer.variances();
+            let is_far = |member: usize, prediction: f64| {
+                (prediction - mixer.means[member]).powi(2) > FAR * FAR * variances[member]
+            };
+            // Nearly every row is passed by one test of all the members.
+            let is_unusual = |member: usize| gives_mean[member] | is_far(member, members[member]);
+            if (0..MEMBERS).fold(false, |any, member| any | is_unusual(member)) {
+                for (member, prediction) in members.iter_mut().enumerate() {
+                    gives_mean[member] = gives_mean[member]
+                        || (is_far(member, *prediction)
+                            && self.is_unsure(member, row, fit, variances[member]));
+                    if gives_mean[member] {
+                        *prediction = mixer.means[member];
+                    }
                 }
             }
             mixed = mixer.mix(&members);
@@ -359,12 +377,12 @@ impl<T: Scalar> Mixing<'_, T> {
         fit: usize,
         gives_mean: [bool; MEMBERS],
     ) {
-        let shape = self.fits[0].shape;
+        let shape = self.fits[0].needs.shape;
         let blend = mixer.blend();
-        let fits: [Fit<'_, T>; MEMBERS] = from_fn(|member| self.fits[member].get(fit));
+        let fits: [Fit<'_>; MEMBERS] = from_fn(|member| self.fits[member].get(fit));
         for term in 0..shape.terms() {
             let values = (0..MEMBERS).map(|member| match (gives_mean[member], term) {
-                (false, _) => real(fits[member].coefficient(term, self.output)),
+                (false, _) => fits[member].coefficient_part(term, self.output, 0),
                 (true, 0) => mixer.means[member],
                 (true, _) => 0.0,
             });

@@ -12,6 +12,7 @@
 mod calibration;
 mod mixer;
 mod mixture;
+mod quads;
 mod robust;
 mod run;
 mod sandwich;
@@ -22,16 +23,17 @@ use leastwise_core::{
 
 use self::calibration::{Calibration, Issued, NORMAL_SIZE};
 use self::mixture::{Mixture, Own, Trails};
+use self::quads::Quad;
 pub(super) use self::robust::Weights;
 use self::robust::{HALF_LIFE_A_TERM, Judge};
 pub(super) use self::run::ObservedRun;
 use self::run::{OutOfSample, real};
-use self::sandwich::Sandwich;
+use self::sandwich::{Sandwich, ScoredRow};
 use super::clock::Clock;
 use super::lanes::Lanes;
 use super::schedule::Predictors;
 use crate::model_file::Part;
-use crate::stats::{Fits, HeapEngine, Records};
+use crate::stats::{Fits, HeapEngine, Needs, Records};
 
 /// The state of each setting that is on. The lists have an item for each output, or none.
 #[derive(Clone)]
@@ -45,12 +47,19 @@ pub(super) struct Observers<T: Scalar> {
 /// The observers' working memory.
 pub(super) struct ObserverSpace<T> {
     trails: Trails<T>,
-    vectors: Vec<f64>,
+    matrix: Vec<f64>,
+    vectors: Vec<Quad>,
+    terms: Vec<Quad>,
 }
 
 impl<T> Default for ObserverSpace<T> {
     fn default() -> Self {
-        Self { trails: Trails::default(), vectors: Vec::new() }
+        Self {
+            trails: Trails::default(),
+            matrix: Vec::new(),
+            vectors: Vec::new(),
+            terms: Vec::new(),
+        }
     }
 }
 
@@ -149,7 +158,7 @@ impl<T: Scalar> Observers<T> {
         lanes: &mut Lanes<T>,
     ) -> Result<(), Error> {
         let schedule = run.schedule;
-        found.prepare(&schedule.given, run.stamps.len(), schedule.predictors);
+        found.prepare(&schedule.given, schedule.predictors);
         for (output, sandwich) in self.sandwiches.iter_mut().enumerate() {
             found.add_scores(run, sandwich, output);
         }
@@ -166,7 +175,7 @@ impl<T: Scalar> Observers<T> {
 
     /// Completes the results of rows that have been predicted from the engine as it stands.
     pub fn complete(&self, rows: &Batch<'_, T>, mut found: Findings<'_, '_, T>) {
-        found.prepare(rows, 0, Predictors::Opening);
+        found.prepare(rows, Predictors::Opening);
         for (output, sandwich) in self.sandwiches.iter().enumerate() {
             found.with_covariances(|fits, to| to.write(sandwich, fits, 0, output));
         }
@@ -230,21 +239,17 @@ fn sandwiches(config: &Config) -> Vec<Sandwich> {
 
 impl<T: Scalar> Findings<'_, '_, T> {
     /// Makes room for the results, and notes the fit's own SD for each prediction that needs one.
-    fn prepare(&mut self, rows: &Batch<'_, T>, learned: usize, predictors: Predictors<'_>) {
+    fn prepare(&mut self, rows: &Batch<'_, T>, predictors: Predictors<'_>) {
         let config = self.engine.config();
-        let mut observed = std::mem::take(&mut self.records.observed);
-        observed.make_room(config, &self.records.needs, learned, rows.len());
-        let fits = self.records.fits(self.engine);
-        for (row, stds) in observed.stds.chunks_exact_mut(config.shape.outputs).enumerate() {
-            let fit = fits.get(predictors.of(row));
-            let weight = Some(real(rows.given_weight(row))).filter(|&weight| weight > 0.0);
-            let is_determined = self.out.determined[row];
-            let leverage = if is_determined { self.records.leverages[row] } else { f64::NAN };
-            for (output, std) in stds.iter_mut().enumerate() {
-                *std = fit.prediction_std(output, weight.unwrap_or(1.0), leverage);
-            }
+        let records = &mut *self.records;
+        records.observed.make_room(config, &records.needs, rows.len());
+        if config.auto {
+            // A mixture has no covariances.
+            records.split_off_observed().1.fill(f64::NAN);
         }
-        self.records.observed = observed;
+        if !records.observed.stds.is_empty() {
+            records.write_stds(config, rows, predictors.fits(), self.out);
+        }
     }
 
     /// Notes a row's interval, and the SD that goes with it.
@@ -265,6 +270,8 @@ impl<T: Scalar> Findings<'_, '_, T> {
     fn add_scores(&mut self, run: &ObservedRun<'_, T>, sandwich: &mut Sandwich, output: usize) {
         let rows = &run.schedule.learned;
         let decay = self.engine.config().decay;
+        let mut spare = std::mem::take(&mut self.space.terms);
+        let terms = sandwich.terms_of(rows.x(), &mut spare);
         self.with_covariances(|fits, covariances| {
             covariances.write(sandwich, fits, 0, output);
             if let Predictors::Opening = run.schedule.predictors
@@ -272,54 +279,66 @@ impl<T: Scalar> Findings<'_, '_, T> {
             {
                 sandwich.fade(decay.growth(elapsed));
             }
-            for (row, &stamp) in run.stamps.iter().enumerate() {
-                sandwich.fade(run.schedule.growth.at(row));
-                sandwich.pass_to(stamp);
-                let weight = real(rows.weight(row));
-                if weight > 0.0 {
-                    let residual = real(fits.get(row + 1).recursive_residual(output));
-                    sandwich.add(rows.x().row(row), weight, residual);
-                }
+            for (row, (&stamp, terms)) in run.stamps.iter().zip(terms).enumerate() {
+                sandwich.take(ScoredRow {
+                    terms,
+                    weight: real(rows.weight(row)),
+                    residual: fits.get(row + 1).recursive_residual(output),
+                    growth: run.schedule.growth.at(row),
+                    stamp,
+                });
                 covariances.write(sandwich, fits, row + 1, output);
             }
         });
+        self.space.terms = spare;
     }
 
     /// Lends out the records of the fits, and the place for their covariances.
-    fn with_covariances(&mut self, write: impl FnOnce(&Fits<'_, T>, &mut Covariances<'_>)) {
-        let mut matrices = std::mem::take(&mut self.records.observed.covariances);
-        let mut covariances = Covariances {
-            matrices: &mut matrices,
-            are_whole: self.records.needs.covariances,
-            vectors: &mut self.space.vectors,
-        };
-        write(&self.records.fits(self.engine), &mut covariances);
-        self.records.observed.covariances = matrices;
+    fn with_covariances(&mut self, write: impl FnOnce(Fits<'_>, &mut Covariances<'_>)) {
+        let stride = self.records.stride;
+        let (fits, figures) = self.records.split_off_observed();
+        let ObserverSpace { matrix, vectors, .. } = &mut *self.space;
+        write(fits, &mut Covariances { figures, stride, matrix, vectors });
     }
 }
 
-/// Where the covariance matrices of a run's fits go.
+/// Where the variances and covariances of a run's fits go.
 struct Covariances<'a> {
-    /// Empty if they are not needed.
-    matrices: &'a mut [f64],
-    /// Whether more than their diagonals is needed.
-    are_whole: bool,
-    vectors: &'a mut Vec<f64>,
+    /// Those figures of the records. It is empty if they are not needed.
+    figures: &'a mut [f64],
+    stride: usize,
+    matrix: &'a mut Vec<f64>,
+    vectors: &'a mut Vec<Quad>,
 }
 
 impl Covariances<'_> {
-    #[inline]
-    fn write<T: Scalar>(
-        &mut self,
-        scores: &Sandwich,
-        fits: &Fits<'_, T>,
-        fit: usize,
-        output: usize,
-    ) {
-        if !self.matrices.is_empty() {
-            let size = fits.shape.terms().pow(2);
-            let matrix = &mut self.matrices[(fit * fits.shape.outputs + output) * size..][..size];
-            scores.covariance(fits.get(fit), output, self.are_whole, matrix, self.vectors);
+    #[inline(always)]
+    fn write(&mut self, scores: &Sandwich, fits: Fits<'_>, fit: usize, output: usize) {
+        if !self.figures.is_empty() {
+            self.work_out(scores, fits, fit, output);
+        }
+    }
+
+    fn work_out(&mut self, scores: &Sandwich, fits: Fits<'_>, fit: usize, output: usize) {
+        let Needs { shape, variances, covariances, .. } = fits.needs;
+        let terms = shape.terms();
+        self.matrix.resize(terms * terms, 0.0);
+        scores.covariance(
+            fits.get(fit),
+            output,
+            !covariances.is_empty(),
+            self.matrix,
+            self.vectors,
+        );
+        let mut set = |figure: usize, value: f64| {
+            self.figures[(figure - variances.start) * self.stride + fit] = value;
+        };
+        for (term, figure) in variances.clone().skip(output * terms).take(terms).enumerate() {
+            set(figure, self.matrix[term * (terms + 1)]);
+        }
+        for (figure, &value) in covariances.clone().skip(output * terms * terms).zip(&*self.matrix)
+        {
+            set(figure, value);
         }
     }
 }

@@ -38,7 +38,7 @@ impl<T: Scalar> ObservedRun<'_, T> {
         self.step.is_some_and(|step| step.elapsed.is_none())
     }
 
-    #[inline]
+    #[inline(always)]
     fn outcome(&self, row: usize, output: usize) -> Outcome {
         let rows = &self.schedule.learned;
         Outcome {
@@ -90,7 +90,7 @@ impl<S: Observer> OutOfSample<S> {
 
     /// Goes through a run. `predict` gets each row that is given, with the state that may predict
     /// it. `describe` gets the state of each fit in turn.
-    #[inline]
+    #[inline(always)]
     pub fn follow<T: Scalar>(
         &mut self,
         run: &ObservedRun<'_, T>,

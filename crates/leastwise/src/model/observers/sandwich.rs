@@ -11,8 +11,11 @@
 //! c = g/2 + Σ K·gⱼ over the earlier rows. That sum follows from the running sums of gⱼ and of age·gⱼ,
 //! so a row takes O(k²) time at any L.
 
-use leastwise_core::{CovType, Real, Scalar, Shape, StateVisitor, Window};
+use std::array::from_fn;
 
+use leastwise_core::{CovType, Matrix, Scalar, Shape, StateVisitor, Window};
+
+use super::quads::{Quad, add_multiple, dot, quads};
 use super::run::{FadingMean, real, visit_reals};
 use crate::model::time::Stamp;
 use crate::stats::Fit;
@@ -31,12 +34,27 @@ const ROUNDING: f64 = 1e-13;
 /// What the recent residuals' mean square keeps over a row.
 const SQUARES_FADE: f64 = 0.98;
 
-/// The scores of one output.
+/// A row that has been learned, or skipped if its weight is 0.
+#[derive(Clone, Copy)]
+pub(super) struct ScoredRow<'a> {
+    pub terms: &'a [Quad],
+    pub weight: f64,
+    /// Its recursive residual, or NaN.
+    pub residual: f64,
+    /// How much it outweighs the row before.
+    pub growth: f64,
+    pub stamp: Stamp,
+}
+
+/// The scores of one output. Each vector, and each row of a matrix, is padded to whole quads.
 #[derive(Clone)]
 pub(super) struct Sandwich {
+    terms: usize,
     has_intercept: bool,
     /// `None` for `"hc"`.
     lags: Option<Window>,
+    /// 1/L
+    rate: f64,
     window: Option<Window>,
     /// What a score that has not faded is multiplied by.
     unit: f64,
@@ -45,40 +63,47 @@ pub(super) struct Sandwich {
     squares: FadingMean,
     /// Half of M: added to its transpose, it gives M. The features are measured from `origin`, so
     /// that a large offset costs no digits.
-    half: Vec<f64>,
-    origin: Vec<f64>,
+    half: Vec<Quad>,
+    origin: Vec<Quad>,
     /// The faded and weighted sum of the rows' terms.
-    totals: Vec<f64>,
+    totals: Vec<Quad>,
     /// Over the scores from `near` on: their sum, and that of each times its age at `now`.
-    sum: Vec<f64>,
-    aged: Vec<f64>,
+    sum: Vec<Quad>,
+    aged: Vec<Quad>,
     now: Stamp,
     /// The scores that may be needed again: for `"hac"` each step's sum, and otherwise each row's.
-    scores: Vec<f64>,
+    scores: Vec<Quad>,
     stamps: Vec<Stamp>,
     /// The first that is still needed, and the first that is within the lags.
     oldest: usize,
     near: usize,
     /// Working memory for g and c.
-    score: Vec<f64>,
-    partner: Vec<f64>,
+    score: Vec<Quad>,
+    partner: Vec<Quad>,
 }
 
 impl Sandwich {
     pub fn new(shape: Shape, cov_type: CovType, window: Option<Window>) -> Self {
-        let zeros = vec![0.0; shape.terms()];
+        let zeros = vec![[0.0; 4]; quads(shape.terms())];
+        let lags = match cov_type {
+            CovType::Hac(Window::Steps(lags)) => Some(Window::Steps(lags.saturating_add(1))),
+            CovType::Hac(span) => Some(span),
+            CovType::Hc | CovType::Classical => None,
+        };
         Self {
+            terms: shape.terms(),
             has_intercept: shape.intercept,
-            lags: match cov_type {
-                CovType::Hac(Window::Steps(lags)) => Some(Window::Steps(lags.saturating_add(1))),
-                CovType::Hac(span) => Some(span),
-                CovType::Hc | CovType::Classical => None,
+            lags,
+            rate: match lags {
+                Some(Window::Steps(length)) => (length as f64).recip(),
+                Some(Window::Span(length)) => length.recip(),
+                _ => 0.0,
             },
             window,
             unit: 1.0,
             rows: 0,
             squares: FadingMean::default(),
-            half: vec![0.0; shape.terms() * shape.terms()],
+            half: zeros.repeat(shape.terms()),
             origin: zeros.clone(),
             totals: zeros.clone(),
             sum: zeros.clone(),
@@ -97,25 +122,36 @@ impl Sandwich {
     pub fn widen(&mut self, terms: usize, places: &[usize]) {
         let constant = usize::from(self.has_intercept);
         let old: Vec<usize> = (0..constant).chain(places.iter().map(|at| at + constant)).collect();
-        let spread = |vector: &[f64]| {
-            let mut wide = vec![0.0; terms];
-            old.iter().zip(vector).for_each(|(&place, &value)| wide[place] = value);
+        let width = quads(terms);
+        let spread = |vector: &[Quad]| {
+            let mut wide = vec![[0.0; 4]; width];
+            for (&place, &value) in old.iter().zip(vector.as_flattened()) {
+                wide.as_flattened_mut()[place] = value;
+            }
             wide
         };
-        let mut half = vec![0.0; terms * terms];
-        for (&place, row) in old.iter().zip(self.half.chunks_exact(old.len())) {
-            half[place * terms..][..terms].copy_from_slice(&spread(row));
+        let mut half = vec![[0.0; 4]; terms * width];
+        for (&place, row) in old.iter().zip(self.half.chunks_exact(self.width())) {
+            half[place * width..][..width].copy_from_slice(&spread(row));
         }
         self.half = half;
-        self.scores = self.scores.chunks_exact(old.len()).flat_map(spread).collect();
+        self.scores = self.scores.chunks_exact(self.width()).flat_map(spread).collect();
         let Self { origin, totals, sum, aged, score, partner, .. } = self;
         for vector in [origin, totals, sum, aged, score, partner] {
             *vector = spread(vector);
         }
+        self.terms = terms;
     }
 
-    fn terms(&self) -> usize {
+    /// The quads in a vector.
+    #[inline]
+    fn width(&self) -> usize {
         self.origin.len()
+    }
+
+    /// Element (i, i) of `half`.
+    fn diagonal(&self, i: usize) -> f64 {
+        self.half[i * self.width()..].as_flattened()[i]
     }
 
     /// From now on, rows outweigh those so far by a further `growth`.
@@ -125,14 +161,34 @@ impl Sandwich {
         if self.unit > LARGEST_UNIT {
             let scale = std::mem::replace(&mut self.unit, 1.0).recip();
             let lists = [&mut self.totals, &mut self.sum, &mut self.aged, &mut self.scores];
-            lists.into_iter().flatten().for_each(|value| *value *= scale);
-            self.half.iter_mut().for_each(|value| *value *= scale * scale);
+            lists.into_iter().flatten().flatten().for_each(|value| *value *= scale);
+            self.half.iter_mut().flatten().for_each(|value| *value *= scale * scale);
+        }
+    }
+
+    /// Takes in the next row.
+    #[inline(always)]
+    pub fn take(&mut self, row: ScoredRow<'_>) {
+        // A narrow model spends most of its time on loop counters unless its width is a constant.
+        match self.width() {
+            1 => self.take_sized(row, 1),
+            2 => self.take_sized(row, 2),
+            width => self.take_sized(row, width),
+        }
+    }
+
+    #[inline(always)]
+    fn take_sized(&mut self, row: ScoredRow<'_>, width: usize) {
+        self.fade(row.growth);
+        self.pass_to(row.stamp, width);
+        if row.weight > 0.0 {
+            self.add(&row.terms[..width], row.weight, row.residual);
         }
     }
 
     /// Moves on to a step, and lets go of the scores that are then too old.
-    #[inline]
-    pub fn pass_to(&mut self, now: Stamp) {
+    #[inline(always)]
+    fn pass_to(&mut self, now: Stamp, width: usize) {
         if now.step == self.now.step {
             return;
         }
@@ -142,7 +198,7 @@ impl Sandwich {
         {
             is_accurate &= self.remove_oldest();
         }
-        self.age_to(now, self.stamps.len());
+        self.age_to(now, self.stamps.len(), width);
         if self.window.is_none() {
             self.oldest = self.near;
         }
@@ -151,13 +207,29 @@ impl Sandwich {
         }
     }
 
-    /// Adds a row of the latest step. `residual` is its recursive residual, or NaN.
-    #[inline]
-    pub fn add<T: Scalar>(&mut self, x: impl Iterator<Item = T>, weight: f64, residual: f64) {
+    /// Copies the terms of some rows to `spare`, in the form that [`Sandwich::take`] takes.
+    pub fn terms_of<'a, T: Scalar>(
+        &self,
+        x: Matrix<'_, T>,
+        spare: &'a mut Vec<Quad>,
+    ) -> impl Iterator<Item = &'a [Quad]> + use<'a, T> {
         let constant = usize::from(self.has_intercept);
-        self.score[0] = 1.0;
-        self.score[constant..].iter_mut().zip(x).for_each(|(to, from)| *to = real(from));
-        add_multiple(&mut self.totals, weight * self.unit, &self.score);
+        let width = 4 * self.width();
+        spare.clear();
+        spare.resize(x.rows() * self.width(), [0.0; 4]);
+        for term in 0..self.terms {
+            for (row, values) in spare.as_flattened_mut().chunks_exact_mut(width).enumerate() {
+                values[term] = term.checked_sub(constant).map_or(1.0, |j| real(x.get(row, j)));
+            }
+        }
+        spare.chunks_exact(self.width())
+    }
+
+    /// Adds a row of the latest step.
+    #[inline(always)]
+    fn add(&mut self, terms: &[Quad], weight: f64, residual: f64) {
+        let width = terms.len();
+        add_multiple(&mut self.totals[..width], weight * self.unit, terms);
         self.rows += 1;
         if self.rows.is_power_of_two() || self.rows.is_multiple_of(ROWS_BETWEEN_MOVES) {
             self.move_origin();
@@ -171,185 +243,208 @@ impl Sandwich {
             residual
         };
         let size = residual * weight.sqrt() * self.unit;
-        self.score.iter_mut().for_each(|value| *value *= size);
+        self.score[..width]
+            .iter_mut()
+            .zip(terms)
+            .for_each(|(to, from)| *to = from.map(|term| term * size));
         if self.lags.is_some() && self.stamps.last().is_some_and(|last| *last == self.now) {
-            let last = self.scores.len() - self.terms();
+            let last = self.scores.len() - width;
             add_multiple(&mut self.scores[last..], 1.0, &self.score);
         } else if self.lags.is_some() || self.window.is_some() {
-            self.scores.extend_from_slice(&self.score);
+            self.scores.extend_from_slice(&self.score[..width]);
             self.stamps.push(self.now);
         }
-        self.include_score();
+        self.include_score(width);
     }
 
     /// Adds `score` to the running sums and to M.
-    #[inline]
-    fn include_score(&mut self) {
-        let sums = self.sum.iter().zip(&self.aged);
-        for ((partner, score), (sum, aged)) in self.partner.iter_mut().zip(&self.score).zip(sums) {
-            *partner = 0.5 * score + (sum - aged);
+    #[inline(always)]
+    fn include_score(&mut self, width: usize) {
+        let share = f64::from(self.lags.is_some());
+        let sums = self.sum[..width].iter_mut().zip(&self.aged[..width]);
+        for ((partner, &score), (sum, &aged)) in
+            self.partner[..width].iter_mut().zip(&self.score[..width]).zip(sums)
+        {
+            let before = *sum;
+            *partner = from_fn(|i| 0.5 * score[i] + (before[i] - aged[i]));
+            *sum = from_fn(|i| before[i] + share * score[i]);
         }
-        if self.lags.is_some() {
-            add_multiple(&mut self.sum, 1.0, &self.score);
-        }
-        self.add_product(1.0);
+        self.add_product(1.0, width);
     }
 
     /// Adds a multiple of `score` times `partner` to half of M. It leaves both centred.
-    #[inline]
-    fn add_product(&mut self, sign: f64) {
-        for vector in [&mut self.score, &mut self.partner] {
-            let constant = vector[0];
+    #[inline(always)]
+    fn add_product(&mut self, sign: f64, width: usize) {
+        for vector in [&mut self.score[..width], &mut self.partner[..width]] {
+            let constant = vector[0][0];
             add_multiple(vector, -constant, &self.origin);
         }
-        for (row, score) in self.half.chunks_exact_mut(self.origin.len()).zip(&self.score) {
+        let mut rows = &mut self.half[..];
+        for score in &self.score.as_flattened()[..self.terms] {
+            let row;
+            (row, rows) = rows.split_at_mut(width);
             add_multiple(row, sign * score, &self.partner);
         }
     }
 
-    /// The time between two steps, as a share of L.
-    #[inline]
+    /// The time between two steps, as a share of L. It is exactly 1 from L on.
+    #[inline(always)]
     fn age(&self, earlier: Stamp, later: Stamp) -> f64 {
-        match self.lags {
-            Some(Window::Steps(length)) => (later.step - earlier.step) as f64 / length as f64,
-            Some(Window::Span(length)) => later.time.since(earlier.time) / length,
-            _ => f64::INFINITY,
-        }
+        let (time, length) = match self.lags {
+            Some(Window::Steps(length)) => {
+                ((later.step - earlier.step) as i64 as f64, length as f64)
+            }
+            Some(Window::Span(length)) => (later.time.since(earlier.time), length),
+            _ => return 1.0,
+        };
+        if time < length { time * self.rate } else { 1.0 }
     }
 
     /// Ages the running sums, which have the scores up to `end`.
-    #[inline]
-    fn age_to(&mut self, now: Stamp, end: usize) {
+    #[inline(always)]
+    fn age_to(&mut self, now: Stamp, end: usize, width: usize) {
         while self.near < end && self.age(self.stamps[self.near], now) >= 1.0 {
-            self.drop_nearest();
+            self.drop_nearest(width);
         }
         if self.near < end {
             let elapsed = self.age(self.now, now);
-            add_multiple(&mut self.aged, elapsed, &self.sum);
+            add_multiple(&mut self.aged[..width], elapsed, &self.sum);
         } else {
-            self.sum.fill(0.0);
-            self.aged.fill(0.0);
+            self.sum[..width].fill([0.0; 4]);
+            self.aged[..width].fill([0.0; 4]);
         }
         self.now = now;
     }
 
-    #[inline]
-    fn drop_nearest(&mut self) {
+    #[inline(always)]
+    fn drop_nearest(&mut self, width: usize) {
         if self.lags.is_some() {
             let age = self.age(self.stamps[self.near], self.now);
-            let score = &self.scores[self.near * self.terms()..];
-            add_multiple(&mut self.sum, -1.0, score);
-            add_multiple(&mut self.aged, -age, score);
+            let score = &self.scores[self.near * width..];
+            add_multiple(&mut self.sum[..width], -1.0, score);
+            add_multiple(&mut self.aged[..width], -age, score);
         }
         self.near += 1;
     }
 
     /// Takes the oldest score of a window out of M. Returns whether that is still accurate.
     fn remove_oldest(&mut self) -> bool {
-        let terms = self.terms();
-        self.score.copy_from_slice(&self.scores[self.oldest * terms..][..terms]);
-        self.partner.iter_mut().zip(&self.score).for_each(|(to, from)| *to = 0.5 * from);
+        let width = self.width();
+        self.score.copy_from_slice(&self.scores[self.oldest * width..][..width]);
+        self.partner.iter_mut().zip(&self.score).for_each(|(to, from)| *to = from.map(|g| 0.5 * g));
         for later in self.oldest + 1..self.stamps.len() {
             let age = self.age(self.stamps[self.oldest], self.stamps[later]);
             if age >= 1.0 {
                 break;
             }
-            add_multiple(&mut self.partner, 1.0 - age, &self.scores[later * terms..]);
+            add_multiple(&mut self.partner, 1.0 - age, &self.scores[later * width..]);
         }
-        self.add_product(-1.0);
+        self.add_product(-1.0, width);
         if self.near == self.oldest {
-            self.drop_nearest();
+            self.drop_nearest(width);
         }
         self.oldest += 1;
-        let diagonal = self.half.iter().step_by(terms + 1);
-        self.score.iter().zip(diagonal).all(|(score, rest)| score * score <= CANCELLATION * rest)
+        let mut scores = self.score.as_flattened()[..self.terms].iter().enumerate();
+        scores.all(|(term, score)| score * score <= CANCELLATION * self.diagonal(term))
     }
 
     /// Drops the scores that are done with, and sums the others afresh, so that rounding errors
     /// cannot build up.
     fn rebuild(&mut self) {
-        let terms = self.terms();
+        let width = self.width();
         let now = self.now;
-        self.scores.drain(..self.oldest * terms);
+        self.scores.drain(..self.oldest * width);
         self.stamps.drain(..self.oldest);
         self.oldest = 0;
         self.near = 0;
         if self.window.is_some() {
-            self.half.fill(0.0);
+            self.half.fill([0.0; 4]);
         }
         for index in 0..self.stamps.len() {
-            self.age_to(self.stamps[index], index);
-            self.score.copy_from_slice(&self.scores[index * terms..][..terms]);
+            self.age_to(self.stamps[index], index, width);
+            self.score.copy_from_slice(&self.scores[index * width..][..width]);
             if self.window.is_some() {
-                self.include_score();
+                self.include_score(width);
             } else {
                 add_multiple(&mut self.sum, 1.0, &self.score);
             }
         }
-        self.age_to(now, self.stamps.len());
+        self.age_to(now, self.stamps.len(), width);
     }
 
     /// Moves the origin to the mean of the recent rows, if there is an intercept.
     fn move_origin(&mut self) {
-        let terms = self.terms();
-        for term in 1..if self.has_intercept && self.totals[0] > 0.0 { terms } else { 0 } {
-            let mean = self.totals[term] / self.totals[0];
-            let shift = mean - std::mem::replace(&mut self.origin[term], mean);
-            let (first, rest) = self.half.split_at_mut(term * terms);
-            add_multiple(&mut rest[..terms], -shift, first);
-            self.half.chunks_exact_mut(terms).for_each(|row| row[term] -= shift * row[0]);
+        let width = self.width();
+        let totals = self.totals.as_flattened();
+        for term in 1..if self.has_intercept && totals[0] > 0.0 { self.terms } else { 0 } {
+            let mean = totals[term] / totals[0];
+            let shift = mean - std::mem::replace(&mut self.origin.as_flattened_mut()[term], mean);
+            let (first, rest) = self.half.split_at_mut(term * width);
+            add_multiple(&mut rest[..width], -shift, first);
+            for row in self.half.as_flattened_mut().chunks_exact_mut(4 * width) {
+                row[term] -= shift * row[0];
+            }
         }
         // A window's mean must move on with it.
         if self.window.is_some() {
-            self.totals.fill(0.0);
+            self.totals.fill([0.0; 4]);
         }
     }
 
     /// Writes the covariance matrix of a fit that has these scores: all of it if it is `whole`, and
     /// otherwise its diagonal. `vectors` is working memory.
-    pub fn covariance<T: Scalar>(
+    pub fn covariance(
         &self,
-        fit: Fit<'_, T>,
+        fit: Fit<'_>,
         output: usize,
         whole: bool,
         matrix: &mut [f64],
-        vectors: &mut Vec<f64>,
+        vectors: &mut Vec<Quad>,
     ) {
-        let terms = self.terms();
-        vectors.resize(terms * (terms + 2), 0.0);
-        let (columns, rest) = vectors.split_at_mut(terms * terms);
-        let (product, sizes) = rest.split_at_mut(terms);
-        for (term, column) in columns.chunks_exact_mut(terms).enumerate() {
-            for (index, to) in column.iter_mut().enumerate() {
-                let value = real(fit.inverse(term * terms + index));
-                *to = if value.is_nan() { 0.0 } else { value / self.unit };
+        let terms = self.terms;
+        let width = self.width();
+        vectors.resize(width * (terms + 2), [0.0; 4]);
+        let (columns, rest) = vectors.split_at_mut(terms * width);
+        let (product, sizes) = rest.split_at_mut(width);
+        let shrinkage = self.unit.recip();
+        for term in 0..terms {
+            let element = |index: usize| {
+                let value =
+                    if index < terms { fit.inverse_part(term * terms + index, 0) } else { 0.0 };
+                if value.is_nan() { 0.0 } else { value * shrinkage }
+            };
+            let column = &mut columns[term * width..][..width];
+            for (index, quad) in column.iter_mut().enumerate() {
+                *quad = from_fn(|i| element(4 * index + i));
             }
-            column[0] += dot(column, &self.origin);
-            sizes[term] = self.half[term * (terms + 1)].abs().sqrt();
+            column[0][0] += dot(column, &self.origin);
+            sizes.as_flattened_mut()[term] = self.diagonal(term).abs().sqrt();
         }
-        let is_null = |term: usize| fit.inverse(term * (terms + 1)).is_missing();
+        let is_null = |term: usize| fit.inverse_part(term * (terms + 1), 0).is_nan();
         let scale = fit.effective_rows() / fit.degrees_of_freedom();
-        let rounding = ROUNDING.max(T::Real::EPSILON * T::Real::EPSILON);
         matrix.fill(0.0);
-        for (term, column) in columns.chunks_exact(terms).enumerate() {
-            product.fill(0.0);
-            for (row, &value) in self.half.chunks_exact(terms).zip(column) {
-                add_multiple(product, value, row);
+        for term in 0..terms {
+            let column = &columns[term * width..][..width].as_flattened()[..terms];
+            for (index, quad) in product.iter_mut().enumerate() {
+                *quad = column.iter().enumerate().fold([0.0; 4], |sum, (row, value)| {
+                    let elements = self.half[row * width + index];
+                    from_fn(|i| sum[i] + value * elements[i])
+                });
             }
             for other in if whole { 0..terms } else { term..term + 1 } {
-                let value = scale * dot(product, &columns[other * terms..]);
+                let value = scale * dot(product, &columns[other * width..]);
                 let value = if is_null(other) { f64::NAN } else { value };
                 matrix[term * terms + other] += value;
                 matrix[other * terms + term] += value;
             }
-            let size: f64 = column.iter().zip(&*sizes).map(|(a, b)| a.abs() * b).sum();
+            let size: f64 = column.iter().zip(sizes.as_flattened()).map(|(a, b)| a.abs() * b).sum();
             let variance = &mut matrix[term * (terms + 1)];
             if fit.held(term) > 0.0 {
                 // The guard keeps what the fit knows of the term, while its scores fade away.
                 let classical =
-                    real(fit.inverse(term * (terms + 1))) * fit.covariance_scale(output);
+                    fit.inverse_part(term * (terms + 1), 0) * fit.covariance_scale(output);
                 *variance = variance.max(classical);
-            } else if *variance < rounding * size * size || variance.is_infinite() {
+            } else if *variance < ROUNDING * size * size || variance.is_infinite() {
                 *variance = f64::NAN;
             }
         }
@@ -360,20 +455,23 @@ impl Sandwich {
         let mut counts = [self.stamps.len(), self.near, self.oldest].map(|count| count as u64);
         counts.iter_mut().for_each(|count| visitor.count(count));
         let [count, near, oldest] = counts;
-        if count > (words / (self.terms() + 3)) as u64 || near > count || oldest > near {
+        if count > (words / (self.terms + 3)) as u64 || near > count || oldest > near {
             return false;
         }
         self.near = near as usize;
         self.oldest = oldest as usize;
         self.stamps.resize(count as usize, Stamp::default());
-        self.scores.resize(count as usize * self.terms(), 0.0);
+        self.scores.resize(count as usize * self.width(), [0.0; 4]);
         visitor.count(&mut self.rows);
         for value in [&mut self.unit, &mut self.squares.mean, &mut self.squares.weight] {
             visitor.real(value);
         }
-        let Self { half, origin, totals, sum, aged, scores, .. } = self;
+        let width = self.width();
+        let Self { terms, half, origin, totals, sum, aged, scores, .. } = self;
         for list in [half, origin, totals, sum, aged, scores] {
-            visit_reals(list, visitor);
+            for vector in list.chunks_exact_mut(width) {
+                visit_reals(&mut vector.as_flattened_mut()[..*terms], visitor);
+            }
         }
         let mut is_valid = self.rows < 1 << 60;
         for stamp in self.stamps.iter_mut().chain([&mut self.now]) {
@@ -387,14 +485,4 @@ impl Sandwich {
     pub fn precedes(&self, stamp: Stamp) -> bool {
         self.now.step <= stamp.step
     }
-}
-
-#[inline(always)]
-fn add_multiple(to: &mut [f64], factor: f64, from: &[f64]) {
-    to.iter_mut().zip(from).for_each(|(to, from)| *to += factor * from);
-}
-
-#[inline(always)]
-fn dot(left: &[f64], right: &[f64]) -> f64 {
-    left.iter().zip(right).map(|(left, right)| left * right).sum()
 }

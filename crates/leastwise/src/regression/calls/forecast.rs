@@ -23,7 +23,7 @@ use crate::regression::groups::store::Slot;
 use crate::regression::plan::Plan;
 use crate::regression::rows::gather::Picks;
 use crate::regression::rows::lags::LagHistory;
-use crate::regression::rows::results::Sink;
+use crate::regression::rows::readings::Sink;
 use crate::regression::rows::source::{Numbers, Purpose, Source, trend};
 use crate::regression::table::keys::Members;
 use crate::regression::table::times::Times;

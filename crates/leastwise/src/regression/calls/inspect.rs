@@ -2,14 +2,14 @@
 
 use std::fmt;
 
-use leastwise_core::{Batch, Error, Matrix};
+use leastwise_core::{Error, Matrix};
 
 use crate::model::{Stepping, Workspace};
-use crate::regression::groups::fits::Part;
+use crate::regression::groups::fits::{Fits, GroupWorkspace, Part};
 use crate::regression::groups::store::Packer;
 use crate::regression::plan::Plan;
 use crate::regression::rows::gather::Gathered;
-use crate::regression::rows::results::Readings;
+use crate::regression::rows::readings::Sink;
 use crate::regression::rows::source;
 use crate::regression::{Key, Length, Regression, Table, TableError};
 use crate::{Coefficient, Names, Stat, Summary};
@@ -159,21 +159,22 @@ impl Regression {
 fn restore_terms(plan: &Plan, part: &Part, summary: &mut Summary<f64>) -> Result<(), Error> {
     const STATS: [Stat; 5] = [Stat::Coef, Stat::Stderr, Stat::T, Stat::P, Stat::Held];
     let outputs = part.targets.len();
-    let mut model = part.model.clone();
-    model.min_rows = 0;
+    let terms = plan.named_shape().terms();
+    let mut fits = Fits { parts: vec![Part { targets: (0..outputs).collect(), ..part.clone() }] };
+    fits.parts[0].model.min_rows = 0;
     let x = Matrix::strided(&[0.0], 1, plan.shape().features, (0, 0))?;
     let y = Matrix::strided(&[f64::NAN], 1, outputs, (0, 0))?;
     let rows =
         Gathered { x, y, named: x, offsets: &[0.0], weights: None, stepping: Stepping::Whole };
-    let batch = Batch::new(model.config(), x, y, None)?;
-    let mut readings = Readings::new(plan, &STATS);
-    let mut space = Workspace::new(plan.shape());
-    readings
-        .fill(&rows, model.config().shape, |results| model.predict(&batch, results, &mut space))?;
-    for (output, target) in summary.targets.iter_mut().enumerate() {
+    // Each target has a prediction, and then each statistic of each term.
+    let width = 1 + STATS.len() * terms;
+    let mut values = vec![0.0; outputs * width];
+    let sink = Sink { columns: &mut values.chunks_mut(1).collect::<Vec<_>>(), first: 0 };
+    fits.predict(&rows, &mut GroupWorkspace::new(plan, &STATS), sink)?;
+    for (target, values) in summary.targets.iter_mut().zip(values.chunks(width)) {
         let coefficient = |(index, term): (usize, String)| {
             let [coef, stderr, t, p, held] =
-                std::array::from_fn(|stat| readings.list(stat)[index * outputs + output]);
+                std::array::from_fn(|stat| values[1 + stat * terms + index]);
             Coefficient {
                 term,
                 coef: Some(coef).filter(|coef| !coef.is_nan()),

@@ -35,11 +35,11 @@ impl Regression {
         // the rows before it. That pays only while copies of the groups are cheap beside the rows.
         // Values that wait, as lags or under a delay, would reach the engine too late, and those
         // under constraints in another form.
-        let copied = known.iter().flatten().map(|&index| self.slots[index].rows_worth(plan));
+        let mut copied = known.iter().flatten().map(|&index| self.slots[index].rows_worth(plan));
         let can_undo = plan.depth == 0
             && plan.delay.is_none()
             && plan.constraints.is_none()
-            && copied.sum::<usize>() < source.rows;
+            && copied.try_fold(source.rows, usize::checked_sub).is_some_and(|left| left > 0);
         check(self, !can_undo)?;
         let kept = known.iter().flatten().filter(|_| can_undo);
         let before: Vec<_> = kept.map(|&index| (index, self.slots[index].clone())).collect();

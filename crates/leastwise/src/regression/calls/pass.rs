@@ -6,11 +6,11 @@ use std::ops::Range;
 use leastwise_core::Error;
 
 use crate::regression::TableError;
-use crate::regression::groups::group::Worker;
-use crate::regression::groups::store::Packer;
+use crate::regression::groups::group::{Group, Worker};
+use crate::regression::groups::store::{Packer, Slot};
 use crate::regression::plan::Plan;
 use crate::regression::rows::gather::Picks;
-use crate::regression::rows::results::Sink;
+use crate::regression::rows::readings::Sink;
 use crate::regression::rows::source::Source;
 use crate::regression::table::keys::Members;
 use crate::{Stat, Threads};
@@ -18,8 +18,8 @@ use crate::{Stat, Threads};
 /// A piece has about this many rows for each group, or the second if they are to fill the lanes. A
 /// power of two would put the groups' results in the same few cache sets.
 const ROWS_A_GROUP: [usize; 2] = [248, 1016];
-/// The most values of a piece's results that are kept in the order of the groups.
-const SORTED_VALUES: usize = 1 << 22;
+/// The most rows in a piece, unless that would leave it under a few for each group.
+const MOST_ROWS: usize = 1 << 22;
 /// The time between chances to stop, unless that would leave a piece under a row for each group.
 pub(crate) const PIECE_NANOSECONDS: f64 = 2e8;
 
@@ -42,6 +42,23 @@ pub(crate) struct Task<'a, 'b, 'c> {
     pub picks: Picks<'a>,
     pub sink: Sink<'a, 'c>,
 }
+
+/// What a pass keeps for one group.
+pub(crate) trait GroupState: Send {
+    /// As [`Slot::prefetch`].
+    fn prefetch(&self, _depth: usize) {}
+}
+
+impl GroupState for &mut Slot {
+    #[inline]
+    fn prefetch(&self, depth: usize) {
+        Slot::prefetch(self, depth);
+    }
+}
+
+impl GroupState for &mut Group {}
+impl GroupState for Slot {}
+impl<A: Send, B: Send> GroupState for (A, B) {}
 
 /// What one thread keeps from task to task.
 struct Thread<'a> {
@@ -74,8 +91,11 @@ impl Order {
         if ids.is_sorted() {
             let mut start = 0;
             return self.starts.extend((0..=members.firsts.len() as u32).map(|group| {
-                if ids.get(start).is_some_and(|&id| id < group) {
-                    start += ids[start..].partition_point(|&id| id < group);
+                // The rows of the group before are passed in strides, and then one at a time.
+                for stride in [32, 1] {
+                    while ids.get(start + stride - 1).is_some_and(|&id| id < group) {
+                        start += stride;
+                    }
                 }
                 start as u32
             }));
@@ -97,7 +117,7 @@ impl Order {
     fn picks(&self, start: usize, end: usize) -> Picks<'_> {
         match self.rows.is_empty() {
             true => Picks::Range(self.piece.start + start..self.piece.start + end),
-            false => Picks::List(&self.rows[start..end]),
+            false => Picks::List { rows: &self.rows[start..], count: end - start },
         }
     }
 }
@@ -105,7 +125,7 @@ impl Order {
 impl<'a> Pass<'a> {
     /// Gives each group's state its tasks, and fills the result columns `out` for `rows`. Returns how
     /// many predictions are withheld.
-    pub fn run<S: Send>(
+    pub fn run<S: GroupState>(
         &self,
         states: &mut [S],
         rows: Range<usize>,
@@ -116,7 +136,7 @@ impl<'a> Pass<'a> {
         self.stats.iter().try_for_each(|stat| stat.check::<f64>(&self.plan.config))?;
         let cost = self.row_nanoseconds(!out.is_empty());
         let (mut out, mut errors) = self.set_errors_apart(out);
-        let length = self.piece_rows(states.len(), out.len(), cost);
+        let length = self.piece_rows(states.len(), cost);
         let threads = self.threads.worth(rows.len().min(length) as f64 * cost);
         let count = threads.count().min(states.len()).max(1);
         let thread = |_| Thread {
@@ -125,7 +145,7 @@ impl<'a> Pass<'a> {
         };
         let mut workers: Vec<_> = (0..count).map(thread).collect();
         let mut orders: Vec<_> = (0..count).map(|_| Order::default()).collect();
-        let mut sorted = Vec::new();
+        let mut spare = Vec::new();
 
         let pieces = cut(rows.clone(), length);
         for (index, piece) in pieces.iter().enumerate() {
@@ -139,14 +159,21 @@ impl<'a> Pass<'a> {
             let order = &orders[index % count];
             let place = piece.start - rows.start..piece.end - rows.start;
             let mut out: Vec<_> = out.iter_mut().map(|column| &mut column[place.clone()]).collect();
-            if order.rows.is_empty() {
-                let columns = out.iter_mut().map(|column| &mut **column).collect();
-                share_out(threads, states, &mut workers, order, columns, &take)?;
-            } else {
-                sorted.resize(piece.len() * out.len(), 0.0);
-                let columns = sorted.chunks_exact_mut(piece.len()).collect();
-                share_out(threads, states, &mut workers, order, columns, &take)?;
-                restore_order(threads, order, &sorted, &mut out);
+            // Results in the order of the groups go one column to the right of their own.
+            let is_shifted = !order.rows.is_empty() && !out.is_empty();
+            let mut columns: Vec<_> = out.iter_mut().map(|column| &mut **column).collect();
+            match errors.first_mut() {
+                _ if !is_shifted => {}
+                Some(errors) => columns.push(&mut errors[place.clone()]),
+                None => {
+                    spare.resize(piece.len(), 0.0);
+                    columns.push(&mut spare);
+                }
+            }
+            let written = columns[usize::from(is_shifted)..].iter_mut().map(|column| &mut **column);
+            share_out(threads, states, &mut workers, order, written.collect(), &take)?;
+            if is_shifted {
+                restore_order(threads, order, &mut columns);
             }
             let predictions = out.iter().step_by((out.len() / errors.len().max(1)).max(1));
             for ((errors, y), predictions) in errors.iter_mut().zip(&self.source.y).zip(predictions)
@@ -159,15 +186,15 @@ impl<'a> Pass<'a> {
         Ok(workers.iter().map(|thread| thread.worker.space.readings.withheld).sum())
     }
 
-    /// The rows in a piece, for so many groups and result columns, at `cost` nanoseconds a row.
-    fn piece_rows(&self, groups: usize, columns: usize, cost: f64) -> usize {
+    /// The rows in a piece, for so many groups at `cost` nanoseconds a row.
+    fn piece_rows(&self, groups: usize, cost: f64) -> usize {
         let config = &self.plan.config;
         let uses_lanes =
             !self.stats.is_empty() || config.window.is_some() || self.plan.delay.is_some();
         let fewest = if groups == 1 && config.window.is_none() { 1 << 14 } else { 1 << 17 };
         (groups * ROWS_A_GROUP[usize::from(uses_lanes)])
             .max(fewest)
-            .min(SORTED_VALUES / columns.max(1))
+            .min(MOST_ROWS)
             .min((PIECE_NANOSECONDS / cost) as usize)
             .max(4 * groups)
             .max(1)
@@ -209,7 +236,7 @@ fn cut(rows: Range<usize>, length: usize) -> Vec<Range<usize>> {
 
 /// Shares the groups out so that each thread gets about as many rows. `columns` are for the results
 /// in the order of the groups.
-fn share_out<'a, S: Send>(
+fn share_out<'a, S: GroupState>(
     threads: Threads,
     mut states: &mut [S],
     workers: &mut [Thread<'a>],
@@ -234,12 +261,17 @@ fn share_out<'a, S: Send>(
     let results = threads.map(
         shares.collect(),
         |(Thread { worker, packer }, states, starts, mut columns)| {
-            for (state, span) in
-                states.iter_mut().zip(starts.windows(2)).filter(|(_, span)| span[0] < span[1])
-            {
+            for (index, span) in starts.windows(2).enumerate() {
+                if span[0] == span[1] {
+                    continue;
+                }
+                // With few rows for each group, most of the time would go on waiting for its state.
+                for (depth, ahead) in [8, 6, 4, 2].into_iter().enumerate() {
+                    states.get(index + ahead).inspect(|later| later.prefetch(depth));
+                }
                 let picks = order.picks(span[0] as usize, span[1] as usize);
                 let sink = Sink { columns: &mut columns, first: (span[0] - starts[0]) as usize };
-                take(state, Task { worker, packer, picks, sink })?;
+                take(&mut states[index], Task { worker, packer, picks, sink })?;
             }
             Ok(())
         },
@@ -247,13 +279,16 @@ fn share_out<'a, S: Send>(
     results.into_iter().collect()
 }
 
-fn restore_order(threads: Threads, order: &Order, sorted: &[f64], out: &mut [&mut [f64]]) {
+/// Fills each column but the last from the one after it, which is in the order of the groups.
+fn restore_order(threads: Threads, order: &Order, mut columns: &mut [&mut [f64]]) {
     let length = order.places.len().div_ceil(threads.count());
-    let columns = out.iter_mut().zip(sorted.chunks_exact(order.places.len()));
-    let parts = columns.flat_map(|(to, from)| {
-        to.chunks_mut(length).zip(order.places.chunks(length)).map(move |part| (part, from))
-    });
-    threads.map(parts.collect(), |((to, places), from)| {
-        to.iter_mut().zip(places).for_each(|(to, &place)| *to = from[place as usize]);
-    });
+    while let [to, later @ ..] = columns
+        && let Some(from) = later.first()
+    {
+        let parts = to.chunks_mut(length).zip(order.places.chunks(length));
+        threads.map(parts.collect(), |(to, places)| {
+            to.iter_mut().zip(places).for_each(|(to, &place)| *to = from[place as usize]);
+        });
+        columns = later;
+    }
 }

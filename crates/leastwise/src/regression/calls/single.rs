@@ -108,12 +108,8 @@ impl Regression {
         only_model(slot)?.check_steps(stepping, 1, false).ok()?;
 
         let space = self.workspace.for_shape(plan.shape());
-        // A model has a short way too, which it takes only when it is asked for the prediction.
-        let predictions = &mut vec![0.0; plan.shape().outputs];
-        let out = Outputs { predictions, determined: &mut [false] };
-        let results = Results { withholds: false, ..Results::predictions(out, &plan.config) };
         Some(slot.change(plan, &mut Packer::default(), |group| {
-            group.fits.parts[0].model.learn(&batch, stepping, Some(results), space)
+            group.fits.parts[0].model.learn(&batch, stepping, None, space)
         }))
     }
 

@@ -4,13 +4,15 @@ use crate::regression::plan::Plan;
 use crate::regression::rows::source::{Purpose, Source};
 use crate::regression::table::keys::Members;
 use crate::regression::table::times::TimeKind;
-use crate::regression::{Length, Proceed, Regression, Results, Spec, Table, TableError};
+use crate::regression::{Length, Proceed, Regression, Spec, Table, TableError};
 use crate::{Threads, Withheld};
 
 /// The half-lives that are tried by default, in steps.
 const USUAL: [f64; 12] = [5.0, 10.0, 20.0, 50.0, 1e2, 2e2, 5e2, 1e3, 2e3, 5e3, 1e4, f64::INFINITY];
 /// The most results that are held at once.
 const HELD_VALUES: usize = 1 << 24;
+/// Without groups, so many rows are enough at a time, and their results stay in the cache.
+const CACHED_ROWS: usize = 1 << 14;
 
 /// The most memory for the groups of all the half-lives together.
 const MOST_BYTES: usize = 2 << 30;
@@ -129,42 +131,57 @@ impl Tuner {
         let plan = plan.with_levels_of(&self.spec, table)?.unwrap_or(plan);
         let source = Source::new(&plan, table, Purpose::Learn)?;
         self.check_room(&source)?;
-        let length = (HELD_VALUES / (2 * self.candidates.len() * self.weights.len())).max(1024);
+        let columns = 2 * self.weights.len();
+        let most = if source.keys.is_empty() { CACHED_ROWS } else { usize::MAX };
+        let length = (HELD_VALUES / (columns * self.candidates.len())).clamp(1024, most);
+        // For each half-life, and then for the mean, each target's predictions and errors.
+        let mut results = vec![vec![Vec::new(); columns]; self.candidates.len() + 1];
         for first in (0..table.rows().max(1)).step_by(length) {
             if !proceed() {
                 return Err(TableError::Interrupted(first));
             }
             let piece = table.slice(first..table.rows().min(first + length));
+            results.iter_mut().flatten().for_each(|column| column.resize(piece.rows(), 0.0));
             let threads = self.threads.worth(20.0 * (piece.rows() * self.candidates.len()) as f64);
             let models = self.candidates.iter_mut().map(|candidate| &mut candidate.0);
-            let models = models.chain([&mut self.running_mean]).collect();
-            let results = threads.map(models, |model| model.filter(&piece, &[])).into_iter();
-            let mut results: Vec<_> =
-                results.collect::<Result<_, _>>().map_err(|e| e.after_rows(first))?;
-            let of_mean = results.pop().unwrap_or_default();
-            results.iter_mut().for_each(|results| charge_for_withheld(results, &of_mean));
-            for target in 0..self.weights.len() {
-                let errors = || results.iter().map(|results| &results.columns[2 * target + 1]);
-                let mut weights = match &source.weight {
-                    Some(weight) => weight.values[first..][..piece.rows()].to_vec(),
-                    None => vec![1.0; piece.rows()],
-                };
-                for errors in errors() {
-                    let rows = weights.iter_mut().zip(errors);
-                    rows.for_each(|(weight, error)| {
-                        *weight = if error.is_nan() { 0.0 } else { weight.max(0.0) }
-                    });
-                }
-                for (errors, (_, squares)) in errors().zip(&mut self.candidates) {
-                    let rows = weights.iter().zip(errors).filter(|row| *row.0 > 0.0);
-                    squares[target] +=
-                        rows.map(|(weight, error)| weight * error * error).sum::<f64>();
-                }
-                self.weights[target] += weights.iter().sum::<f64>();
-                self.rows += weights.iter().filter(|&&weight| weight > 0.0).count() as u64;
-            }
+            let jobs = models.chain([&mut self.running_mean]).zip(&mut results).collect();
+            let filtered = threads.map(jobs, |(model, columns)| {
+                let out = columns.iter_mut().map(Vec::as_mut_slice).collect();
+                model.filter_into(&piece, &[], out, &mut || true)
+            });
+            filtered.into_iter().collect::<Result<(), _>>().map_err(|e| e.after_rows(first))?;
+            let weights = source.weight.as_ref().map(|weight| &weight.values[first..]);
+            self.score(&mut results, weights);
         }
         Ok(())
+    }
+
+    /// Adds the errors of some rows to the scores.
+    fn score(&mut self, results: &mut [Vec<Vec<f64>>], given: Option<&[f64]>) {
+        let Some((of_mean, results)) = results.split_last_mut() else { return };
+        for target in 0..self.weights.len() {
+            let mean_errors = &of_mean[2 * target + 1];
+            let given = |row: usize| given.map_or(1.0, |given| given[row].max(0.0));
+            let mut weights: Vec<f64> = (0..mean_errors.len()).map(given).collect();
+            for columns in results.iter_mut() {
+                let [predictions, errors] = &mut columns.as_chunks_mut().0[target];
+                for_each_null(errors, |row, error| {
+                    // A row that is withheld has the running mean's error, so that wins nothing.
+                    if Withheld::marks(predictions[row]) {
+                        *error = mean_errors[row];
+                    }
+                    if error.is_nan() {
+                        *error = 0.0;
+                        weights[row] = 0.0;
+                    }
+                });
+            }
+            for (columns, (_, squares)) in results.iter().zip(&mut self.candidates) {
+                squares[target] += weighted_squares(&weights, &columns[2 * target + 1]);
+            }
+            self.weights[target] += weights.iter().sum::<f64>();
+            self.rows += weights.iter().filter(|&&weight| weight > 0.0).count() as u64;
+        }
     }
 
     /// Checks that there is room for a fit of so many groups at every half-life. [`Tuner::feed`]
@@ -220,14 +237,27 @@ impl Tuner {
     }
 }
 
-/// Gives the rows that were withheld the running mean's errors, so that withholding wins nothing.
-fn charge_for_withheld(results: &mut Results, of_mean: &Results) {
-    let targets = results.columns.as_chunks_mut().0.iter_mut().zip(of_mean.columns.as_chunks().0);
-    for ([predictions, errors], [_, mean_errors]) in targets {
-        for row in (0..errors.len()).filter(|&row| Withheld::marks(predictions[row])) {
-            errors[row] = mean_errors[row];
+/// Calls `change` with each error that is null, of which there are few, and its row.
+fn for_each_null(errors: &mut [f64], mut change: impl FnMut(usize, &mut f64)) {
+    const RUN: usize = 32;
+    for (run, errors) in errors.chunks_mut(RUN).enumerate() {
+        if errors.iter().fold(false, |any, error| any | error.is_nan()) {
+            let rows = (run * RUN..).zip(errors).filter(|(_, error)| error.is_nan());
+            rows.for_each(|(row, error)| change(row, error));
         }
     }
+}
+
+/// Σw·e², in several sums that need not wait for each other.
+fn weighted_squares(weights: &[f64], errors: &[f64]) -> f64 {
+    let square = |(weight, error): (&f64, &f64)| weight * error * error;
+    let (weights, last_weights) = weights.as_chunks::<8>();
+    let (errors, last_errors) = errors.as_chunks::<8>();
+    let mut sums = [0.0; 8];
+    for (weights, errors) in weights.iter().zip(errors) {
+        sums.iter_mut().zip(weights.iter().zip(errors)).for_each(|(sum, row)| *sum += square(row));
+    }
+    sums.into_iter().chain(last_weights.iter().zip(last_errors).map(square)).sum()
 }
 
 fn typical_step(plan: &Plan, table: &Table<'_>) -> Result<f64, TableError> {

@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use leastwise_core::{Batch, Chunk, Error, Matrix, StateVisitor};
+use leastwise_core::{Batch, Chunk, Config, Error, Matrix, StateVisitor};
 
 use crate::Stat;
-use crate::model::{Model, Workspace};
+use crate::model::{Model, Results, Workspace};
 use crate::regression::plan::Plan;
 use crate::regression::rows::gather::Gathered;
-use crate::regression::rows::results::{Readings, Sink};
+use crate::regression::rows::readings::{Readings, Sink};
 
 /// Working memory, which every group of one thread shares.
 pub(crate) struct GroupWorkspace<'a> {
@@ -26,6 +26,50 @@ impl<'a> GroupWorkspace<'a> {
             targets: Vec::new(),
         }
     }
+
+    /// Has the model of some targets `give` its results for the rows, and writes those out.
+    #[inline]
+    fn answer(
+        &mut self,
+        targets: &[usize],
+        config: Config,
+        rows: &Gathered<'_>,
+        sink: Sink<'_, '_>,
+        give: impl FnOnce(ModelCall<'_, '_, '_>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let batch = &batch_of(targets, &config, rows, &mut self.targets)?;
+        let space = &mut self.model;
+        self.readings.take(rows, config.shape, targets, sink, |results| {
+            give(ModelCall { rows: batch, results, space })?;
+            Ok(&space.withheld)
+        })
+    }
+}
+
+/// What a model needs in order to give results.
+struct ModelCall<'a, 'b, 'c> {
+    rows: &'a Batch<'a, f64>,
+    results: Results<'b, 'c, f64>,
+    space: &'a mut Workspace<f64>,
+}
+
+/// The rows with some of their targets alone, which may be copied to `spare`.
+#[inline]
+fn batch_of<'a>(
+    targets: &[usize],
+    config: &Config,
+    rows: &Gathered<'a>,
+    spare: &'a mut Vec<f64>,
+) -> Result<Batch<'a, f64>, Error> {
+    let mut y = rows.y;
+    if targets.len() < y.columns() {
+        spare.clear();
+        for &target in targets {
+            spare.extend((0..y.rows()).map(|row| y.get(row, target)));
+        }
+        y = Matrix::column_major(spare, y.rows(), targets.len())?;
+    }
+    Batch::new(config, rows.x, y, rows.weights)
 }
 
 /// A model of the targets that have so far been missing in the same rows.
@@ -61,15 +105,7 @@ impl Part {
         rows: &Gathered<'a>,
         targets: &'a mut Vec<f64>,
     ) -> Result<Batch<'a, f64>, Error> {
-        let mut y = rows.y;
-        if self.targets.len() < y.columns() {
-            targets.clear();
-            for &target in &self.targets {
-                targets.extend((0..y.rows()).map(|row| y.get(row, target)));
-            }
-            y = Matrix::column_major(targets, y.rows(), self.targets.len())?;
-        }
-        Batch::new(self.model.config(), rows.x, y, rows.weights)
+        batch_of(&self.targets, self.model.config(), rows, targets)
     }
 }
 
@@ -108,18 +144,13 @@ impl Fits {
         while first < rows.len() {
             let shared = rows.slice(self.split_for(rows.y, first)?);
             for part in &mut self.parts {
-                let batch = part.batch(&shared, &mut space.targets)?;
-                let shape = part.model.config().shape;
                 if sink.is_wanted() {
-                    space.readings.fill(&shared, shape, |results| {
-                        part.model.learn(&batch, shared.stepping, Some(results), &mut space.model)
+                    let Part { targets, model } = part;
+                    space.answer(targets, *model.config(), &shared, sink.skip(first), |call| {
+                        model.learn(call.rows, shared.stepping, Some(call.results), call.space)
                     })?;
-                    sink.skip(first).write(
-                        &mut space.readings,
-                        &space.model.withheld,
-                        &part.targets,
-                    );
                 } else {
+                    let batch = part.batch(&shared, &mut space.targets)?;
                     part.model.learn(&batch, shared.stepping, None, &mut space.model)?;
                 }
             }
@@ -136,15 +167,11 @@ impl Fits {
         space: &mut GroupWorkspace<'_>,
         mut sink: Sink<'_, '_>,
     ) -> Result<(), Error> {
-        for part in &self.parts {
-            let batch = part.batch(rows, &mut space.targets)?;
-            let shape = part.model.config().shape;
-            space.readings.fill(rows, shape, |results| {
-                part.model.predict(&batch, results, &mut space.model)
-            })?;
-            sink.write(&mut space.readings, &space.model.withheld, &part.targets);
-        }
-        Ok(())
+        self.parts.iter().try_for_each(|Part { targets, model }| {
+            space.answer(targets, *model.config(), rows, sink.skip(0), |call| {
+                model.predict(call.rows, call.results, call.space)
+            })
+        })
     }
 
     /// As [`Fits::predict`], while the rows that a delay holds back mature.
@@ -154,15 +181,11 @@ impl Fits {
         space: &mut GroupWorkspace<'_>,
         mut sink: Sink<'_, '_>,
     ) -> Result<(), Error> {
-        for part in &mut self.parts {
-            let batch = part.batch(rows, &mut space.targets)?;
-            let shape = part.model.config().shape;
-            space.readings.fill(rows, shape, |results| {
-                part.model.predict_in_turn(&batch, rows.stepping, results, &mut space.model)
-            })?;
-            sink.write(&mut space.readings, &space.model.withheld, &part.targets);
-        }
-        Ok(())
+        self.parts.iter_mut().try_for_each(|Part { targets, model }| {
+            space.answer(targets, *model.config(), rows, sink.skip(0), |call| {
+                model.predict_in_turn(call.rows, rows.stepping, call.results, call.space)
+            })
+        })
     }
 
     pub fn remove(

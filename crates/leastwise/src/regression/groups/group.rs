@@ -10,7 +10,7 @@ use crate::model_file::Part;
 use crate::regression::plan::Plan;
 use crate::regression::rows::gather::{Gatherer, Picks};
 use crate::regression::rows::lags::LagHistory;
-use crate::regression::rows::results::Sink;
+use crate::regression::rows::readings::Sink;
 use crate::regression::rows::source::Source;
 
 #[derive(Clone)]

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use indexmap::IndexMap;
-use leastwise_core::{Chunk, StateVisitor};
+use leastwise_core::{Chunk, StateVisitor, prefetch};
 
 use super::group::Group;
 use crate::model::Time;
@@ -54,6 +54,22 @@ impl Slot {
     pub fn rows_worth(&self, plan: &Plan) -> usize {
         let held = self.if_open().map_or(0, |group| group.fits.fullest().window_rows());
         512 + 4 * (plan.shape().terms() + held)
+    }
+
+    /// Asks for the memory that is so many pointers away, from 0 to 3, to be brought into the cache.
+    /// The nearer memory should be there by now.
+    #[inline]
+    pub fn prefetch(&self, depth: usize) {
+        match (&self.state, depth) {
+            (State::Packed(words), 0) => prefetch(words),
+            (State::Open(group), 0) => prefetch(std::slice::from_ref(&**group)),
+            (State::Open(group), 1) => prefetch(&group.fits.parts),
+            (State::Open(group), _) => group.fits.parts.iter().for_each(|part| {
+                prefetch(&part.targets);
+                part.model.prefetch(depth > 2);
+            }),
+            _ => {}
+        }
     }
 
     pub fn is_new(&self) -> bool {

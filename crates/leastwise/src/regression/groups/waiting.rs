@@ -54,7 +54,7 @@ impl WaitingRows {
         rows.resize(rows.steps.len(), width);
         for part in &fits.parts {
             let Some(batch) = part.model.waiting_rows() else { continue };
-            batch.x().copy_rows_to(&mut rows.values, width);
+            batch.x().copy_rows_to(&mut rows.values, width, 0);
             for (row, values) in rows.values.chunks_exact_mut(width).enumerate() {
                 for (&target, value) in part.targets.iter().zip(batch.y().row(row)) {
                     values[features + target] = value;

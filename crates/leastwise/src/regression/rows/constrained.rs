@@ -4,7 +4,6 @@ use leastwise_core::Shape;
 
 use crate::Stat;
 use crate::regression::constraints::Constraints;
-use crate::stats::p_value;
 
 /// A fit's lists of statistics, and the statistics that they are of.
 #[derive(Clone, Copy)]
@@ -15,7 +14,7 @@ pub(super) struct Fitted<'a> {
 }
 
 impl Fitted<'_> {
-    fn row(&self, stat: Stat, row: usize) -> &[f64] {
+    pub fn row(&self, stat: Stat, row: usize) -> &[f64] {
         let index = self.stats.iter().position(|&other| other == stat);
         let width = stat.width(self.shape);
         &self.lists[index.expect("it is among the fitted statistics")][row * width..][..width]
@@ -73,7 +72,8 @@ impl Constraints {
         }
     }
 
-    /// Writes one row's values of a statistic, in the user's terms. `offset` is the row's x·θ₀.
+    /// Writes one row's values of a statistic, in the user's terms. `offset` is the row's x·θ₀. A
+    /// p value is left as a t value.
     pub(super) fn restore(
         &self,
         stat: Stat,
@@ -114,8 +114,7 @@ impl Constraints {
             *value = match stat {
                 Stat::Coef | Stat::CoefBefore => coefficient(stat, term, output),
                 Stat::Stderr => stderr(term, output),
-                Stat::T => t(term, output),
-                Stat::P => p_value::<f64>(t(term, output), fitted.row(Stat::Freedom, row)[output]),
+                Stat::T | Stat::P => t(term, output),
                 Stat::Covariance => {
                     covariance(index / (terms * terms), index / terms % terms, index % terms)
                 }

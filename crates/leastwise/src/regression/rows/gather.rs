@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use leastwise_core::{Error, Matrix, gather};
+use leastwise_core::{Error, Matrix};
 
 use super::lags::{LagHistory, Latest};
-use super::source::Source;
+use super::source::{Numbers, Source};
 use crate::model::{Stepping, Time};
 use crate::regression::plan::Plan;
 use crate::regression::table::levels::NO_LEVEL;
@@ -14,21 +14,25 @@ use crate::regression::table::levels::NO_LEVEL;
 #[derive(Clone)]
 pub(crate) enum Picks<'a> {
     Range(Range<usize>),
-    List(&'a [u32]),
+    /// The first `count` of a list. The rest are likely to be asked for next.
+    List {
+        rows: &'a [u32],
+        count: usize,
+    },
 }
 
 impl Picks<'_> {
     pub fn len(&self) -> usize {
         match self {
             Self::Range(rows) => rows.len(),
-            Self::List(rows) => rows.len(),
+            Self::List { count, .. } => *count,
         }
     }
 
     pub fn at(&self, index: usize) -> usize {
         match self {
             Self::Range(rows) => rows.start + index,
-            Self::List(rows) => rows[index] as usize,
+            Self::List { rows, .. } => rows[index] as usize,
         }
     }
 
@@ -41,16 +45,54 @@ impl Picks<'_> {
                 rows.start += count;
                 Some(Self::Range(rows.start - count..rows.start))
             }
-            Self::List(rows) => rows.split_off(..count).map(Self::List),
+            Self::List { rows, count: left } => {
+                let front = Self::List { rows, count };
+                *rows = &rows[count..];
+                *left -= count;
+                Some(front)
+            }
         }
     }
+}
 
-    #[inline]
-    fn copy(&self, from: &[f64], to: &mut [f64], next: &[f64]) {
-        match self {
-            Self::Range(rows) => to[..rows.len()].copy_from_slice(&from[rows.clone()]),
-            Self::List(rows) => gather(from, rows, to, next),
+/// The numbers of some scattered rows, which are those of several groups in turn.
+///
+/// Where groups take turns in a table, one group's rows are each on a page of their own. Reading the
+/// neighbouring groups' rows too, a column at a time, visits those pages once for all of them.
+#[derive(Default)]
+struct Band {
+    rows: Vec<u32>,
+    /// A column after another.
+    values: Vec<f64>,
+    /// The first of the rows that has not been asked for.
+    next: usize,
+}
+
+impl Band {
+    /// Makes the band hold the first `count` of some rows, and returns their place in it.
+    fn find<'a>(
+        &mut self,
+        rows: &[u32],
+        count: usize,
+        columns: impl Iterator<Item = &'a Numbers<'a>> + Clone,
+    ) -> usize {
+        const GROUPS: usize = 16;
+        const FEWEST_ROWS: usize = 256;
+        const MOST_VALUES: usize = 1 << 15;
+        if !self.rows[self.next..].starts_with(&rows[..count]) {
+            let most = MOST_VALUES / columns.clone().count().max(1);
+            let length = (GROUPS * count).max(FEWEST_ROWS).min(most).next_multiple_of(count);
+            self.rows.clear();
+            self.rows.extend_from_slice(&rows[..length.max(count).min(rows.len())]);
+            self.values.clear();
+            for column in columns {
+                let values = &*column.values;
+                self.values.extend(self.rows.iter().map(|&row| values[row as usize]));
+            }
+            self.next = 0;
         }
+        self.next += count;
+        self.next - count
     }
 }
 
@@ -90,6 +132,7 @@ impl Gathered<'_> {
 #[derive(Default)]
 pub(crate) struct Gatherer {
     values: Vec<f64>,
+    band: Band,
     times: Vec<Time>,
     /// With constraints, the features that are fitted.
     fitted: Vec<f64>,
@@ -114,6 +157,11 @@ impl Gatherer {
         let (x, rest) = self.values.split_at_mut(stride * shape.features);
         let (y, rest) = rest.split_at_mut(stride * shape.outputs);
         let (weights, lagged) = rest.split_at_mut(stride);
+        let columns = source.x.iter().chain(&source.y).chain(&source.weight).chain(&source.lagged);
+        let mut place = match *picks {
+            Picks::Range(ref range) => range.start,
+            Picks::List { rows, count } => self.band.find(rows, count, columns),
+        };
         for (columns, room) in [
             (&source.x[..], &mut *x),
             (&source.y, &mut *y),
@@ -121,8 +169,14 @@ impl Gatherer {
             (&source.lagged, &mut *lagged),
         ] {
             for (index, column) in columns.iter().enumerate() {
-                let next = columns.get(index + 1).or(source.y.first()).unwrap_or(column);
-                picks.copy(&column.values, &mut room[index * stride..], &next.values);
+                let from = match picks {
+                    Picks::Range(_) => &column.values[place..],
+                    Picks::List { .. } => {
+                        place += self.band.rows.len();
+                        &self.band.values[place - self.band.rows.len()..]
+                    }
+                };
+                room[index * stride..][..rows].copy_from_slice(&from[..rows]);
             }
         }
         if source.y.is_empty() {

@@ -3,5 +3,6 @@
 mod constrained;
 pub(super) mod gather;
 pub(super) mod lags;
+pub(super) mod readings;
 pub(super) mod results;
 pub(super) mod source;

@@ -289,7 +289,9 @@ impl Members {
     fn indexed(keys: impl Iterator<Item = usize>, size: usize) -> Self {
         let mut known = vec![u32::MAX; size];
         Self::number(keys, |key, next| {
-            known[key] = known[key].min(next);
+            if known[key] == u32::MAX {
+                known[key] = next;
+            }
             known[key]
         })
     }

@@ -1,0 +1,288 @@
+//! Taking the lanes through their segments, a few steps at a time.
+
+use core::ops::Range;
+use std::vec::Vec;
+
+use fearless_simd::Simd;
+
+use super::fits::{Fits, take};
+use super::lanes::{Lanes, MOST_LANES, narrow_lanes};
+use super::steps::{DueRows, Setup, Steps, lack_rank};
+use super::tape::{Column, Placement, Table, TapePart};
+use crate::Config;
+use crate::kernel::backend::dispatch;
+use crate::storage::{Chunk, chunks_for};
+
+/// The tapes of the steps that are taken together have about this many bytes, to stay in the cache.
+const TAPE_BYTES: usize = 20 << 10;
+/// A lane stops where more rows than this fall due at once, since every lane needs room for them.
+const MOST_DUE: u32 = 4096;
+
+/// Where a replay's results go.
+#[derive(Debug)]
+pub struct Replayed<'a> {
+    /// For each output, a value for each row that is predicted, or NaN if it lacks a feature.
+    pub predictions: &'a mut [f64],
+    /// The leverage of each of those rows, unless this is empty.
+    pub leverages: &'a mut [f64],
+    /// For each figure, its value in each fit.
+    pub records: &'a mut [f64],
+    /// How far apart the figures are in `records`.
+    pub stride: usize,
+}
+
+/// The working memory of replays. It grows as they need.
+#[derive(Default)]
+pub struct ReplaySpace {
+    /// One fit, on its way into a lane.
+    start: Vec<f64>,
+    /// The fits and their working memory.
+    bank: Vec<Chunk>,
+    tapes: Vec<Chunk>,
+    learned: Placement,
+    leaving: Placement,
+    others: Placement,
+}
+
+/// The same as a [`Replay`](super::Replay), whatever its precision.
+pub(super) struct Job<'a> {
+    pub setup: Setup<'a>,
+    pub first_fit: usize,
+    /// The columns of the rows on each tape.
+    pub learned: Vec<Column<'a>>,
+    pub leaving: Vec<Column<'a>>,
+    pub others: Vec<Column<'a>>,
+    /// These are empty unless there are such rows.
+    pub oldest: &'a [u32],
+    pub firsts: &'a [u32],
+    pub predicts_learned: bool,
+}
+
+impl Job<'_> {
+    #[inline(never)]
+    pub fn run(
+        self,
+        config: &Config,
+        segments: &mut [Range<usize>],
+        out: Replayed<'_>,
+        space: &mut ReplaySpace,
+        start: &mut dyn FnMut(usize, &mut Fits<'_, f64>),
+    ) {
+        let is_narrow = config.lanes() < MOST_LANES;
+        dispatch!(config.backend, simd => self.run_with(simd, is_narrow, segments, out, space, start));
+    }
+
+    #[inline(always)]
+    fn run_with<S: Simd>(
+        self,
+        simd: S,
+        is_narrow: bool,
+        segments: &mut [Range<usize>],
+        out: Replayed<'_>,
+        space: &mut ReplaySpace,
+        start: &mut dyn FnMut(usize, &mut Fits<'_, f64>),
+    ) {
+        if const { narrow_lanes::<S>() < MOST_LANES } && is_narrow {
+            return self.run_in::<[f64; 4], S>(simd, segments, out, space, start);
+        }
+        self.run_in::<[f64; MOST_LANES], S>(simd, segments, out, space, start)
+    }
+
+    #[inline(always)]
+    fn run_in<C: Lanes, S: Simd>(
+        mut self,
+        simd: S,
+        segments: &mut [Range<usize>],
+        mut out: Replayed<'_>,
+        space: &mut ReplaySpace,
+        start: &mut dyn FnMut(usize, &mut Fits<'_, f64>),
+    ) {
+        self.start_lanes::<C>(segments.len(), space, start);
+        let mut left: [Range<usize>; MOST_LANES] = Default::default();
+        let left = &mut left[..C::COUNT];
+        for (left, segment) in left.iter_mut().zip(&*segments) {
+            *left = self.before_crowd(segment.clone());
+        }
+        if self.setup.has_window {
+            self.fill_windows::<C, S>(simd, left, space);
+        }
+        let mut rows_to_follow = 0;
+        while left.iter().any(|fits| !fits.is_empty()) {
+            self.advance::<C, S>(simd, left, Some(&mut out), space, &mut rows_to_follow);
+        }
+        for (segment, left) in segments.iter_mut().zip(left) {
+            segment.start = left.start;
+        }
+    }
+
+    /// Gives so many lanes their first fits. The others get a copy, and idle.
+    fn start_lanes<C: Lanes>(
+        &mut self,
+        count: usize,
+        space: &mut ReplaySpace,
+        start: &mut dyn FnMut(usize, &mut Fits<'_, f64>),
+    ) {
+        let shape = self.setup.shape;
+        space.start.resize(Fits::<f64>::size(shape), 0.0);
+        let bank = room::<C>(&mut space.bank, space.start.len() + self.setup.spare_size::<C>());
+        for lane in 0..C::COUNT {
+            if lane < count {
+                let fit = &mut Fits::blank(shape, &mut space.start);
+                start(lane, fit);
+                self.setup.has_undetermined |= *fit.rank < shape.terms() as f64;
+            }
+            bank.iter_mut().zip(&space.start).for_each(|(to, &from)| to.as_mut()[lane] = from);
+        }
+    }
+
+    /// The fits up to the first at which more than [`MOST_DUE`] rows fall due.
+    fn before_crowd(&self, mut fits: Range<usize>) -> Range<usize> {
+        for firsts in [self.oldest, self.firsts] {
+            if !firsts.is_empty() && firsts[fits.end] - firsts[fits.start] > MOST_DUE {
+                let is_crowded = |&fit: &usize| firsts[fit + 1] - firsts[fit] > MOST_DUE;
+                fits.end = fits.clone().find(is_crowded).unwrap_or(fits.end);
+            }
+        }
+        fits
+    }
+
+    /// Has each lane learn the rows that its window holds at the first of its fits. A lane that
+    /// cannot go on from there is left with none.
+    #[inline(always)]
+    fn fill_windows<C: Lanes, S: Simd>(
+        &self,
+        simd: S,
+        fits: &mut [Range<usize>],
+        space: &mut ReplaySpace,
+    ) {
+        let mut rows: [Range<usize>; MOST_LANES] = Default::default();
+        let rows = &mut rows[..C::COUNT];
+        for (rows, fits) in rows.iter_mut().zip(&*fits).filter(|(_, fits)| !fits.is_empty()) {
+            *rows = self.oldest[fits.start] as usize..self.first_fit + fits.start;
+        }
+        while rows.iter().any(|rows| !rows.is_empty()) {
+            self.advance::<C, S>(simd, rows, None, space, &mut 0);
+        }
+        let bank = bytemuck::cast_slice_mut::<_, C>(&mut space.bank);
+        let (state, spare) = bank.split_at_mut(space.start.len());
+        let lacking = lack_rank(simd, &self.setup, state, spare);
+        for (lane, (fits, rows)) in fits.iter_mut().zip(rows).enumerate() {
+            if lacking >> lane & 1 == 1 || rows.start != self.first_fit + fits.start {
+                fits.end = fits.start;
+            }
+        }
+    }
+
+    /// Takes the lanes through a few of the fits that they have `left`, and cuts those off. A lane
+    /// that stops has none left, from where it stopped. Without `out` the lanes are filling their
+    /// windows, and what they have left are rows.
+    #[inline(never)]
+    fn advance<C: Lanes, S: Simd>(
+        &self,
+        simd: S,
+        left: &mut [Range<usize>],
+        out: Option<&mut Replayed<'_>>,
+        space: &mut ReplaySpace,
+        rows_to_follow: &mut u32,
+    ) {
+        const MOST_STEPS: usize = 128;
+        let ReplaySpace { start, bank, tapes, learned, leaving, others } = space;
+        let setup = &self.setup;
+        let row_width = setup.row_width();
+        let result_width = setup.prediction_width() + setup.layout.width;
+        let step_bytes = (2 * row_width + result_width) * size_of::<C>();
+        let most = (TAPE_BYTES / step_bytes).clamp(8, MOST_STEPS).next_multiple_of(4);
+        let mut fits: [Range<usize>; MOST_LANES] = Default::default();
+        let fits = &mut fits[..C::COUNT];
+        for (fits, left) in fits.iter_mut().zip(&*left) {
+            *fits = left.start..left.end.min(left.start + most);
+        }
+
+        let first_row = if out.is_some() { self.first_fit } else { 0 };
+        learned.in_order(fits.iter().map(|fits| first_row + fits.start..first_row + fits.end));
+        for (placement, firsts) in [(&mut *leaving, self.oldest), (&mut *others, self.firsts)] {
+            match out.is_some() && !firsts.is_empty() {
+                true => placement.when_due(simd, firsts, fits),
+                false => placement.clear(),
+            }
+        }
+        let sizes = [
+            learned.slots * row_width,
+            leaving.slots * row_width,
+            others.slots * setup.shape.terms(),
+            learned.slots * result_width,
+            others.slots * setup.prediction_width(),
+        ];
+        let tapes = &mut room::<C>(tapes, sizes.iter().sum());
+        let [learned_rows, leaving_rows, other_rows, results, predictions] =
+            sizes.map(|size| take(tapes, size));
+        learned.load(simd, &self.learned, learned_rows);
+        leaving.load(simd, &self.leaving, leaving_rows);
+        others.load(simd, &self.others, other_rows);
+
+        let (state, spare) = bytemuck::cast_slice_mut::<_, C>(bank).split_at_mut(start.len());
+        let mut doubts = [0; MOST_STEPS];
+        let steps = Steps {
+            setup,
+            fits: state,
+            spare,
+            rows_to_follow,
+            is_filling: out.is_none(),
+            learned: learned_rows,
+            leaving: DueRows { counts: &leaving.counts, rows: leaving_rows },
+            others: DueRows { counts: &others.counts, rows: other_rows },
+            results,
+            predictions,
+            doubts: &mut doubts,
+        };
+        steps.run(simd);
+
+        if let Some(out) = out {
+            learned.in_order(fits.iter().cloned());
+            if setup.layout.width > 0 {
+                let tape = &results[setup.prediction_width()..];
+                let records = TapePart { tape, width: result_width, count: setup.layout.width };
+                // A step's record is that of the fit after it.
+                let after = Table { values: &mut out.records[1..], stride: out.stride };
+                learned.store(simd, records, after);
+            }
+            if self.predicts_learned {
+                self.store_predictions(simd, learned, results, result_width, out);
+            } else if others.slots > 0 {
+                self.store_predictions(simd, others, predictions, setup.prediction_width(), out);
+            }
+        }
+        let doubted = doubts.iter().fold(0, |all, lanes| all | lanes);
+        for (lane, (left, fits)) in left.iter_mut().zip(fits).enumerate() {
+            let steps = if doubted >> lane & 1 == 1 { fits.len() } else { 0 };
+            match doubts[..steps].iter().position(|lanes| lanes >> lane & 1 == 1) {
+                Some(step) => *left = fits.start + step..fits.start + step,
+                None => left.start = fits.end,
+            }
+        }
+    }
+
+    fn store_predictions<C: Lanes, S: Simd>(
+        &self,
+        simd: S,
+        placement: &Placement,
+        tape: &[C],
+        width: usize,
+        out: &mut Replayed<'_>,
+    ) {
+        let outputs = self.setup.shape.outputs;
+        let stride = out.predictions.len() / outputs;
+        let predictions = TapePart { tape, width, count: outputs };
+        placement.store(simd, predictions, Table { values: out.predictions, stride });
+        if !out.leverages.is_empty() {
+            let leverages = TapePart { tape: &tape[outputs..], width, count: 1 };
+            placement.store(simd, leverages, Table { values: out.leverages, stride });
+        }
+    }
+}
+
+/// At least so many numbers for each lane, in memory that grows if it must.
+fn room<C: Lanes>(memory: &mut Vec<Chunk>, count: usize) -> &mut [C] {
+    memory.resize(memory.len().max(chunks_for::<C>(count)), Chunk::ZERO);
+    bytemuck::cast_slice_mut(memory)
+}

@@ -1,0 +1,219 @@
+//! Writing a model's output into the result columns of a call.
+
+use std::ops::Range;
+
+use leastwise_core::{Backend, Error, Outputs, Shape};
+
+use super::constrained::{Fitted, fitted_stats};
+use super::gather::Gathered;
+use crate::Stat;
+use crate::model::{Results, Withheld, make_null};
+use crate::regression::constraints::Constraints;
+use crate::regression::plan::Plan;
+use crate::stats::{ByRow, StatSink, Tile, to_p_values};
+
+/// What a model says about some rows, on its way to the result columns.
+pub(crate) struct Readings<'a> {
+    stats: &'a [Stat],
+    /// Whether absurd predictions are withheld.
+    pub withholds: bool,
+    /// How many have been.
+    pub withheld: u64,
+    /// The shape of the model that has filled the lists.
+    shape: Shape,
+    predictions: Vec<f64>,
+    determined: Vec<bool>,
+    /// If the rows have offsets, each statistic's values, a row after another. Otherwise those go
+    /// straight to their columns.
+    lists: Vec<Vec<f64>>,
+    /// Where each statistic's columns begin among a target's, and then where the last one's end.
+    starts: Vec<usize>,
+    constraints: Option<&'a Constraints>,
+    /// With constraints, what the model is asked for, and where it puts that.
+    fitted_stats: Vec<Stat>,
+    fitted_lists: Vec<Vec<f64>>,
+}
+
+impl<'a> Readings<'a> {
+    pub fn new(plan: &'a Plan, stats: &'a [Stat]) -> Self {
+        let constraints = plan.constraints.as_ref();
+        let fitted_stats = constraints.map_or_else(Vec::new, |_| fitted_stats(stats));
+        let mut starts = vec![1];
+        for stat in stats {
+            starts.push(starts[starts.len() - 1] + stat.columns(plan.named_shape().terms()));
+        }
+        Self {
+            starts,
+            constraints,
+            fitted_lists: vec![Vec::new(); fitted_stats.len()],
+            fitted_stats,
+            stats,
+            withholds: plan.config.withhold,
+            withheld: 0,
+            shape: Shape { features: 0, outputs: 0, intercept: false },
+            predictions: Vec::new(),
+            determined: Vec::new(),
+            lists: vec![Vec::new(); stats.len()],
+        }
+    }
+
+    /// The values that the statistics have for each row.
+    pub fn width(&self, shape: Shape) -> usize {
+        self.stats.iter().chain(&self.fitted_stats).map(|stat| stat.width(shape)).sum()
+    }
+
+    /// Has a model of this shape `give` its results for the rows, and writes them to the columns of
+    /// these targets. It returns the predictions that it withholds.
+    #[inline]
+    pub fn take<'w>(
+        &mut self,
+        rows: &Gathered<'_>,
+        shape: Shape,
+        targets: &[usize],
+        sink: Sink<'_, '_>,
+        give: impl FnOnce(Results<'_, '_, f64>) -> Result<&'w [Withheld], Error>,
+    ) -> Result<(), Error> {
+        self.shape = shape;
+        self.predictions.resize(rows.len() * shape.outputs, 0.0);
+        self.determined.resize(rows.len(), false);
+        let mut columns =
+            TargetColumns { sink, targets, shape, stats: self.stats, starts: &self.starts };
+        let (stats, lists) = match self.constraints {
+            Some(_) => (&self.fitted_stats[..], &mut self.fitted_lists),
+            None => (self.stats, &mut self.lists),
+        };
+        let has_offsets = !rows.offsets.is_empty();
+        for (list, stat) in lists.iter_mut().zip(stats).filter(|_| has_offsets) {
+            list.resize(list.len().max(rows.len() * stat.width(shape)), 0.0);
+        }
+        let mut by_row = ByRow(lists);
+        let withheld = give(Results {
+            out: Outputs { predictions: &mut self.predictions, determined: &mut self.determined },
+            stats,
+            sink: Some(if has_offsets { &mut by_row } else { &mut columns }),
+            withholds: self.withholds,
+        })?;
+        let sink = columns.sink;
+        if has_offsets {
+            self.restore(rows.offsets);
+        }
+
+        let Self { stats, starts, shape, predictions, determined, lists, .. } = self;
+        make_null(&mut Outputs { predictions, determined }, withheld);
+        self.withheld += withheld.len() as u64;
+        let mut columns = TargetColumns { sink, targets, shape: *shape, stats, starts };
+        for output in 0..shape.outputs {
+            pick(predictions, output, shape.outputs, &mut columns.get(output, 0)[..rows.len()]);
+        }
+        for (index, list) in lists.iter().enumerate().filter(|_| has_offsets) {
+            let width = stats[index].width(*shape);
+            columns
+                .for_each(index, |position, to| pick(list, position, width, &mut to[..rows.len()]));
+        }
+        Ok(())
+    }
+
+    /// Turns the results for rows that had these offsets into those in the user's terms.
+    fn restore(&mut self, offsets: &[f64]) {
+        let fitted =
+            Fitted { stats: &self.fitted_stats, lists: &self.fitted_lists, shape: self.shape };
+        let outputs = self.shape.outputs;
+        for (predictions, offset) in self.predictions.chunks_exact_mut(outputs).zip(offsets) {
+            predictions.iter_mut().for_each(|prediction| *prediction += offset);
+        }
+        if let Some(constraints) = self.constraints {
+            self.shape = Shape { outputs, ..constraints.named };
+        }
+        for (&stat, list) in self.stats.iter().zip(&mut self.lists) {
+            let width = stat.width(self.shape);
+            list.resize(offsets.len() * width, 0.0);
+            for (row, (values, &offset)) in list.chunks_exact_mut(width).zip(offsets).enumerate() {
+                match self.constraints {
+                    Some(constraints) => constraints.restore(stat, fitted, row, offset, values),
+                    None if offset.is_nan()
+                        && matches!(stat, Stat::PredStd | Stat::Interval(_) | Stat::Leverage) =>
+                    {
+                        values.fill(f64::NAN);
+                    }
+                    None => {}
+                }
+            }
+            if stat == Stat::P && self.constraints.is_some() {
+                let freedom = |place: usize| fitted.row(Stat::Freedom, place / width)[0];
+                let freedoms: Vec<f64> = (0..list.len()).map(freedom).collect();
+                to_p_values::<f64>(Backend::best(), list, &freedoms);
+            }
+        }
+    }
+}
+
+/// The result columns of a model whose outputs are some of the targets.
+struct TargetColumns<'a, 'b, 'c> {
+    sink: Sink<'a, 'b>,
+    targets: &'c [usize],
+    shape: Shape,
+    stats: &'c [Stat],
+    /// As [`Readings::starts`].
+    starts: &'c [usize],
+}
+
+impl TargetColumns<'_, '_, '_> {
+    #[inline]
+    fn get(&mut self, output: usize, column: usize) -> &mut [f64] {
+        let each = self.starts[self.stats.len()];
+        &mut self.sink.columns[self.targets[output] * each + column][self.sink.first..]
+    }
+
+    /// Calls `write` with each column of a statistic, and its position among a row's values.
+    #[inline]
+    fn for_each(&mut self, stat: usize, mut write: impl FnMut(usize, &mut [f64])) {
+        for output in 0..self.shape.outputs {
+            let mut column = self.starts[stat];
+            self.stats[stat].positions(self.shape, output, |position| {
+                write(position, self.get(output, column));
+                column += 1;
+            });
+        }
+    }
+}
+
+impl StatSink for TargetColumns<'_, '_, '_> {
+    fn put(&mut self, stat: usize, first: usize, tile: Tile<'_>) {
+        self.for_each(stat, |position, column| {
+            column[first..][..tile.rows].copy_from_slice(tile.column(position));
+        });
+    }
+}
+
+/// The result columns, apart from the errors, from some row on. There are none in a fit.
+pub(crate) struct Sink<'a, 'b> {
+    pub columns: &'a mut [&'b mut [f64]],
+    pub first: usize,
+}
+
+impl<'b> Sink<'_, 'b> {
+    pub fn is_wanted(&self) -> bool {
+        !self.columns.is_empty()
+    }
+
+    #[inline]
+    pub fn skip(&mut self, rows: usize) -> Sink<'_, 'b> {
+        Sink { columns: self.columns, first: self.first + rows }
+    }
+
+    pub fn write_nulls(&mut self, rows: Range<usize>) {
+        self.columns
+            .iter_mut()
+            .for_each(|column| column[self.first..][rows.clone()].fill(f64::NAN));
+    }
+}
+
+/// Copies one column out of rows that are `width` wide.
+#[inline]
+fn pick(rows: &[f64], column: usize, width: usize, to: &mut [f64]) {
+    if width == 1 {
+        to.copy_from_slice(&rows[..to.len()]);
+    } else {
+        to.iter_mut().zip(rows.chunks_exact(width)).for_each(|(to, row)| *to = row[column]);
+    }
+}

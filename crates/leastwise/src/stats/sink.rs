@@ -1,0 +1,67 @@
+//! Where each row's statistics go.
+
+use leastwise_core::{Real, Scalar};
+
+/// One statistic's values for a few consecutive rows.
+#[derive(Clone, Copy)]
+pub(crate) struct Tile<'a> {
+    /// A column for each of the statistic's values, or if they are complex for each of their parts.
+    pub values: &'a [f64],
+    pub rows: usize,
+    pub is_complex: bool,
+}
+
+impl<'a> Tile<'a> {
+    #[inline]
+    pub fn column(self, index: usize) -> &'a [f64] {
+        &self.values[index * self.rows..][..self.rows]
+    }
+}
+
+/// The caller's memory for statistics.
+pub(crate) trait StatSink {
+    /// Takes the values of the statistic with this number, for the rows from `first` on.
+    fn put(&mut self, stat: usize, first: usize, tile: Tile<'_>);
+}
+
+/// A list for each statistic, with [`Stat::width`](crate::Stat::width) values for each row.
+pub(crate) struct ByRow<'a, L>(pub &'a mut [L]);
+
+impl<T: Scalar> StatSink for ByRow<'_, &mut [T]> {
+    fn put(&mut self, stat: usize, first: usize, tile: Tile<'_>) {
+        put_by_row(self.0[stat], first, tile);
+    }
+}
+
+impl StatSink for ByRow<'_, Vec<f64>> {
+    fn put(&mut self, stat: usize, first: usize, tile: Tile<'_>) {
+        put_by_row(&mut self.0[stat], first, tile);
+    }
+}
+
+fn put_by_row<T: Scalar>(list: &mut [T], first: usize, tile: Tile<'_>) {
+    let columns = tile.values.len() / tile.rows;
+    if T::COMPLEX && tile.is_complex {
+        let parts: &mut [T::Real] = bytemuck::cast_slice_mut(list);
+        transpose(tile, columns, &mut parts[first * columns..], T::Real::narrow);
+    } else {
+        transpose(tile, columns, &mut list[first * columns..], T::from_f64);
+    }
+}
+
+/// Writes a tile out a row after another.
+#[inline]
+fn transpose<N>(tile: Tile<'_>, width: usize, to: &mut [N], convert: impl Fn(f64) -> N) {
+    let to = &mut to[..tile.rows * width];
+    if width == 1 {
+        return to.iter_mut().zip(tile.values).for_each(|(to, &from)| *to = convert(from));
+    }
+    // Two columns at a time fill a vector. An odd one out is taken with the one before it.
+    for left in (0..width).step_by(2).map(|left| left.min(width - 2)) {
+        let pairs = tile.column(left).iter().zip(tile.column(left + 1));
+        for (row, (&first, &second)) in to.chunks_exact_mut(width).zip(pairs) {
+            row[left] = convert(first);
+            row[left + 1] = convert(second);
+        }
+    }
+}
