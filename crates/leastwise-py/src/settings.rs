@@ -55,7 +55,7 @@ impl<'a, 'py> Arguments<'a, 'py> {
     }
 
     fn build<T: Number>(&self, layout: Layout, timed: bool) -> PyResult<Rls<T>> {
-        let mut model = self.with_settings(&layout, timed, Rls::new)?;
+        let mut model = self.with_settings(&layout, timed, Rls::unreserved)?;
         model.set_names(layout.into_names()).map_err(value_error)?;
         model.set_threads(self.threads);
         Ok(model)

@@ -42,7 +42,8 @@ const PIECE_BYTES: usize = 256 << 10;
 pub struct Rls<T: Scalar> {
     model: Model<T>,
     names: Names,
-    space: Workspace<T>,
+    /// It is boxed because it is large, and a model is moved several times on its way to its owner.
+    space: Box<Workspace<T>>,
     /// The result of the latest `update`.
     step: Trace<T>,
     threads: Threads,
@@ -57,15 +58,40 @@ impl<T: Scalar> Rls<T> {
         Ok(Self::around(Model::new(settings, None)?, Names::default()))
     }
 
-    fn around(mut model: Model<T>, names: Names) -> Self {
+    /// As [`Rls::new`], but sets no memory aside for [`Rls::update`], which then allocates what it
+    /// turns out to need. Such a model is quicker to make, and a wide one is smaller.
+    ///
+    /// ```
+    /// use leastwise::{Rls, Rows, Settings};
+    ///
+    /// let mut model = Rls::<f64>::unreserved(&Settings::new(0))?;
+    /// model.update(Rows::new(&[], &[1.0, 3.0]))?;
+    /// assert_eq!(model.intercept(), [2.0]);
+    /// # Ok::<(), leastwise::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`Rls::new`].
+    pub fn unreserved(settings: &Settings<'_, T>) -> Result<Self, Error> {
+        Ok(Self::unreserved_around(Model::new(settings, None)?, Names::default()))
+    }
+
+    fn unreserved_around(model: Model<T>, names: Names) -> Self {
         let shape = model.config().shape;
-        let mut space = Workspace::new(shape);
-        let mut step = Trace::zeros(UPDATE_ROOM, shape.outputs);
-        model.reserve();
-        space.reserve(shape, UPDATE_ROOM);
-        step.error.reserve(step.prediction.len());
-        step.withheld.reserve(step.prediction.len());
+        let space = Box::new(Workspace::new(shape));
+        let step = Trace::zeros(0, shape.outputs);
         Self { model, names, space, step, threads: Threads::default() }
+    }
+
+    fn around(model: Model<T>, names: Names) -> Self {
+        let mut rls = Self::unreserved_around(model, names);
+        let shape = rls.shape();
+        rls.model.reserve();
+        rls.space.reserve(shape, UPDATE_ROOM);
+        rls.step = Trace::zeros(UPDATE_ROOM, shape.outputs);
+        rls.step.error.reserve(rls.step.prediction.len());
+        rls.step.withheld.reserve(rls.step.prediction.len());
+        rls
     }
 
     /// Learns a row or a batch as one step, and returns its predictions and errors from before it.
