@@ -152,13 +152,12 @@ impl NumberFormat {
 #[inline]
 fn plain_number(cell: &[u8]) -> Option<f64> {
     // The parser would branch on the sign, which in most data cannot be foreseen.
-    let is_negative = cell.starts_with(b"-");
-    let unsigned = &cell[usize::from(is_negative)..];
-    if !unsigned.first()?.is_ascii_digit() {
-        return fast_float2::parse(cell).ok();
-    }
-    let size: f64 = fast_float2::parse(unsigned).ok()?;
-    Some(f64::from_bits(size.to_bits() | u64::from(is_negative) << 63))
+    let has_minus = match cell {
+        [first, second, ..] => (*first == b'-') & second.is_ascii_digit(),
+        _ => false,
+    };
+    let rest: f64 = fast_float2::parse(&cell[usize::from(has_minus)..]).ok()?;
+    Some(f64::from_bits(rest.to_bits() | u64::from(has_minus) << 63))
 }
 
 /// Whether the cell is of the kind that people write for a missing value, such as `?` or `None`.

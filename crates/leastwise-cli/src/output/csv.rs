@@ -81,7 +81,9 @@ impl Csv {
             for (formatter, array) in formatters.iter().zip(arrays) {
                 cell.clear();
                 formatter.value(given).write(&mut cell)?;
-                if array.data_type().is_numeric() || array.data_type().is_temporal() {
+                if array.data_type().is_numeric() {
+                    text.extend_from_slice(cell.as_bytes());
+                } else if array.data_type().is_temporal() {
                     put_text(cell.as_bytes(), &mut text);
                 } else {
                     self.put_new_text(&cell, &mut text);

@@ -137,10 +137,12 @@ fn what_is_ambiguous_names_its_flag_and_the_flag_settles_it() {
 #[test]
 fn what_cannot_be_read_says_where() {
     let shell = Shell::new();
-    let cases: [(&[u8], &str); 8] = [
+    let cases: [(&[u8], &str); 10] = [
         (b"g,y\na,1\n\"b,2\nc,3\n", "line 3: a quote opens here and is never closed"),
         (b"g,y\na,1\n\"b,2\n\"c,3\n", "line 3: a quoted cell goes on after its closing quote"),
         (b"g,y\na,1.5\nb,#DIV/0!\n", "line 3, column \"y\": \"#DIV/0!\" is not a number"),
+        (b"g,y\na,-.5\nb,--5\n", "line 3, column \"y\""),
+        (b"g,y\na,-5\nb,-+5\n", "line 3, column \"y\""),
         (b"g,y\ra,1\rb,x\r", "line 3, column \"y\""),
         (b"g,y\nZ\xfcrich,1\n", "line 2, column \"g\": the text is not UTF-8"),
         (b"g\0,\0y\0\n\0", "UTF-16 with a byte-order mark"),

@@ -23,22 +23,19 @@ impl<'a> Marks<'a> {
         Self { text, separator, start: 0, mask: mask(text, separator) }
     }
 
-    /// Does what [`cells::split`] does, and leaves to it any record that is not plain. Records
-    /// must be taken in order.
+    /// Does what [`cells::split`] does, and leaves the rest of a record to it from the first cell
+    /// with a quote. Records must be taken in order.
     #[inline]
-    pub fn split(&mut self, at: usize, cells: &mut Vec<Range<u32>>) -> Result<usize, Broken> {
+    pub fn split(&mut self, mut at: usize, cells: &mut Vec<Range<u32>>) -> Result<usize, Broken> {
         if self.separator != SPACES {
-            let known = cells.len();
-            let mut start = at;
             self.skip_to(at);
             while let Some(end) = self.next().filter(|&end| self.text[end] != b'"') {
-                cells.push(start as u32..end as u32);
+                cells.push(at as u32..end as u32);
                 if self.text[end] != self.separator {
                     return Ok(end);
                 }
-                start = end + 1;
+                at = end + 1;
             }
-            cells.truncate(known);
         }
         cells::split(self.text, at, self.separator, cells)
     }
