@@ -24,7 +24,8 @@ pub(super) struct Lanes<T: Scalar> {
     /// For each fit, how many of the rows given are predicted by earlier ones.
     firsts: Vec<u32>,
     predictions: Vec<f64>,
-    space: ReplaySpace,
+    /// It is made for the first replay, since a short call would notice the time.
+    space: Option<Box<ReplaySpace>>,
 }
 
 impl<T: Scalar> Default for Lanes<T> {
@@ -36,7 +37,7 @@ impl<T: Scalar> Default for Lanes<T> {
             window: WindowLists::default(),
             firsts: Vec::new(),
             predictions: Vec::new(),
-            space: ReplaySpace::default(),
+            space: None,
         }
     }
 }
@@ -119,7 +120,8 @@ impl<T: Scalar> Lanes<T> {
             records: &mut records.values,
             stride: records.stride,
         };
-        engine.replay(&replay, starts, &mut self.segments, replayed, &mut self.space, scratch);
+        let space = self.space.get_or_insert_default();
+        engine.replay(&replay, starts, &mut self.segments, replayed, space, scratch);
         for (first, rest) in firsts.into_iter().zip(&self.segments) {
             let rows = schedule.predicted_by(first..rest.start);
             deliver(&predictions[rows.start..], given, out.slice(rows, outputs), outputs);

@@ -8,7 +8,7 @@ use super::clock::{Clock, Step, Stepping};
 use super::driver::Driver;
 use super::observers::{Findings, ObservedRun};
 use super::queue::Position;
-use super::route::{has_settled_rank, largest_step};
+use super::route::largest_step;
 use super::schedule::{Predictors, Schedule, Steps};
 use super::state::Model;
 use super::withholding::Suspects;
@@ -202,33 +202,6 @@ impl<T: Scalar> Model<T> {
                 .map_err(|error| error.after_rows(first))?;
         }
         Ok(())
-    }
-
-    /// Learns the rows that a new fit would have to take one at a time anyway, and returns how many
-    /// there are. Their predictions are the likeliest to be suspects, and in a run they would be
-    /// learned a second time to be judged.
-    fn learn_first_rows(
-        &mut self,
-        rows: &Batch<'_, T>,
-        stepping: Stepping<'_>,
-        mut results: Option<&mut Results<'_, '_, T>>,
-        space: &mut Workspace<T>,
-    ) -> Result<usize, Error> {
-        let withholds = results.as_ref().is_some_and(|results| results.withholds);
-        if !withholds || self.queue.is_some() || !matches!(stepping, Stepping::Batches(1)) {
-            return Ok(0);
-        }
-        for index in 0..rows.len() {
-            if has_settled_rank(&self.engine) && !self.engine.is_in_burst() {
-                return Ok(index);
-            }
-            let row = rows.slice(index..index + 1).check(self.config().backend);
-            let row = &row.map_err(|error| error.after_rows(index))?;
-            if !self.learn_single(row, index, stepping, results.as_deref_mut(), space) {
-                return Ok(index);
-            }
-        }
-        Ok(rows.len())
     }
 
     /// Moves the clock on past the next run, which is among the `rows` that are left to learn.

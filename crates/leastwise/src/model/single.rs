@@ -1,11 +1,12 @@
 //! The short way for one plain row, for which cutting a run and choosing a route would take longer
 //! than learning does.
 
-use leastwise_core::{Batch, Growth, Scalar};
+use leastwise_core::{Batch, Error, Growth, Scalar};
 
 use super::clock::{Clock, Stepping};
 use super::cursor::Cursor;
 use super::learn::Results;
+use super::route::has_settled_rank;
 use super::schedule::{Predictors, Schedule};
 use super::state::Model;
 use super::withholding::Withheld;
@@ -85,5 +86,32 @@ impl<T: Scalar> Model<T> {
             }
         }
         true
+    }
+
+    /// Learns the rows that a new fit would have to take one at a time anyway, and returns how many
+    /// there are. Their predictions are the likeliest to be suspects, and in a run they would be
+    /// learned a second time to be judged.
+    pub(super) fn learn_first_rows(
+        &mut self,
+        rows: &Batch<'_, T>,
+        stepping: Stepping<'_>,
+        mut results: Option<&mut Results<'_, '_, T>>,
+        space: &mut Workspace<T>,
+    ) -> Result<usize, Error> {
+        let withholds = results.as_ref().is_some_and(|results| results.withholds);
+        if !withholds || self.queue.is_some() || !matches!(stepping, Stepping::Batches(1)) {
+            return Ok(0);
+        }
+        for index in 0..rows.len() {
+            if has_settled_rank(&self.engine) && !self.engine.is_in_burst() {
+                return Ok(index);
+            }
+            let row = rows.slice(index..index + 1).check(self.config().backend);
+            let row = &row.map_err(|error| error.after_rows(index))?;
+            if !self.learn_single(row, index, stepping, results.as_deref_mut(), space) {
+                return Ok(index);
+            }
+        }
+        Ok(rows.len())
     }
 }

@@ -178,6 +178,9 @@ impl<T: Scalar> fmt::Display for Summary<T> {
             actions => write!(f, "; the guard has acted {actions} time{}", plural(actions))?,
         }
         writeln!(f)?;
+        if self.config.auto {
+            writeln!(f, "An automatic half-life mixes several fits, so it has no stderr, t or p.")?;
+        }
         self.targets.iter().try_for_each(|target| write!(f, "\n{target}"))
     }
 }

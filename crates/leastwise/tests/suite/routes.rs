@@ -91,7 +91,7 @@ fn every_route_gives_the_same_statistics_and_withholds_the_same_rows() {
     for seed in 0..210 {
         let random = &mut Random::new(seed);
         let trouble = troubles[seed as usize % troubles.len()];
-        let features = random.pick(&[1, 2, 2, 3, 5, 11, 14]);
+        let features = random.pick(&[1, 2, 2, 3, 4, 5, 6, 7, 8, 11, 14]);
         let outputs = random.pick(&[1, 1, 2]);
         let data = stream(random, features, outputs, trouble);
         let length = random.pick(&[4, 12]) * (features + 1);
@@ -149,4 +149,57 @@ fn every_route_gives_the_same_statistics_and_withholds_the_same_rows() {
         }
     }
     assert!(withheld > 20, "only {withheld} predictions were withheld");
+}
+
+/// The coefficients and t values of each row, from one call and from a call for each row.
+fn by_both_routes(
+    settings: &Settings<'_, f64>,
+    rows: Rows<'_, f64>,
+    count: usize,
+) -> [Vec<f64>; 2] {
+    let values = |model: &mut Rls<f64>, rows| {
+        let trace = model.filter_with(rows, &[Stat::Coef, Stat::T]).unwrap();
+        let width = Stat::Coef.width(model.shape());
+        let lists = [Stat::Coef, Stat::T].map(|stat| trace.stat(stat).unwrap().chunks(width));
+        let [coefficients, ts] = lists;
+        coefficients.zip(ts).flat_map(|(coef, t)| [coef, t].concat()).collect::<Vec<_>>()
+    };
+    let mut slow = Rls::new(settings).unwrap();
+    let shape = slow.shape();
+    let steps =
+        (0..count).flat_map(|row| values(&mut slow, rows.slice(shape, row..row + 1).unwrap()));
+    [values(&mut Rls::new(settings).unwrap(), rows), steps.collect()]
+}
+
+fn assert_agree([fast, slow]: [Vec<f64>; 2], what: &str) {
+    assert!(slow.iter().filter(|value| value.is_finite()).count() > slow.len() * 9 / 10, "{what}");
+    for (place, (a, e)) in fast.iter().zip(&slow).enumerate() {
+        let is_close = (a.is_nan() && e.is_nan()) || (a - e).abs() <= 1e-6 * e.abs();
+        assert!(is_close, "{what}, value {place}: {a}, not {e}");
+    }
+}
+
+#[test]
+fn the_routes_agree_in_any_units() {
+    let data = stream(&mut Random::new(1), 3, 1, Trouble::None);
+    for power in [-440, -300, -250, -100, 100, 200, 250, 460] {
+        let x: Vec<f64> = data.x.iter().map(|value| value * 2f64.powi(power)).collect();
+        let plain = Settings::new(3);
+        for settings in [plain, plain.half_life(30.0), plain.window(Window::Steps(25))] {
+            let both = by_both_routes(&settings, Rows::new(&x, &data.y), data.y.len());
+            assert_agree(both, &format!("2^{power}"));
+        }
+    }
+}
+
+#[test]
+fn the_routes_agree_when_thousands_of_rows_leave_a_window_at_once() {
+    let random = &mut Random::new(2);
+    let count = 16_000;
+    let x: Vec<f64> = (0..count).map(|_| random.normal()).collect();
+    let y: Vec<f64> = x.iter().map(|x| 1.0 + x + random.normal()).collect();
+    // After the gap, 5,000 of the window's 9,000 rows are too old.
+    let times: Vec<f64> = (0..count).map(|row| (row + row / 12_000 * 5000) as f64).collect();
+    let settings = Settings::new(1).window(Window::Span(9000.0));
+    assert_agree(by_both_routes(&settings, Rows::new(&x, &y).times(&times), count), "a gap");
 }

@@ -9,7 +9,7 @@ use crate::regression::TableError;
 use crate::regression::groups::group::{Group, Worker};
 use crate::regression::groups::store::{Packer, Slot};
 use crate::regression::plan::Plan;
-use crate::regression::rows::gather::Picks;
+use crate::regression::rows::picks::Picks;
 use crate::regression::rows::readings::Sink;
 use crate::regression::rows::source::Source;
 use crate::regression::table::keys::Members;

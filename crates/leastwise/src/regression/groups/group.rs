@@ -8,8 +8,9 @@ use crate::Stat;
 use crate::model::{Clock, Learned, Model, Screen, Stamp, Workspace};
 use crate::model_file::Part;
 use crate::regression::plan::Plan;
-use crate::regression::rows::gather::{Gatherer, Picks};
+use crate::regression::rows::gather::Gatherer;
 use crate::regression::rows::lags::LagHistory;
+use crate::regression::rows::picks::Picks;
 use crate::regression::rows::readings::Sink;
 use crate::regression::rows::source::Source;
 
@@ -131,7 +132,7 @@ impl<'a> Worker<'a> {
         mut picks: Picks<'_>,
         mut sink: Sink<'_, '_>,
     ) -> Result<(), Error> {
-        while let Some(front) = picks.split_off(self.run_rows(&group.fits)) {
+        while let Some(front) = self.next_run(&mut picks, &group.fits) {
             let rows = self.gatherer.gather(self.plan, self.source, &front, &mut group.history)?;
             if self.source.y.is_empty() {
                 group.fits.predict_in_turn(&rows, &mut self.space, sink.skip(0))?;
@@ -150,7 +151,7 @@ impl<'a> Worker<'a> {
         mut picks: Picks<'_>,
         mut sink: Sink<'_, '_>,
     ) -> Result<(), Error> {
-        while let Some(front) = picks.split_off(self.run_rows(&group.fits)) {
+        while let Some(front) = self.next_run(&mut picks, &group.fits) {
             let history = &mut LagHistory::default();
             let rows = self.gatherer.gather(self.plan, self.source, &front, history)?;
             group.fits.predict(&rows, &mut self.space, sink.skip(0))?;
@@ -178,15 +179,17 @@ impl<'a> Worker<'a> {
     }
 
     pub fn remove(&mut self, group: &mut Group, mut picks: Picks<'_>) -> Result<(), Error> {
-        while let Some(front) = picks.split_off(self.run_rows(&group.fits)) {
+        while let Some(front) = self.next_run(&mut picks, &group.fits) {
             let rows = self.gatherer.gather(self.plan, self.source, &front, &mut group.history)?;
             group.fits.remove(&rows, &mut self.space)?;
         }
         Ok(())
     }
 
+    /// Takes as many rows off the front as are best gathered together, unless there are none.
     #[inline]
-    fn run_rows(&self, fits: &Fits) -> usize {
-        fits.fullest().run_rows(self.space.readings.width(self.plan.shape()))
+    fn next_run<'p>(&self, picks: &mut Picks<'p>, fits: &Fits) -> Option<Picks<'p>> {
+        let usual = || fits.fullest().run_rows(self.space.readings.width(self.plan.shape()));
+        picks.split_off(if picks.len() > 1 { usual() } else { 1 })
     }
 }

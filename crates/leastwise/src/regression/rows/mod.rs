@@ -3,6 +3,7 @@
 mod constrained;
 pub(super) mod gather;
 pub(super) mod lags;
+pub(super) mod picks;
 pub(super) mod readings;
 pub(super) mod results;
 pub(super) mod source;

@@ -5,12 +5,13 @@
 //! | to be dropped | have left the window | in the window and the fit | waiting |
 //! ```
 
+mod delay;
+mod whole;
+
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use leastwise_core::{
-    Batch, Config, Error, Matrix, Real, Scalar, Shape, StateVisitor, Window, prefetch,
-};
+use leastwise_core::{Batch, Config, Error, Matrix, Real, Scalar, Shape, Window, prefetch};
 
 use super::clock::{Clock, Stepping};
 use super::time::{Stamp, Time};
@@ -255,15 +256,6 @@ impl<T: Scalar> Queue<T> {
         self.weights[rows].iter().filter(|weight| weight.widen() > 0.0).count() as u64
     }
 
-    /// How the waiting rows form steps.
-    pub(super) fn stepping_of_waiting(&self) -> Option<Stepping<'_>> {
-        let arrivals = &self.delay.as_ref()?.arrivals;
-        Some(match arrivals.timed {
-            true => Stepping::ByExactTime(&self.times[self.waiting()]),
-            false => Stepping::Batches(arrivals.batch_size.max(1) as usize),
-        })
-    }
-
     /// Appends checked rows, and moves `clock` on past them.
     #[inline]
     pub(super) fn push(&mut self, rows: &Batch<'_, T>, stepping: Stepping<'_>, clock: &mut Clock) {
@@ -291,94 +283,6 @@ impl<T: Scalar> Queue<T> {
             }
             first = step.rows.end;
         }
-    }
-
-    /// If there is a delay, makes checked rows wait, and sets `matured` to how many waiting rows are known to each.
-    pub(super) fn hold(
-        &mut self,
-        rows: &Batch<'_, T>,
-        stepping: Stepping<'_>,
-        matured: &mut Vec<u32>,
-    ) {
-        let Some(mut delay) = self.delay else { return };
-        let first = self.steps.len();
-        self.given_weights.resize(first, T::Real::narrow(0.0));
-        self.given_weights.extend((0..rows.len()).map(|row| rows.given_weight(row)));
-        self.push(rows, stepping, &mut delay.arrivals);
-        self.delay = Some(delay);
-        let added = first..self.steps.len();
-        if let Window::Months(_) = delay.length {
-            self.count_matured(delay.length, added.map(|row| self.stamp(row)), matured);
-        } else {
-            matured.clear();
-            self.list_first_within(delay.length, self.position.learned, added, matured);
-        }
-    }
-
-    /// As [`Queue::hold`], for rows that are only predicted. Without times, they are all taken to be
-    /// in the next step.
-    pub(super) fn pass(&mut self, rows: usize, stepping: Stepping<'_>, matured: &mut Vec<u32>) {
-        let Some(mut delay) = self.delay else { return };
-        let (length, clock) = (delay.length, &mut delay.arrivals);
-        let stamps = (0..rows).map(|row| match stepping {
-            Stepping::ByExactTime(_) => {
-                clock.next(stepping.slice(row..row + 1), 0, 1);
-                clock.stamp()
-            }
-            _ => Stamp { step: clock.steps + u64::from(clock.lacking == 0), time: clock.now },
-        });
-        self.count_matured(length, stamps, matured);
-        self.delay = Some(delay);
-    }
-
-    /// The weights that the waiting rows came with, whether or not they had their targets.
-    pub(super) fn waiting_weights(&self) -> &[T::Real] {
-        self.given_weights.get(self.waiting()).unwrap_or_default()
-    }
-
-    /// Gives a waiting row its targets. The oldest is number 0.
-    pub(super) fn reveal(
-        &mut self,
-        config: &Config,
-        row: usize,
-        targets: &[T],
-    ) -> Result<(), Error> {
-        let row = self.position.learned + row;
-        let values = &mut self.values[row * self.width..][..self.width];
-        let (x, y) = values.split_at_mut(config.shape.features);
-        let batch = Batch::new(
-            config,
-            Matrix::row_major(x, 1, x.len())?,
-            Matrix::row_major(targets, 1, y.len())?,
-            Some(&self.given_weights[row..=row]),
-        )?;
-        self.is_plain = false;
-        self.weights[row] = batch.weight(0);
-        y.copy_from_slice(targets);
-        Ok(())
-    }
-
-    fn count_matured(
-        &self,
-        delay: Window,
-        stamps: impl Iterator<Item = Stamp>,
-        matured: &mut Vec<u32>,
-    ) {
-        let mut row = self.position.learned;
-        matured.clear();
-        matured.extend(stamps.map(|now| {
-            let is_known = |earlier| now.knows(earlier, delay);
-            row = match delay {
-                // Several days fall due on a short month's last, so a search could pass one by.
-                Window::Months(_) => {
-                    row + (row..self.steps.len())
-                        .take_while(|&row| is_known(self.stamp(row)))
-                        .count()
-                }
-                _ => self.skip_while(row, is_known),
-            };
-            (row - self.position.learned) as u32
-        }));
     }
 
     /// Notes where the fit has got to, and drops the rows that it is done with.
@@ -413,33 +317,6 @@ impl<T: Scalar> Queue<T> {
         if let Some(delay) = &mut self.delay {
             delay.arrivals = delay.arrivals.restarted();
         }
-    }
-
-    /// The same rows with only the targets in `picks`.
-    pub(super) fn select_outputs(&self, features: usize, picks: &[usize]) -> Self {
-        let rows = self.values.chunks_exact(self.width).flat_map(|row| {
-            row[..features].iter().chain(picks.iter().map(move |pick| &row[features + pick]))
-        });
-        Self {
-            values: rows.copied().collect(),
-            width: features + picks.len(),
-            weights: self.weights.clone(),
-            given_weights: self.given_weights.clone(),
-            steps: self.steps.clone(),
-            times: self.times.clone(),
-            ..*self
-        }
-    }
-
-    /// The same rows with `features` features, among which their own are at `places`.
-    pub(super) fn widened(&self, features: usize, places: &[usize]) -> Self {
-        let width = self.width - places.len() + features;
-        let mut values = vec![T::zero(); self.steps.len() * width];
-        for (from, to) in self.values.chunks_exact(self.width).zip(values.chunks_exact_mut(width)) {
-            places.iter().zip(from).for_each(|(&place, &value)| to[place] = value);
-            to[features..].copy_from_slice(&from[places.len()..]);
-        }
-        Self { values, width, ..self.clone() }
     }
 
     fn row_bytes(&self) -> usize {
@@ -482,48 +359,6 @@ impl<T: Scalar> Queue<T> {
             first = step.end;
         }
         Ok(())
-    }
-
-    /// Visits the rows of the window, which take at most `words` words. Returns whether they are
-    /// afterwards rows that it could hold.
-    pub(super) fn visit_window(
-        &mut self,
-        visitor: &mut impl StateVisitor,
-        words: usize,
-        exact: bool,
-        config: &Config,
-        clock: &Clock,
-    ) -> bool {
-        self.drop_finished();
-        let mut count = self.position.learned as u64;
-        let mut left = self.position.oldest as u64;
-        visitor.count(&mut count);
-        visitor.count(&mut left);
-        if left > count || count > (words / (self.width + 3)) as u64 {
-            return false;
-        }
-        let rows = 0..count as usize;
-        let length = rows.end.max(self.steps.len());
-        self.position = Position { rebuilt_at: 0, oldest: left as usize, learned: rows.end };
-        self.values.resize(length * self.width, T::zero());
-        self.weights.resize(length, T::Real::narrow(0.0));
-        self.steps.resize(length, 0);
-        self.times.resize(length, Time::default());
-        let mut is_finite = true;
-        for row in rows.clone() {
-            self.values[row * self.width..][..self.width]
-                .iter_mut()
-                .for_each(|value| visitor.scalar(value));
-            visitor.scalar(&mut self.weights[row]);
-            visitor.count(&mut self.steps[row]);
-            is_finite &= self.times[row].visit(visitor, exact);
-        }
-        let checked = self.unchecked(config, rows.clone()).check(config.backend);
-        let is_valid = checked.is_ok();
-        self.is_plain &=
-            checked.is_ok_and(|all| rows.clone().all(|row| all.weight(row).widen() == 1.0));
-        let stamps = rows.map(|row| self.stamp(row)).chain([clock.stamp()]);
-        is_finite && is_valid && stamps.is_sorted_by(|a, b| a.leads_to(b) && a.time >= clock.start)
     }
 
     /// Asks for what the next row will touch to be brought into the cache.
