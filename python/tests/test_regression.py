@@ -170,3 +170,26 @@ def test_merging_equals_one_pass(seed):
         merged.merge(case.model().fit(piece))
     expected = case.model().filter(case.frame, "coef")[ROWS - len(last) :]
     assert_allclose(values(merged.filter(last, "coef")), values(expected), 1e-7, 1e-8)
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+@pytest.mark.parametrize("threads", [1, 2])
+def test_many_groups_in_turn_equal_each_group_alone(rng, shuffled, threads):
+    sizes = rng.integers(1, 900, 70)
+    turns = np.concatenate([np.arange(size) for size in sizes])
+    keys = np.repeat(np.arange(len(sizes)), sizes)[np.argsort(turns, kind="stable")]
+    columns = {name: rng.normal(size=len(keys)) for name in ("a", "u", "y")}
+    columns |= {"w": rng.uniform(0.5, 2, len(keys))}
+    frame = pl.DataFrame(columns | {"g": rng.permutation(keys) if shuffled else keys})
+    settings = {"y": "y", "x": ["a"], "weight": "w", "lags": {"u": [1]}, "window": 40}
+    stats = ["coef", "p", "interval"]
+    model = lw.Regression(by="g", threads=threads, **settings)
+    filtered, predicted = model.filter(frame, stats), model.predict(frame, "pred_std")
+    for key in range(len(sizes)):
+        is_own = frame["g"] == key
+        alone = lw.Regression(**settings)
+        for together, expected in (
+            (filtered, alone.filter(frame.filter(is_own), stats)),
+            (predicted, alone.predict(frame.filter(is_own), "pred_std")),
+        ):
+            assert_allclose(values(together.filter(is_own)), values(expected), 1e-7, 1e-9)

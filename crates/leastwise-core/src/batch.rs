@@ -204,8 +204,9 @@ impl<'a, T: Scalar> Batch<'a, T> {
         }
     }
 
+    /// Whether one of a row's features is missing.
     #[inline]
-    pub(crate) fn lacks_feature(&self, row: usize) -> bool {
+    pub fn lacks_feature(&self, row: usize) -> bool {
         self.missing_features && self.x.row(row).fold(false, |any, value| any | value.is_missing())
     }
 

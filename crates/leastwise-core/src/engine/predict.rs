@@ -107,6 +107,30 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
         row.leverage.widen() * self.progress.sums.unit
     }
 
+    /// Sets `out` to the [leverage](Engine::leverage) of each row.
+    ///
+    /// # Panics
+    /// If `out` is too short for the batch.
+    #[cfg(feature = "std")]
+    pub fn leverages(&self, batch: &Batch<'_, T>, out: &mut [f64], scratch: &mut [Chunk]) {
+        // Fewer rows than this would leave most of the lanes idle.
+        const FEWEST_ROWS: usize = 3;
+        let out = &mut out[..batch.len()];
+        if batch.len() < FEWEST_ROWS {
+            for (index, leverage) in out.iter_mut().enumerate() {
+                *leverage = self.leverage(batch, index, scratch);
+            }
+            return;
+        }
+        // Most models' terms fit on the stack.
+        let count = self.config.shape.terms();
+        let mut few = [bytemuck::Zeroable::zeroed(); 16];
+        let mut many = std::vec![few[0]; if count > few.len() { count } else { 0 }];
+        let terms = few.get_mut(..count).unwrap_or(&mut many);
+        self.config.backend.leverages(&self.factor(), &batch.x, out, terms);
+        out.iter_mut().for_each(|leverage| *leverage *= self.progress.sums.unit);
+    }
+
     /// Takes a row through the factor. Returns whether the fit determines its prediction, and stops
     /// as soon as that is known unless it is to go `to_the_end`.
     fn pass_row(

@@ -71,6 +71,46 @@ pub(super) fn column_energies<T: Scalar, S: Simd>(
     }
 }
 
+/// Sets `out` to each row's Σ|p|²/d over its innovations p, with a row in each lane. What is missing
+/// counts as 0. `terms` is working memory, with a vector for each term.
+#[inline(always)]
+pub(super) fn leverages<T: Scalar, S: Simd>(
+    simd: S,
+    factor: &Factor<'_, T>,
+    x: &Matrix<'_, T>,
+    out: &mut [f64],
+    terms: &mut [Vector<T>],
+) {
+    // Small devices take a row at a time, and have no flash to spare for this kernel.
+    if const { !cfg!(feature = "std") } {
+        return;
+    }
+    let lanes = Vector::<T>::LANES;
+    let constant = usize::from(factor.shape.intercept);
+    for (block, out) in out.chunks_mut(lanes).enumerate() {
+        let mut starts = [0; MAX_LANES];
+        for (lane, start) in starts.iter_mut().enumerate().take(lanes) {
+            *start = (block * lanes + lane).min(x.rows - 1) * x.row_stride;
+        }
+        Pack::splat(simd, T::one()).store(&mut terms[0]);
+        for (column, vector) in terms[constant..].iter_mut().enumerate() {
+            let values = &x.data[column * x.column_stride..];
+            Pack::from_fn(simd, |lane| values[starts[lane]]).without_gaps().store(vector);
+        }
+        let mut sums = Register::<T, S>::splat(simd, T::Real::zero());
+        for i in (0..terms.len()).filter(|&i| !factor.is_undetermined(i)) {
+            let p = Pack::load(simd, &terms[i]);
+            sums = p.add_energy(SimdBase::splat(simd, { factor.pivots[i].value }.recip()), sums);
+            let row = factor.row(i);
+            for (place, vector) in (i % lanes + 1..).zip(&mut terms[i + 1..]) {
+                let r = Pack::splat(simd, row.at(place));
+                Pack::load(simd, vector).minus_product(p, r).store(vector);
+            }
+        }
+        out.iter_mut().zip(sums.as_slice()).for_each(|(to, sum)| *to = sum.widen());
+    }
+}
+
 /// What one pass over some numbers found.
 #[derive(Clone, Copy)]
 pub struct Survey<R> {
@@ -87,6 +127,9 @@ impl<R: Real> Survey<R> {
             // Too few for a call to a kernel to pay.
             Some(values) if values.len() < 16 => {
                 values.iter().fold(Self::empty(), |found, &value| found.with(value))
+            }
+            None if matrix.rows == 1 && matrix.columns < 16 => {
+                matrix.row(0).fold(Self::empty(), Self::with)
             }
             _ => backend.survey(matrix),
         }

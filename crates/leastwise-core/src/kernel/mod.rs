@@ -55,6 +55,7 @@ macro_rules! kernels {
         $module:ident::$kernel:ident as $name:ident($($argument:ident: $type:ty),*)
         $(-> $result:ty)?;
     )*) => {
+        #[cfg_attr(not(feature = "std"), allow(dead_code, reason = "some kernels need std"))]
         pub struct Kernels<T: Scalar> {
             $($name: fn(Backend, $($type),*) $(-> $result)?,)*
         }
@@ -69,6 +70,7 @@ macro_rules! kernels {
             }
         }
 
+        #[cfg_attr(not(feature = "std"), allow(dead_code, reason = "some kernels need std"))]
         impl Backend {
             $(
                 #[inline(always)]
@@ -94,6 +96,9 @@ kernels! {
     );
     frozen::column_energies as column_energies(
         factor: &Factor<'_, T>, size: usize, energies: &mut [Vector<T>]
+    );
+    frozen::leverages as leverages(
+        factor: &Factor<'_, T>, x: &Matrix<'_, T>, out: &mut [f64], terms: &mut [Vector<T>]
     );
     multiply::multiply as multiply(
         x: &Matrix<'_, T>, constant: T, coefficients: &[Vector<T>], out: &mut [T], stride: usize,

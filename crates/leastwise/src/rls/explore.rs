@@ -32,16 +32,16 @@ impl<T: Scalar> Rls<T> {
             determined.resize(rows.len(), false);
             engine.predict(&rows, Outputs { predictions, determined: &mut determined }, scratch);
         }
-        let leverage = |row| {
-            if rows.x().row(row).any(T::is_missing) {
-                f64::NAN
+        let mut leverages = vec![0.0; rows.len()];
+        engine.leverages(&rows, &mut leverages, scratch);
+        for (row, leverage) in leverages.iter_mut().enumerate() {
+            if rows.lacks_feature(row) {
+                *leverage = f64::NAN;
             } else if determined.get(row) == Some(&false) {
-                f64::INFINITY
-            } else {
-                engine.leverage(&rows, row, scratch)
+                *leverage = f64::INFINITY;
             }
-        };
-        Ok((0..rows.len()).map(leverage).collect())
+        }
+        Ok(leverages)
     }
 
     /// Coefficients drawn from N(θ, scale²·A⁻¹), for Thompson sampling: for each term, a value for

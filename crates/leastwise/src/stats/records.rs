@@ -131,7 +131,7 @@ impl<T: Scalar> Records<T> {
         scratch: &mut [Chunk],
     ) {
         if self.needs.leverages {
-            rows.for_each(|row| self.leverages[row] = engine.leverage(given, row, scratch));
+            engine.leverages(&given.slice(rows.clone()), &mut self.leverages[rows], scratch);
         }
     }
 

@@ -203,3 +203,24 @@ fn the_routes_agree_when_thousands_of_rows_leave_a_window_at_once() {
     let settings = Settings::new(1).window(Window::Span(9000.0));
     assert_agree(by_both_routes(&settings, Rows::new(&x, &y).times(&times), count), "a gap");
 }
+
+#[test]
+fn the_leverages_of_many_rows_are_those_of_each_alone() {
+    for (seed, features) in (0..).zip([1, 2, 7, 8, 15, 16, 21]) {
+        let random = &mut Random::new(seed);
+        let trouble = [Trouble::Missing, Trouble::Duplicate][seed as usize % 2];
+        let data = stream(random, features, 1, trouble);
+        for backend in Backend::available() {
+            let settings = Settings::new(features).intercept(seed % 3 > 0).half_life(80.0);
+            let mut model = Rls::<f64>::new(&settings.backend(backend)).unwrap();
+            model.fit(Rows::new(&data.x, &data.y)).unwrap();
+            let x = &data.x[..101 * features];
+            for (row, together) in x.chunks(features).zip(model.leverage(x).unwrap()) {
+                let alone = model.leverage(row).unwrap()[0];
+                assert!(
+                    (alone.is_nan() && together.is_nan()) || (together / alone - 1.0).abs() < 1e-12
+                );
+            }
+        }
+    }
+}
