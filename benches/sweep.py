@@ -12,7 +12,7 @@ import padasip
 import polars_ds
 import statsmodels.api as sm
 from river.linear_model import BayesianLinearRegression
-from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.linear_model import BayesianRidge, LinearRegression, Ridge
 from statsmodels.regression.rolling import RollingOLS
 
 import leastwise as lw
@@ -218,6 +218,10 @@ def matches(k: int, rows: int) -> dict[str, tuple[Call, Call]]:
         "`predict` of one row, river": (
             lambda: list(map(predict, arrays)),
             lambda: list(map(predict_one, dicts)),
+        ),
+        "`predict_std`, `BayesianRidge`": (
+            partial(lw.RLS().fit(X, y).predict_std, X),
+            partial(BayesianRidge().fit(X, y).predict, X, return_std=True),
         ),
         "`RLSRegressor.fit`, `LinearRegression`": (
             lambda: RLSRegressor().fit(X, y),

@@ -81,16 +81,17 @@ impl Time {
         }
     }
 
-    /// Whether a window of so many months that ends now has left `earlier` behind.
+    /// The latest time that a window of so many months which ends now has left behind.
     #[inline(never)]
-    fn is_months_past(self, earlier: Self, months: u32) -> bool {
+    fn last_before_months(self, months: u32) -> Self {
         let start = self.before(Window::Months(months));
-        match (self.civil(), start.civil(), earlier.civil()) {
+        match (self.civil(), start.civil()) {
             // Several days map to a short month's last. The window must not go back as each begins.
-            (Some(now), Some(start), Some(earlier)) if now.day() > start.day() => {
-                earlier.date() <= start.date()
+            (Some(now), Some(civil)) if now.day() > civil.day() => {
+                let rest_of_day = civil.time().duration_until(civil::Time::MAX);
+                Self::wide(start.to_whole() + rest_of_day.as_nanos())
             }
-            _ => earlier <= start,
+            _ => start,
         }
     }
 
@@ -123,13 +124,18 @@ pub(crate) struct Stamp {
 }
 
 impl Stamp {
-    /// Whether this is at least `length` after `earlier`.
+    /// Tells whether this is at least `length` after an earlier step. It looks at the calendar only
+    /// once, however many it is asked about.
     #[inline]
-    pub fn is_past(self, earlier: Self, length: Window) -> bool {
-        match length {
+    pub fn has_passed(self, length: Window) -> impl Fn(Self) -> bool {
+        let last = match length {
+            Window::Months(months) => self.time.last_before_months(months),
+            _ => Time::NEVER,
+        };
+        move |earlier| match length {
             Window::Steps(steps) => self.step.saturating_sub(earlier.step) >= steps,
             Window::Span(span) => self.time.is_past(earlier.time, span),
-            Window::Months(months) => self.time.is_months_past(earlier.time, months),
+            Window::Months(_) => earlier.time <= last,
         }
     }
 
@@ -141,7 +147,7 @@ impl Stamp {
             Window::Months(months) => {
                 earlier.time.add_months(months.into()).is_some_and(|due| due <= self.time)
             }
-            _ => self.is_past(earlier, delay),
+            _ => self.has_passed(delay)(earlier),
         }
     }
 

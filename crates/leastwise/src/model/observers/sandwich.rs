@@ -194,7 +194,7 @@ impl Sandwich {
         }
         let mut is_accurate = true;
         while let Some(window) = self.window
-            && self.stamps.get(self.oldest).is_some_and(|&stamp| now.is_past(stamp, window))
+            && self.stamps.get(self.oldest).is_some_and(|&stamp| now.has_passed(window)(stamp))
         {
             is_accurate &= self.remove_oldest();
         }

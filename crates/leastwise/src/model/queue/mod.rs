@@ -163,7 +163,7 @@ impl<T: Scalar> Queue<T> {
     /// The oldest row from `first` on that is still in the window at `now`.
     #[inline]
     pub(super) fn oldest_at(&self, first: usize, now: Stamp) -> usize {
-        self.window.map_or(first, |window| self.skip_while(first, |row| now.is_past(row, window)))
+        self.window.map_or(first, |window| self.skip_while(first, now.has_passed(window)))
     }
 
     /// Lists the oldest row in the window now, and after each of the next `rows`, counted from the
@@ -196,8 +196,7 @@ impl<T: Scalar> Queue<T> {
         }
         let mut oldest = first;
         list.extend(rows.map(|row| {
-            let now = self.stamp(row);
-            oldest = self.skip_while(oldest, |earlier| now.is_past(earlier, length));
+            oldest = self.skip_while(oldest, self.stamp(row).has_passed(length));
             (oldest - first) as u32
         }));
     }
@@ -351,7 +350,8 @@ impl<T: Scalar> Queue<T> {
         let mut first = 0;
         while first < rows {
             let step = clock.next(stepping, first, rows).rows;
-            let left = inside.iter().take_while(|(old, _)| clock.stamp().is_past(*old, window));
+            let has_passed = clock.stamp().has_passed(window);
+            let left = inside.iter().take_while(|(old, _)| has_passed(*old));
             total -= inside.drain(..left.count()).map(|(_, rows)| rows).sum::<usize>();
             inside.push_back((clock.stamp(), step.len()));
             total += step.len();
