@@ -7,6 +7,7 @@ mod long_call;
 mod saved;
 
 use std::fmt;
+use std::sync::Mutex;
 
 use leastwise_core::{Batch, Decay, Error, Matrix, Outputs, Scalar, Settings, Shape};
 
@@ -18,6 +19,8 @@ use crate::{Names, Rows, SettingValue, Spec, Stat, TableError, Threads, Trace, V
 
 /// The largest batch that [`Rls::update`] has room for from the start.
 const UPDATE_ROOM: usize = 256;
+/// Working memory is kept for predicting up to this many rows, since making it would take longer.
+const FEW_ROWS: usize = 64;
 /// Long inputs are predicted in pieces of about this many bytes, which stay in the cache from one
 /// output to the next.
 const PIECE_BYTES: usize = 256 << 10;
@@ -44,6 +47,8 @@ pub struct Rls<T: Scalar> {
     names: Names,
     /// It is boxed because it is large, and a model is moved several times on its way to its owner.
     space: Box<Workspace<T>>,
+    /// For predicting [a few rows](FEW_ROWS). A thread that finds it in use makes its own.
+    reading_space: Mutex<Option<Box<Workspace<T>>>>,
     /// The result of the latest `update`.
     step: Trace<T>,
     threads: Threads,
@@ -80,7 +85,14 @@ impl<T: Scalar> Rls<T> {
         let shape = model.config().shape;
         let space = Box::new(Workspace::new(shape));
         let step = Trace::zeros(0, shape.outputs);
-        Self { model, names, space, step, threads: Threads::default() }
+        Self {
+            model,
+            names,
+            space,
+            reading_space: Mutex::default(),
+            step,
+            threads: Threads::default(),
+        }
     }
 
     fn around(model: Model<T>, names: Names) -> Self {
@@ -256,7 +268,10 @@ impl<T: Scalar> Rls<T> {
         x: Matrix<'_, T>,
         mut out: Outputs<'_, T>,
     ) -> Result<Vec<Withheld>, Error> {
-        let space = &mut Workspace::for_reading(self.shape(), x.rows());
+        let mut own = None;
+        let mut kept = self.reading_space.try_lock().ok().filter(|_| x.rows() <= FEW_ROWS);
+        let make = || Box::new(Workspace::for_reading(self.shape(), x.rows().max(FEW_ROWS)));
+        let space = kept.as_deref_mut().unwrap_or(&mut own).get_or_insert_with(make);
         let mut withheld = Vec::new();
         for piece in self.pieces(x.rows()) {
             let rows = Batch::unchecked_features(self.config(), x.slice(piece.clone()))?;
