@@ -174,7 +174,12 @@ mod tests {
             let mut values = ts.clone();
             to_p_values::<f64>(backend, &mut values, &freedoms);
             for ((&p, &t), &freedom) in values.iter().zip(&ts).zip(freedoms.iter().cycle()) {
-                assert_eq!(p.total_cmp(&p_value::<f64>(t, freedom)), std::cmp::Ordering::Equal);
+                let mut alone = [t];
+                to_p_values::<f64>(backend, &mut alone, &[freedom]);
+                assert_eq!(p.total_cmp(&alone[0]), std::cmp::Ordering::Equal);
+                // Back ends differ in rounding, as only some fuse a product with a sum.
+                let best = p_value::<f64>(t, freedom);
+                assert!(t.is_nan() || (p - best).abs() <= 1e-12 * best, "t {t} at {freedom}");
                 assert!(if t.is_nan() { p.is_nan() } else { (0.0..=1.0).contains(&p) });
                 assert!(t != 0.0 || (p - 1.0).abs() < 1e-15, "{p} at {freedom}");
             }
