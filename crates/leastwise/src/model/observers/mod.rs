@@ -35,6 +35,9 @@ use super::schedule::Predictors;
 use crate::model_file::Part;
 use crate::stats::{Fits, HeapEngine, Needs, Records};
 
+/// The rows whose terms are copied together for their scores: few enough to stay in the cache.
+const SCORED_TOGETHER: usize = 32;
+
 /// The state of each setting that is on. The lists have an item for each output, or none.
 #[derive(Clone)]
 pub(super) struct Observers<T: Scalar> {
@@ -271,7 +274,7 @@ impl<T: Scalar> Findings<'_, '_, T> {
         let rows = &run.schedule.learned;
         let decay = self.engine.config().decay;
         let mut spare = std::mem::take(&mut self.space.terms);
-        let terms = sandwich.terms_of(rows.x(), &mut spare);
+        let backend = self.engine.config().backend;
         self.with_covariances(|fits, covariances| {
             covariances.write(sandwich, fits, 0, output);
             if let Predictors::Opening = run.schedule.predictors
@@ -279,16 +282,25 @@ impl<T: Scalar> Findings<'_, '_, T> {
             {
                 sandwich.fade(decay.growth(elapsed));
             }
-            for (row, (&stamp, terms)) in run.stamps.iter().zip(terms).enumerate() {
-                sandwich.take(ScoredRow {
-                    terms,
-                    weight: real(rows.weight(row)),
-                    residual: fits.get(row + 1).recursive_residual(output),
-                    growth: run.schedule.growth.at(row),
-                    stamp,
-                });
-                covariances.write(sandwich, fits, row + 1, output);
-            }
+            backend.vectorize(
+                #[inline(always)]
+                || {
+                    for first in (0..rows.len()).step_by(SCORED_TOGETHER) {
+                        let some = first..rows.len().min(first + SCORED_TOGETHER);
+                        let terms = sandwich.terms_of(rows.x(), some.clone(), &mut spare);
+                        for (row, terms) in some.zip(terms) {
+                            sandwich.take(ScoredRow {
+                                terms,
+                                weight: real(rows.weight(row)),
+                                residual: fits.get(row + 1).recursive_residual(output),
+                                growth: run.schedule.growth.at(row),
+                                stamp: run.stamps[row],
+                            });
+                            covariances.write(sandwich, fits, row + 1, output);
+                        }
+                    }
+                },
+            );
         });
         self.space.terms = spare;
     }

@@ -12,6 +12,7 @@
 //! so a row takes O(k²) time at any L.
 
 use std::array::from_fn;
+use std::ops::Range;
 
 use leastwise_core::{CovType, Matrix, Scalar, Shape, StateVisitor, Window};
 
@@ -208,17 +209,20 @@ impl Sandwich {
     }
 
     /// Copies the terms of some rows to `spare`, in the form that [`Sandwich::take`] takes.
+    #[inline(always)]
     pub fn terms_of<'a, T: Scalar>(
         &self,
         x: Matrix<'_, T>,
+        rows: Range<usize>,
         spare: &'a mut Vec<Quad>,
     ) -> impl Iterator<Item = &'a [Quad]> + use<'a, T> {
         let constant = usize::from(self.has_intercept);
         let width = 4 * self.width();
         spare.clear();
-        spare.resize(x.rows() * self.width(), [0.0; 4]);
+        spare.resize(rows.len() * self.width(), [0.0; 4]);
         for term in 0..self.terms {
-            for (row, values) in spare.as_flattened_mut().chunks_exact_mut(width).enumerate() {
+            for (row, values) in rows.clone().zip(spare.as_flattened_mut().chunks_exact_mut(width))
+            {
                 values[term] = term.checked_sub(constant).map_or(1.0, |j| real(x.get(row, j)));
             }
         }
