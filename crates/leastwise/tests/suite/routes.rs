@@ -96,8 +96,10 @@ fn every_route_gives_the_same_statistics_and_withholds_the_same_rows() {
         let data = stream(random, features, outputs, trouble);
         let length = random.pick(&[4, 12]) * (features + 1);
         let settings = Settings::new(features).outputs(outputs).intercept(random.chance(0.8));
-        let settings = random.pick(&[settings, settings, settings.ridge(0.5)]);
-        let settings = random.pick(&[settings, settings.half_life(length as f64)]);
+        let has_ridge = random.pick(&[false, false, true]);
+        let settings = if has_ridge { settings.ridge(0.5) } else { settings };
+        let fades = random.pick(&[false, true]);
+        let settings = if fades { settings.half_life(length as f64) } else { settings };
         let windows = [Window::Steps(length as u64), Window::Span(length as f64)];
         let settings =
             random.pick(&[settings, settings.window(windows[0]), settings.window(windows[1])]);
@@ -116,9 +118,13 @@ fn every_route_gives_the_same_statistics_and_withholds_the_same_rows() {
         let rows = if is_weighted { rows.weights(&data.weights) } else { rows };
         let mut slow = Rls::<f64>::new(&settings).unwrap();
         let shape = slow.shape();
+        // Only the ridge tells duplicates apart. Once it has faded far, rounding does, by any route.
+        let ridge_runs_out = matches!(trouble, Trouble::Duplicate) && has_ridge && fades;
+        let count = data.times.len().min(if ridge_runs_out { 20 * length } else { usize::MAX });
+        let rows = rows.slice(shape, 0..count).unwrap();
         let one_row =
             |row| slow.filter_with(rows.slice(shape, row..row + 1).unwrap(), &stats).unwrap();
-        let steps: Vec<_> = (0..data.times.len()).map(one_row).collect();
+        let steps: Vec<_> = (0..count).map(one_row).collect();
         for backend in Backend::available() {
             let mut fast = Rls::new(&settings.backend(backend)).unwrap();
             let trace = fast.filter_with(rows, &stats).unwrap();
