@@ -1,5 +1,5 @@
-//! The native part of the `leastwise` Python package. It takes arrays that are already of the right
-//! type and shape; `python/leastwise` makes them so.
+//! The native part of the `leastwise` Python package. It reads plain arrays and arguments as they
+//! are, and has `python/leastwise` convert any others.
 
 mod arguments;
 mod arrays;

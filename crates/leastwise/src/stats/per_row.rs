@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use leastwise_core::{Backend, Batch, Config, Outputs, Real, Scalar};
+use leastwise_core::{Batch, Config, Outputs, Real, Scalar};
 
 use super::distribution::{Quantile, to_p_values};
 use super::fit::Fits;
@@ -218,7 +218,7 @@ impl<T: Scalar> TileWriter<'_, T> {
             }
             Stat::P => {
                 self.by_formula(stat, tile);
-                to_p_values::<T>(self.backend(), tile, self.freedoms());
+                to_p_values::<T>(self.config.backend, tile, self.freedoms());
             }
             Stat::Stderr
             | Stat::T
@@ -231,13 +231,9 @@ impl<T: Scalar> TileWriter<'_, T> {
         }
     }
 
-    fn backend(&self) -> Backend {
-        self.config.backend
-    }
-
     fn by_formula(&self, stat: Stat, tile: &mut [f64]) {
         let job = TileJob { stat, fits: self.fits, rows: self.rows.len(), given: self.given };
-        job.fill(self.backend(), tile);
+        job.fill(self.config.backend, tile);
     }
 
     /// Each row's degrees of freedom.

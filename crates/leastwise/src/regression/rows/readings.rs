@@ -50,7 +50,7 @@ impl<'a> Readings<'a> {
             stats,
             withholds: plan.config.withhold,
             withheld: 0,
-            shape: Shape { features: 0, outputs: 0, intercept: false },
+            shape: Shape::default(),
             predictions: Vec::new(),
             determined: Vec::new(),
             lists: vec![Vec::new(); stats.len()],
