@@ -8,10 +8,11 @@ import polars as pl
 import polars_online
 from scipy.optimize import nnls
 
+import leastwise as lw
 from baselines import Array
 from everyday import beside, on_arrays, on_frame
 from quality import bank
-from timing import Row, timed
+from timing import Contender, Row, timed
 
 SIZES = (5, 12, 30, 60)
 ROWS, WINDOW, HALF_LIFE, LASSO = 20_000, 250, 200.0, 0.05
@@ -47,3 +48,19 @@ def against_peers(rounds: int) -> Iterator[Row]:
                 rounds, ours(ridge=1.0, lasting_ridge=True), ridge
             ),
         }
+
+
+def tuning(k: int, step: int) -> tuple[Contender, Contender]:
+    """Eight ridges together, and one at a time."""
+    X, y = (values[: 2000 * min(step, 10)] for values in signals(k))
+    frame = pl.DataFrame(X, orient="row").with_columns(y=y)
+    model = lw.Regression("y", frame.columns[:k], batch_size=step, guard=False, threads=1)
+    tune, ridges = partial(lw.tune, frame, model, [HALF_LIFE]), np.geomspace(0.01, 100, 8)
+    apart = timed(lambda: [tune(ridges=[ridge]) for ridge in ridges], len(y))
+    return timed(partial(tune, ridges=ridges), len(y)), apart
+
+
+def shared_ridges(rounds: int) -> Iterator[Row]:
+    for k in SIZES:
+        steps = {f"Steps of {step}": beside(rounds, *tuning(k, step)) for step in (1, 10, 100)}
+        yield {"k": str(k)} | steps

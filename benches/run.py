@@ -70,6 +70,7 @@ def main() -> None:
         "statistics": ("Time with a statistic, over that of `coef`", everyday.statistics(rounds)),
         "slowdowns": ("Time over that of the plain job", everyday.slowdowns(rounds)),
         "bounds": (f"A solve at every row, {in_brackets}", restricted.against_peers(rounds)),
+        "ridges": (f"`tune` over eight ridges, {in_brackets}", restricted.shared_ridges(rounds)),
         "batches": (
             "NumPy's time over that of `filter` and of `update` (`filter`'s share of dgemm)",
             targets.batches(rounds),

@@ -273,15 +273,64 @@ def test_tune_scores_each_combination_as_its_own_filter(rng):
 
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"robust": True}, {"horizon": [1, 3], "lags": {"y": 2}}, {"by": "g", "bounds": (0, None)}],
+    [
+        {},
+        {"robust": True},
+        {"horizon": [1, 3], "lags": {"y": 2}},
+        {"by": "g", "bounds": (0, None)},
+        {"constraints": "a + b = 1", "ridge": 1},
+        {"time": "t", "delay": 2, "weight": "w"},
+        {"window": 40, "intercept": False},
+        {"prior": 0.5, "ridge": 1, "coverage": 0.9, "min_rows": 9},
+        {"drift": {"intercept": 5}, "categorical": {"g": [0, 1]}},
+    ],
     ids=str,
 )
-def test_lassos_that_share_a_fit_score_as_they_do_alone(rng, settings):
-    frame = frame_of(*stream(rng, 200, 4)).with_columns(g=np.arange(200) % 2)
-    frame = frame.with_columns(z=np.where(np.arange(200) % 9 == 0, np.nan, frame["d"]))
-    model, lassos = lw.Regression(["y", "z"], list("abc"), **settings), np.geomspace(1e-3, 1, 11)
-    for lasso, rmse in lw.tune(frame, model, [30], lassos=lassos)["lasso", "rmse"].rows():
-        assert_allclose(rmse, lw.tune(frame, model, [30], lassos=[lasso])["rmse"][0], 1e-9)
+@pytest.mark.parametrize(
+    "ridges, lassos",
+    [(None, np.geomspace(1e-3, 1, 11)), ([30, 0.1, 1e-4, 1, 1e6], None), ([1, 9], [0, 0.01, 0.1])],
+)
+def test_penalties_that_share_a_fit_score_as_they_do_alone(rng, settings, ridges, lassos):
+    rows = np.arange(200)
+    frame = frame_of(*stream(rng, 200, 4)).with_columns(g=rows % 2, t=rows // 3, w=1 + rows % 5)
+    frame = frame.with_columns(z=np.where(rows % 9 == 0, np.nan, frame["d"]))
+    model = lw.Regression(["y", "z"], list("abc"), guard=False, **settings)
+    for score in lw.tune(frame, model, [30], ridges=ridges, lassos=lassos).rows(named=True):
+        own = {f"{name}s": [score[name]] for name in ("ridge", "lasso") if name in score}
+        assert_allclose(score["rmse"], lw.tune(frame, model, [30], **own)["rmse"][0], 1e-9)
+
+
+@pytest.mark.parametrize("k", [4, 20])
+@pytest.mark.parametrize("ridges", [[1e-12, 1e-3, 0.1, 1, 1e4, 1e20], [1e-25, 1e-2], [0.5, 0.5, 2]])
+def test_ridges_that_share_a_fit_score_as_direct_solves(rng, k, ridges):
+    """One column is large, one repeats another, and one falls silent for 100 half-lives."""
+    X, y = stream(rng, 600, k)
+    X[:, 0] *= 1e5
+    X[:, 1] = X[:, 2]
+    X[50:550, 3] = 0
+    frame = pl.DataFrame(X, orient="row").with_columns(y=y)
+    scores = lw.tune(frame, lw.Regression("y", frame.columns[:k], guard=False), [5], ridges=ridges)
+    A = with_ones(X)
+    # Under a fainter ridge, rounding decides between the two equal columns.
+    for ridge, rmse in scores.filter(pl.col("ridge") > 1e-6)["ridge", "rmse"].rows():
+        errors = [y[0]]
+        for t in range(1, 600):
+            roots = 0.5 ** (np.arange(t)[::-1] / 10)
+            stacked = np.vstack([ridge**0.5 * np.eye(k + 1)[1:], A[:t] * roots[:, None]])
+            Q, R = np.linalg.qr(stacked)
+            errors.append(y[t] - A[t] @ np.linalg.solve(R, Q[k:].T @ (y[:t] * roots)))
+        assert_allclose(rmse, np.mean(np.square(errors)) ** 0.5, 1e-8)
+
+
+@pytest.mark.parametrize("settings", [{}, {"window": 300}], ids=str)
+def test_each_ridge_scores_as_its_own_filter_while_an_input_is_idle(rng, settings):
+    X, y = stream(rng, 600, 4)
+    X[50:550, 3] = 0
+    frame, model = frame_of(X, y), lw.Regression("y", list("abcd"), **settings)
+    for ridge, rmse in lw.tune(frame, model, [5], ridges=[1e-6, 1e-2, 1])["ridge", "rmse"].rows():
+        own = dict(half_life=5, ridge=ridge, lasting_ridge=True)
+        errors = lw.Regression(**model.settings | own).filter(frame)["y_error"]
+        assert_allclose(rmse, (errors**2).mean() ** 0.5, 1e-9)
 
 
 def test_constraints_have_an_r2_with_open_bounds(rng):

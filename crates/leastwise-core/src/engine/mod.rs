@@ -11,6 +11,8 @@ pub(crate) mod read;
 #[cfg(feature = "std")]
 pub(crate) mod replay;
 pub(crate) mod reshape;
+#[cfg(feature = "std")]
+mod ridges;
 mod segments;
 #[cfg(feature = "std")]
 mod slide;

@@ -2,7 +2,7 @@
 //!
 //! Row j has nothing before column j, so column i meets only the rows up to i. Each column takes them
 //! with one [reflection](super::reflect), where rows that came one at a time would each wait for a
-//! division at every pivot. The numbers are real, and no pivot may grow steeply.
+//! division at every pivot. The numbers are real, and a pivot that grows steeply loses digits.
 
 use fearless_simd::prelude::*;
 use num_traits::{Float, One, Zero};

@@ -110,20 +110,19 @@ impl<'a, T: Scalar> Ridge<'a, T> {
     }
 
     /// As [`Ridge::absorb`] but for the sums, and in one go. Returns `false`, with nothing done, if the
-    /// rows need the care that they get one at a time, or are too few to gain.
+    /// rows need the care that they get one at a time, or are too few to gain. It loses as many digits as
+    /// the ridge grows by.
     #[cfg(not(one_lane))]
     #[inline(never)]
     fn absorb_together(&self, multiple: f64, updater: &mut Updater<'_, T>) -> bool {
         use crate::kernel::Diagonal;
 
         const FEWEST_TERMS: usize = 12;
-        let Updater { backend, factor, sums, scratch, .. } = updater;
+        let Updater { backend, factor, scratch, .. } = updater;
         let shape = factor.shape;
         let is_double = !T::COMPLEX && T::Real::LONG_MEMORY.is_infinite() && cfg!(feature = "std");
-        // No pivot grows by a larger factor than the ridge does.
         let is_plain = is_double
             && shape.terms() >= FEWEST_TERMS
-            && multiple <= sums.ridge
             && !scratch.row.drops_noise
             && (0..shape.terms()).all(|i| !factor.view().is_undetermined(i));
         let Some(mut rows) = is_plain.then(|| Diagonal::new(shape, scratch.rest)).flatten() else {
@@ -181,10 +180,19 @@ impl<'a, T: Scalar> Ridge<'a, T> {
     pub fn top_up(&self, unit: f64, updater: &mut Updater<'_, T>) {
         if self.lasts && updater.sums.ridge < unit && !updater.sums.defers_ridge {
             let lost = unit - updater.sums.ridge;
-            if !self.absorb_together(lost, updater) {
-                self.absorb(lost, updater);
-            }
+            self.strengthen(lost, 1.0, updater);
             updater.sums.ridge = unit;
+        }
+    }
+
+    /// As [`Ridge::absorb`], but faster if `multiple` is at most `gentle` times what the fit has already. No
+    /// pivot grows by a larger factor than the ridge does.
+    #[cfg_attr(not(one_lane), inline(always))]
+    pub fn strengthen(&self, multiple: f64, gentle: f64, updater: &mut Updater<'_, T>) {
+        if multiple <= gentle * updater.sums.ridge && self.absorb_together(multiple, updater) {
+            updater.sums.ridge += multiple;
+        } else {
+            self.absorb(multiple, updater);
         }
     }
 

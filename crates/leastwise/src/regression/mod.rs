@@ -345,7 +345,7 @@ impl Regression {
     ) -> Result<Vec<Withheld>, TableError> {
         let plan = self.plan_for(table)?;
         let wider = plan.with_levels_of(&self.spec, table)?;
-        if !out.is_empty() && self.spec.tried_lassos.is_empty() {
+        if !out.is_empty() && self.spec.copies_of_targets() == 1 {
             let names = Results::names_of(&wider.as_ref().unwrap_or(&plan).spec, true, stats)?;
             check_size(&out, names.len(), table)?;
         }

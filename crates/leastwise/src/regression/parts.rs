@@ -41,7 +41,7 @@ impl Plan {
             delay: *delay,
             lags,
             cov_type: Some("classical".into()),
-            tried_lassos: self.spec.tried_lassos.clone(),
+            tried: self.spec.tried.clone(),
             ..Spec::new(y, &[])
         };
         let is_numeric =

@@ -236,9 +236,10 @@ impl Plan {
             let terms = &names.terms(named);
             let equations = independent(&spec.constraints, terms)?;
             let restrictions = Restrictions::new(&config, spec.term_bounds(terms)?, equations)?;
-            Ok::<_, TableError>(restrictions.trying(&spec.tried_lassos))
+            Ok::<_, TableError>(restrictions.trying(&spec.tried))
         };
-        let restrictions = config.is_restricted().then(restrict).transpose()?;
+        let is_solved_apart = config.is_restricted() || !spec.tried.ridges.is_empty();
+        let restrictions = is_solved_apart.then(restrict).transpose()?;
         let ridges = match spec.ridge[..] {
             [] => vec![0.0; features],
             [ridge] => vec![ridge; features],

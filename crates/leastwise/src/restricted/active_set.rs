@@ -95,6 +95,15 @@ impl ActiveSet {
         &self.values.as_flattened()[..self.statuses.len()]
     }
 
+    /// Takes coefficients of which nothing is asked, and which therefore needed no search.
+    #[inline(always)]
+    pub fn take_free(&mut self, terms: usize, coefficients: impl Iterator<Item = f64>) {
+        self.statuses.resize(terms, Status::Positive);
+        self.values.resize(quads(terms), [0.0; 4]);
+        let values = self.values.as_flattened_mut().iter_mut();
+        values.zip(coefficients).for_each(|(to, value)| *to = value);
+    }
+
     /// Finds the optimum, and leaves `fit` as that of its free terms. Returns `false` if rounding has
     /// kept it from doing so. Every solve must have the same restrictions.
     #[inline(always)]

@@ -24,7 +24,7 @@ impl Restrictions {
         let expected = "at most 1,024, with bounds, a lasso, or constraints and a ridge";
         let terms = bounds.len();
         Error::require(
-            terms <= MAX_RESTRICTED_TERMS,
+            terms <= MAX_RESTRICTED_TERMS || !config.is_restricted(),
             "the number of terms",
             terms as f64,
             expected,
@@ -35,7 +35,8 @@ impl Restrictions {
             lasso: 0.0,
             has_intercept: config.shape.intercept,
             equations: Vec::new(),
-            tried: Vec::new(),
+            with_lassos: Vec::new(),
+            added_ridges: Vec::new(),
         };
         let start = bounded.solve(&equations).ok_or(Error::Incompatible(
             "no coefficients within the bounds can meet the constraints",

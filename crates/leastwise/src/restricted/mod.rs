@@ -27,4 +27,4 @@ pub(crate) use self::active_set::ActiveSet;
 pub use self::feasible::MAX_RESTRICTED_TERMS;
 pub(crate) use self::free_fit::FreeFit;
 pub(crate) use self::problem::Problem;
-pub(crate) use self::restrictions::Restrictions;
+pub(crate) use self::restrictions::{Restrictions, Tried};

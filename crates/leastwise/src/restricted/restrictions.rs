@@ -4,6 +4,23 @@ use std::sync::Arc;
 
 use leastwise_core::UNBOUNDED;
 
+/// The penalties that a tuner tries on one fit. Each target has an output for every pair of a ridge and
+/// a lasso, and the lasso changes fastest.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Tried {
+    /// They ascend from the fit's own, which is not 0.
+    pub(crate) ridges: Vec<f64>,
+    /// None is 0.
+    pub(crate) lassos: Vec<f64>,
+}
+
+impl Tried {
+    /// The outputs of each target.
+    pub(crate) fn copies(&self) -> usize {
+        self.ridges.len().max(1) * self.lassos.len().max(1)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Restrictions {
     /// For each term.
@@ -15,20 +32,32 @@ pub(crate) struct Restrictions {
     /// Coefficients that meet them all, and are otherwise as near to 0 as they can be.
     pub(super) start: Vec<f64>,
     /// If the outputs take turns at several lassos, the restrictions with each.
-    pub(super) tried: Vec<Self>,
+    pub(super) with_lassos: Vec<Self>,
+    /// If they take turns at several ridges, what each adds to the one before, in units of the first.
+    pub added_ridges: Vec<f64>,
 }
 
 impl Restrictions {
-    /// The same, for outputs that take turns at these lassos, if there are any. None may be 0.
-    pub fn trying(self: Arc<Self>, lassos: &[f64]) -> Arc<Self> {
-        let tried = lassos.iter().map(|&lasso| Self { lasso, ..Self::clone(&self) }).collect();
-        Arc::new(Self { tried, ..Arc::unwrap_or_clone(self) })
+    /// The same, for outputs that take turns at some penalties.
+    pub fn trying(self: Arc<Self>, Tried { ridges, lassos }: &Tried) -> Arc<Self> {
+        let with_lasso = |&lasso: &f64| Self { lasso, ..Self::clone(&self) };
+        let added = |turn: usize| (ridges[turn] - ridges[turn.saturating_sub(1)]) / ridges[0];
+        Arc::new(Self {
+            with_lassos: lassos.iter().map(with_lasso).collect(),
+            added_ridges: (0..ridges.len()).map(added).collect(),
+            ..Arc::unwrap_or_clone(self)
+        })
+    }
+
+    /// How many neighbouring outputs have the same target and ridge.
+    pub fn lassos(&self) -> usize {
+        self.with_lassos.len().max(1)
     }
 
     /// Those of one output.
     #[inline(always)]
     pub fn of_output(&self, output: usize) -> &Self {
-        output.checked_rem(self.tried.len()).map_or(self, |turn| &self.tried[turn])
+        output.checked_rem(self.with_lassos.len()).map_or(self, |turn| &self.with_lassos[turn])
     }
 
     /// Whether the lasso weighs on a term.

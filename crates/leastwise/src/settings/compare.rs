@@ -12,7 +12,7 @@ impl Spec {
         let Self {
             lags, delay, batch_size,
             categorical: _, constraints: _, suffix: _, period: _, series: _, horizon: _,
-            own_names: _, tried_lassos: _,
+            own_names: _, tried: _,
             y: _, x: _, by: _, time: _, weight: _, min_rows: _, ridge: _, prior: _, bounds: _, lasso: _,
             // The `Config` answers for these.
             forgetting: _, half_life: _, drift: _, window: _, lasting_ridge: _, intercept: _, guard: _,

@@ -72,7 +72,7 @@ impl Spec {
             lasso, bounds: _, drift: _, ridge: _, prior: _, cov_type: _, hac_lags: _,
             y: _, x: _, by: _, time: _, weight: _, lags: _, delay: _, min_rows: _, batch_size: _,
             categorical: _, constraints: _, suffix: _, period: _, series: _, horizon: _,
-            own_names: _, tried_lassos: _,
+            own_names: _, tried: _,
         } = *self;
         let mut settings = Settings::new(features)
             .outputs(outputs)

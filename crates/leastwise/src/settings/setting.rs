@@ -56,15 +56,15 @@ macro_rules! settings {
             /// The names that read like terms, such as `a:b`, but are columns of the table. This is
             /// no setting: a model fills it in from its first table.
             pub own_names: Vec<String>,
-            /// No setting either: the lassos that a tuner tries on one fit. `y` then names each target
+            /// No setting either: the penalties that a tuner tries on one fit. `y` then names each target
             /// once for each of them, in turn.
             #[doc(hidden)]
-            pub tried_lassos: Vec<f64>,
+            pub tried: $crate::restricted::Tried,
         }
 
         impl Default for $spec {
             fn default() -> Self {
-                Self { $($name: $default,)* own_names: Vec::new(), tried_lassos: Vec::new() }
+                Self { $($name: $default,)* own_names: Vec::new(), tried: Default::default() }
             }
         }
 

@@ -258,7 +258,7 @@ impl Spec {
 
     /// How often `y` names each target.
     pub(crate) fn copies_of_targets(&self) -> usize {
-        self.tried_lassos.len().max(1)
+        self.tried.copies()
     }
 
     /// Every lag of a target.

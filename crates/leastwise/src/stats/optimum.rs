@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use leastwise_core::{Batch, Chunk, Outputs, Real, Scalar};
+use leastwise_core::{Backend, Batch, Chunk, Outputs, Real, Reshape, Scalar};
 
 use super::needs::Needs;
 use super::record_mut::RecordMut;
-use crate::engine::HeapEngine;
+use crate::engine::{HeapEngine, allocate};
 use crate::restricted::{ActiveSet, FreeFit, Problem, Restrictions};
 
 /// The optimum of the engine that was looked at last.
-pub(super) struct Optimum {
+pub(super) struct Optimum<T> {
     restrictions: Arc<Restrictions>,
     problem: Problem,
     /// One for each output.
@@ -20,14 +20,17 @@ pub(super) struct Optimum {
     /// The fit under the equations alone, which says what the rows determine and how well.
     unbounded: FreeFit,
     whitened: Vec<Vec<f64>>,
+    /// If a tuner tries several ridges, a fit with each target once, to which they are added in turn.
+    ridged: Option<(HeapEngine<T>, Problem)>,
 }
 
-impl Optimum {
+impl<T: Scalar> Optimum<T> {
     /// Solves an engine's fit, starting from the optimum that is `kept`.
-    pub fn of<'a, T: Scalar>(
+    pub fn of<'a>(
         engine: &HeapEngine<T>,
         restrictions: &Arc<Restrictions>,
         kept: &'a mut Option<Box<Self>>,
+        scratch: &mut [Chunk],
     ) -> &'a mut Self {
         kept.take_if(|kept| !Arc::ptr_eq(&kept.restrictions, restrictions));
         let optimum = kept.get_or_insert_with(|| {
@@ -38,6 +41,7 @@ impl Optimum {
                 is_solved: false,
                 unbounded: FreeFit::default(),
                 whitened: vec![Vec::new(); restrictions.bounds.len()],
+                ridged: None,
             })
         });
         let config = engine.config();
@@ -47,19 +51,55 @@ impl Optimum {
         );
         if has_changed {
             optimum.found.resize_with(config.shape.outputs, Default::default);
-            optimum.solve(config.backend);
+            match restrictions.added_ridges.is_empty() {
+                true => optimum.solve(config.backend),
+                false => optimum.solve_each_ridge(engine, scratch),
+            }
         }
         optimum
     }
 
-    #[inline(never)]
-    fn solve(&mut self, backend: leastwise_core::Backend) {
+    fn solve(&mut self, backend: Backend) {
         self.is_solved = true;
-        for (output, (set, fit)) in self.found.iter_mut().enumerate() {
-            self.is_solved &= backend.vectorize(
-                #[inline(always)]
-                || set.solve(&self.problem, output, self.restrictions.of_output(output), fit),
-            );
+        for (output, found) in self.found.iter_mut().enumerate() {
+            let restrictions = self.restrictions.of_output(output);
+            self.is_solved &= search(backend, &self.problem, output, restrictions, found);
+        }
+    }
+
+    /// Solves outputs that take turns at several ridges.
+    #[inline(never)]
+    fn solve_each_ridge(&mut self, engine: &HeapEngine<T>, scratch: &mut [Chunk]) {
+        let (config, restrictions) = (engine.config(), &*self.restrictions);
+        let lassos = restrictions.lassos();
+        let copies = lassos * restrictions.added_ridges.len();
+        self.ridged.take_if(|it| it.0.config().shape.outputs * copies != config.shape.outputs);
+        let (ridged, problem) = self.ridged.get_or_insert_with(|| {
+            let features = &Vec::from_iter((0..config.shape.features).map(Some));
+            let outputs = &Vec::from_iter((0..config.shape.outputs).step_by(copies));
+            let fewer = engine.reshaped(&Reshape { features, outputs }, allocate);
+            (fewer.expect("fewer outputs are within the limits"), Problem::default())
+        });
+        ridged.copy_factor(engine, copies);
+        self.is_solved = true;
+        for (turn, &added) in restrictions.added_ridges.iter().enumerate() {
+            ridged.add_to_ridge(added, scratch);
+            let of_targets = self.found.chunks_exact_mut(lassos).skip(turn);
+            let of_targets = of_targets.step_by(restrictions.added_ridges.len()).enumerate();
+            if !config.is_restricted() {
+                for (target, found) in of_targets {
+                    let values = ridged.coefficients(target, scratch).map(|it| it.re().widen());
+                    found[0].0.take_free(config.shape.terms(), values);
+                }
+                continue;
+            }
+            problem.load(ridged);
+            for (target, found) in of_targets {
+                for (lasso, found) in found.iter_mut().enumerate() {
+                    let own = restrictions.of_output(lasso);
+                    self.is_solved &= search(config.backend, problem, target, own, found);
+                }
+            }
         }
     }
 
@@ -69,7 +109,7 @@ impl Optimum {
     }
 
     /// Predicts checked rows. `leverages` is empty unless they are wanted.
-    pub fn predict<T: Scalar>(
+    pub fn predict(
         &mut self,
         engine: &HeapEngine<T>,
         rows: &Batch<'_, T>,
@@ -174,4 +214,19 @@ impl Optimum {
             }
         }
     }
+}
+
+/// As [`ActiveSet::solve`], which is compiled here once for each back end.
+#[inline(never)]
+fn search(
+    backend: Backend,
+    problem: &Problem,
+    output: usize,
+    restrictions: &Restrictions,
+    (set, fit): &mut (ActiveSet, FreeFit),
+) -> bool {
+    backend.vectorize(
+        #[inline(always)]
+        || set.solve(problem, output, restrictions, fit),
+    )
 }

@@ -46,7 +46,7 @@ pub(crate) struct Records<T> {
     /// The coefficients of the fit that is being described, with every output's for one term together.
     coefficients: Vec<T>,
     /// Under restrictions, the latest that was found.
-    optimum: Option<Box<Optimum>>,
+    optimum: Option<Box<Optimum<T>>>,
 }
 
 impl<T: Scalar> Records<T> {
@@ -87,7 +87,7 @@ impl<T: Scalar> Records<T> {
             && let Some(restrictions) = &self.needs.restrictions
         {
             let leverages = &mut self.leverages[if self.needs.leverages { rows } else { 0..0 }];
-            let optimum = Optimum::of(engine, restrictions, &mut self.optimum);
+            let optimum = Optimum::of(engine, restrictions, &mut self.optimum, scratch);
             optimum.predict(engine, own, out, leverages, scratch);
         } else {
             engine.predict(own, out, scratch);
@@ -252,7 +252,7 @@ impl<T: Scalar> Records<T> {
         if const { !T::COMPLEX }
             && let Some(restrictions) = &self.needs.restrictions
         {
-            let optimum = Optimum::of(engine, restrictions, &mut self.optimum);
+            let optimum = Optimum::of(engine, restrictions, &mut self.optimum, scratch);
             return optimum.describe(&self.needs, &mut record);
         }
         if needs_coefficients {

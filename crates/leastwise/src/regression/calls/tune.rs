@@ -7,6 +7,7 @@ use crate::regression::rows::source::{Purpose, Source};
 use crate::regression::table::keys::Members;
 use crate::regression::table::times::TimeKind;
 use crate::regression::{Length, Proceed, Regression, Spec, Table, TableError};
+use crate::restricted::Tried;
 use crate::{Threads, Withheld};
 
 /// The half-lives that are tried by default, in steps.
@@ -38,6 +39,15 @@ pub struct Score {
     pub rows: u64,
 }
 
+#[derive(Debug)]
+struct Candidate {
+    half_life: Length,
+    ridge: Option<f64>,
+    lasso: Option<f64>,
+    /// Each target's weighted sum of squared errors.
+    squares: Vec<f64>,
+}
+
 /// Runs a regression at several half-lives side by side, in one pass over the rows.
 ///
 /// ```
@@ -52,12 +62,12 @@ pub struct Score {
 #[derive(Debug)]
 pub struct Tuner {
     given: Spec,
+    /// In ascending order.
     ridges: Vec<f64>,
     lassos: Vec<f64>,
-    /// A model has one candidate, or one for each lasso that it tries on the same fit.
+    /// A model has one candidate, or one for each penalty that it tries on the same fit.
     models: Vec<Regression>,
-    /// For each candidate, its targets' weighted sums of squared errors.
-    squares: Vec<Vec<f64>>,
+    candidates: Vec<Candidate>,
     /// The first candidate's settings, as the rows have filled them in.
     spec: Spec,
     /// Predicts each target by the mean of its group's earlier ones.
@@ -116,14 +126,15 @@ impl Tuner {
             ..Spec::default()
         })?;
         running_mean.set_threads(Threads::ONE);
-        let (ridges, lassos) = (ridges.to_vec(), lassos.to_vec());
+        let (mut ridges, lassos) = (ridges.to_vec(), lassos.to_vec());
+        ridges.sort_by(f64::total_cmp);
         let mut tuner = Self {
             given: spec.clone(),
             spec,
             ridges,
             lassos,
             models: Vec::new(),
-            squares: Vec::new(),
+            candidates: Vec::new(),
             running_mean,
             weights,
             rows: 0,
@@ -142,40 +153,59 @@ impl Tuner {
         &self.spec
     }
 
-    /// Adds the candidates of one half-life.
+    /// Adds the candidates of one half-life. As many as can be share a fit, which learns the rows once.
     fn enter(&mut self, half_life: Length) -> Result<(), TableError> {
         let targets = self.weights.len();
-        // A lasso changes only how a fit is solved, so one fit serves many. A lasso of 0 needs no solver.
         let is_prior_shared = self.given.prior.len() <= 1 || targets == 1;
         let together = if is_prior_shared { (MAX_COLUMNS / targets).max(1) } else { 1 };
-        let lassos = if self.lassos.is_empty() { &[self.given.lasso][..] } else { &self.lassos };
-        let can_share = |a: &f64, b: &f64| [a, b].iter().all(|it| it.is_finite() && **it > 0.0);
-        let turns = || lassos.chunk_by(can_share).flat_map(|run| run.chunks(together));
-        for ridge in 0..self.ridges.len().max(1) {
-            for tried in turns() {
-                let mut spec =
-                    Spec { half_life: Some(half_life), lasso: tried[0], ..self.given.clone() };
-                if let Some(&ridge) = self.ridges.get(ridge) {
-                    (spec.ridge, spec.lasting_ridge) = (vec![ridge], true);
-                }
-                if tried.len() > 1 {
-                    spec.y =
-                        spec.y.iter().flat_map(|name| vec![name.clone(); tried.len()]).collect();
-                    spec.tried_lassos = tried.to_vec();
-                }
-                let mut model = Regression::new(spec)?;
-                model.set_threads(Threads::ONE);
-                self.models.push(model);
-                self.squares.resize(self.squares.len() + tried.len(), vec![0.0; targets]);
+        // What the guard holds depends on the ridge, and so do the weights of `robust`.
+        let Spec { guard, window, robust, .. } = self.given;
+        let learns_alike = (!guard || window.is_some()) && !robust;
+        // A ridge that never fades is part of a plain fit, which costs far less than adding it at every step.
+        let shares_ridges = learns_alike && half_life.value().is_finite();
+        let (ridges, lassos) = (self.ridges.clone(), self.lassos.clone());
+        for lassos in sharers(&lassos, together) {
+            let most = if shares_ridges { together / lassos.len().max(1) } else { 1 };
+            for ridges in sharers(&ridges, most) {
+                self.add_model(half_life, ridges, lassos)?;
             }
         }
         self.fill_in_settings();
         Ok(())
     }
 
+    /// Adds a model for each pair of some ridges and lassos. Where there are none, it has those given.
+    fn add_model(
+        &mut self,
+        half_life: Length,
+        ridges: &[f64],
+        lassos: &[f64],
+    ) -> Result<(), TableError> {
+        let mut spec = Spec { half_life: Some(half_life), ..self.given.clone() };
+        spec.lasso = lassos.first().copied().unwrap_or(spec.lasso);
+        if let Some(&least) = ridges.first() {
+            (spec.ridge, spec.lasting_ridge) = (vec![least], true);
+        }
+        let several = |all: &[f64]| if all.len() > 1 { all.to_vec() } else { Vec::new() };
+        spec.tried = Tried { ridges: several(ridges), lassos: several(lassos) };
+        let copies = spec.copies_of_targets();
+        spec.y = spec.y.iter().flat_map(|name| vec![name.clone(); copies]).collect();
+        let mut model = Regression::new(spec)?;
+        model.set_threads(Threads::ONE);
+        self.models.push(model);
+        let squares = vec![0.0; self.weights.len()];
+        self.candidates.extend((0..copies).map(|turn| Candidate {
+            half_life,
+            ridge: ridges.get(turn / lassos.len().max(1)).copied(),
+            lasso: lassos.get(turn % lassos.len().max(1)).copied(),
+            squares: squares.clone(),
+        }));
+        Ok(())
+    }
+
     fn fill_in_settings(&mut self) {
         let first = self.models[0].spec().clone();
-        self.spec = Spec { y: self.given.y.clone(), tried_lassos: Vec::new(), ..first };
+        self.spec = Spec { y: self.given.y.clone(), tried: Tried::default(), ..first };
     }
 
     /// Scores further rows.
@@ -221,16 +251,16 @@ impl Tuner {
         self.check_room(&source)?;
         let columns = 2 * self.weights.len() * self.given.horizon.len().max(1);
         let most = if source.keys.is_empty() { CACHED_ROWS } else { usize::MAX };
-        let length = (HELD_VALUES / (columns * self.squares.len())).clamp(1024, most);
+        let length = (HELD_VALUES / (columns * self.candidates.len())).clamp(1024, most);
         // For each half-life, and then for the mean, each target's predictions and errors.
-        let mut results = vec![vec![Vec::new(); columns]; self.squares.len() + 1];
+        let mut results = vec![vec![Vec::new(); columns]; self.candidates.len() + 1];
         for first in (0..table.rows().max(1)).step_by(length) {
             if !proceed() {
                 return Err(TableError::Interrupted(first));
             }
             let piece = table.slice(first..table.rows().min(first + length));
             results.iter_mut().flatten().for_each(|column| column.resize(piece.rows(), 0.0));
-            let threads = self.threads.worth(20.0 * (piece.rows() * self.squares.len()) as f64);
+            let threads = self.threads.worth(20.0 * (piece.rows() * self.candidates.len()) as f64);
             let mut rest = &mut results[..];
             let jobs = self.models.iter_mut().chain([&mut self.running_mean]).map(|model| {
                 let own = rest.split_off_mut(..model.spec.copies_of_targets());
@@ -270,8 +300,8 @@ impl Tuner {
                     weights[row] = 0.0;
                 });
             }
-            for (columns, squares) in results.iter().zip(&mut self.squares) {
-                squares[target] += weighted_squares(&weights, &columns[2 * output + 1]);
+            for (columns, candidate) in results.iter().zip(&mut self.candidates) {
+                candidate.squares[target] += weighted_squares(&weights, &columns[2 * output + 1]);
             }
             self.weights[target] += weights.iter().sum::<f64>();
             self.rows += weights.iter().filter(|&&weight| weight > 0.0).count() as u64;
@@ -290,7 +320,7 @@ impl Tuner {
         let holds_rows = spec.window.is_some() || spec.wait().is_some();
         let bytes = size_of::<f64>() * (columns + 6).pow(2) * if holds_rows { 8 } else { 1 };
         let usual = USUAL.len() * self.ridges.len().max(1) * self.lassos.len().max(1);
-        let half_lives = if self.models.is_empty() { usual } else { self.squares.len() };
+        let half_lives = if self.models.is_empty() { usual } else { self.candidates.len() };
         let limit = (MOST_BYTES / (bytes * half_lives * spec.horizon.len().max(1))).max(1);
         if groups > limit {
             return Err(TableError::Usage(format!(
@@ -313,28 +343,27 @@ impl Tuner {
 
     /// Every candidate's score, best first.
     pub fn scores(&self) -> Vec<Score> {
-        let score = |((model, &lasso), squares): ((&Regression, &f64), &Vec<f64>)| {
+        let score = |&Candidate { half_life, ridge, lasso, ref squares }: &Candidate| {
             let scored = || squares.iter().zip(&self.weights).filter(|target| *target.1 > 0.0);
             let power = 0.5 / scored().count() as f64;
             let rmse = scored()
                 .map(|(squares, weight)| (squares / weight).powf(power))
                 .reduce(|a, b| a * b);
-            Some(Score {
-                half_life: model.spec.half_life?,
-                ridge: self.ridges.first().map(|_| model.spec.ridge[0]),
-                lasso: self.lassos.first().map(|_| lasso),
-                rmse: rmse.unwrap_or(f64::NAN),
-                rows: self.rows,
-            })
+            Score { half_life, ridge, lasso, rmse: rmse.unwrap_or(f64::NAN), rows: self.rows }
         };
-        let candidates = self.models.iter().flat_map(|model| {
-            let Spec { lasso, tried_lassos, .. } = &model.spec;
-            std::iter::repeat(model).zip(std::iter::once(lasso).chain(tried_lassos.iter().skip(1)))
-        });
-        let mut scores: Vec<Score> = candidates.zip(&self.squares).filter_map(score).collect();
+        let mut scores: Vec<Score> = self.candidates.iter().map(score).collect();
         scores.sort_by(|a, b| a.rmse.total_cmp(&b.rmse));
         scores
     }
+}
+
+/// Cuts some penalties into runs of at most so many that can share a fit. One of 0 cannot, since its
+/// fit may be undetermined, and one that is extreme is left to its own model's checks. No penalties are one
+/// empty run.
+fn sharers(penalties: &[f64], most: usize) -> impl Iterator<Item = &[f64]> {
+    let can_share = |a: &f64, b: &f64| [a, b].iter().all(|it| (1e-30..=1e30).contains(*it));
+    let runs = penalties.chunk_by(can_share).flat_map(move |run| run.chunks(most));
+    runs.chain(penalties.is_empty().then_some(penalties))
 }
 
 /// Fills in the predictions and errors of each of a model's candidates. Returns what each has withheld.
