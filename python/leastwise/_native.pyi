@@ -10,6 +10,7 @@ from ._memory import Memory as _Memory
 from ._setup import Data, Layout
 
 __all__ = [
+    "ArrowColumns",
     "Arguments",
     "GazeMemory",
     "Groups",
@@ -49,6 +50,11 @@ def read_model(path: str | PathLike[str]) -> tuple[str, bytes]: ...
 def report_page(model: Groups, frame: Any, groups: list[str], zone: str | None) -> str: ...
 def run_command(arguments: Sequence[str]) -> None: ...
 def save_page(path: str | PathLike[str], page: str) -> None: ...
+
+@final
+class ArrowColumns:
+    def __new__(cls, columns: list[_Array]) -> Self: ...
+    def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]: ...
 
 @final
 class Seen:

@@ -7,6 +7,7 @@ import pickle
 import signal
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -371,3 +372,22 @@ def test_a_key_with_the_name_of_a_result_is_named():
     model = lw.Regression("y", [], by="term").fit(pl.DataFrame({"term": ["a"], "y": [1.0]}))
     with pytest.raises(ValueError, match='two columns called "term"'):
         model.coefficients()
+
+
+@pytest.mark.parametrize("make", [pl.DataFrame, pa.table])
+def test_results_are_null_in_the_right_rows_and_are_freed_with_their_frame(rng, make):
+    x, y = rng.normal(size=(2, 300_001))
+    x[[63, 64, 1000, 1001, 300_000]] = np.nan
+    frame = make({"x": x, "a\0b": y})
+    lw.Regression("a\0b", ["x"]).filter(frame)
+    tracemalloc.start()
+    try:
+        result = lw.Regression("a\0b", ["x"], withhold=False).filter(frame)
+        nulls = np.flatnonzero(np.asarray(result["a\0b_pred"].is_null()))
+        held = tracemalloc.get_traced_memory()[0]
+        del result
+        left = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+    assert nulls.tolist() == [0, 1, 63, 64, 1000, 1001, 300_000]
+    assert held > 2 * y.nbytes and left < y.nbytes / 10

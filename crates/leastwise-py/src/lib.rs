@@ -3,6 +3,7 @@
 
 mod arguments;
 mod arrays;
+mod arrow;
 mod blocks;
 mod data;
 mod event;
@@ -104,6 +105,7 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(run_command, module)?)?;
     arguments::register(module)?;
     memory::register(module)?;
+    module.add_class::<arrow::ArrowColumns>()?;
     module.add_class::<regression::Groups>()?;
     module.add_class::<regression::Seen>()?;
     module.add_class::<model::RlsBase>()

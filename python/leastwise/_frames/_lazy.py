@@ -15,7 +15,7 @@ with requiring("polars"):
     import polars.selectors as cs
     from polars.io.plugins import register_io_source
 
-    from ._polars import result_columns
+    from ._polars import result_frame
 
 Step = Callable[[pl.DataFrame, int], pl.DataFrame]
 """Filters a batch of rows, which comes after so many others."""
@@ -37,7 +37,7 @@ def expression(start: Regression, stats: list[str], level: float | None) -> pl.E
         rows = lists.explode(empty_as_null=False, keep_nulls=False)
         table, _ = read(library, rows.struct.unnest(), roles)
         results = start._groups.results_apart(table, lengths.tolist(), stats, level)
-        return _as_lists(pl.DataFrame(result_columns(results)).to_struct(), lengths)
+        return _as_lists(result_frame(results).to_struct(), lengths)
 
     # A time's name is either that of a column or a list of several.
     columns = cs.by_name(sorted(roles.names()), require_all=False)

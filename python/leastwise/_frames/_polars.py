@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from .._arrays import Array
-from .._native import plain_keys
+from .._native import ArrowColumns, plain_keys
 from ._column import (
     NULL_CODE,
     NULL_INTEGER,
@@ -97,11 +97,13 @@ def _filled(column: pl.Series, null: int) -> Array:
 
 
 def append(frame: pl.DataFrame, results: list[tuple[str, Array]]) -> pl.DataFrame:
-    return frame.hstack(result_columns(results))
+    return frame.hstack(result_frame(results))
 
 
-def result_columns(results: list[tuple[str, Array]]) -> list[pl.Series]:
-    return [pl.Series(name, values, nan_to_null=True) for name, values in results]
+def result_frame(results: list[tuple[str, Array]]) -> pl.DataFrame:
+    frame = pl.DataFrame(ArrowColumns([values for _, values in results]))
+    frame.columns = [name for name, _ in results]
+    return frame
 
 
 def instants(column: Any) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from .._arrays import Array
-from .._native import plain_keys
+from .._native import ArrowColumns, plain_keys
 from ._column import (
     NULL_INTEGER,
     Column,
@@ -104,7 +104,8 @@ def _array(values: Any) -> Any:
 
 def append(frame: Any, results: list[tuple[str, Array]]) -> Any:
     fields = [*frame.schema, *(pa.field(name, pa.float64()) for name, _ in results)]
-    arrays = [*frame.columns, *(_array(values) for _, values in results)]
+    added = pa.record_batch(ArrowColumns([values for _, values in results]))
+    arrays = [*frame.columns, *added.columns]
     return type(frame).from_arrays(arrays, schema=pa.schema(fields, frame.schema.metadata))
 
 
