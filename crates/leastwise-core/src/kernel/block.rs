@@ -29,9 +29,9 @@ use super::lanes::{self, BlockColumn, DEPTH};
 use super::pack::{Pack, Register};
 use super::pivot_step::PivotStep;
 use super::prefetch::Prefetch;
-use super::targets;
 use super::tile::{self, Panel, Strips, UpdateForm};
 use super::workspace::{BlockMemory, BlockPlan, PanelCut, TargetCut};
+use super::{start, targets};
 use crate::factor::{FactorMut, Squares};
 use crate::storage::{Chunk, Vector, Vectors};
 use crate::{Matrix, Real, Scalar, Shape};
@@ -51,6 +51,8 @@ pub struct Block<'a, T: Scalar> {
     pub compensated: bool,
     /// The block is declined if it multiplies a pivot by more than this.
     pub steepest: T::Real,
+    /// Whether it is to [start](super::start) a fit. There are then no `predictions`.
+    pub starts: bool,
     /// Receives the predictions, row by row.
     pub predictions: Option<&'a mut [T]>,
     /// Receives each row's x·A⁻¹·xᴴ against the factor as that row meets it. It needs `predictions`.
@@ -93,7 +95,13 @@ pub(super) fn absorb<T: Scalar, S: Simd>(
         return None;
     }
     let backup = &mut Backup::new(factor, &mut memory);
-    let total_weight = attempt(simd, factor, block, backup, memory);
+    if block.starts {
+        start::seed(factor);
+    }
+    let mut total_weight = attempt(simd, factor, block, backup, memory);
+    if block.starts && !start::is_clear(&factor.view(), bytemuck::cast_slice_mut(memory)) {
+        total_weight = None;
+    }
     if total_weight.is_none() {
         backup.restore(factor);
     }

@@ -27,6 +27,7 @@ mod reflect;
 mod replay;
 mod row;
 mod row_panel;
+mod start;
 #[cfg(feature = "std")]
 mod student;
 mod targets;

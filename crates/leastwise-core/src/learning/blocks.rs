@@ -7,6 +7,7 @@ use bytemuck::{Pod, Zeroable};
 use super::learner::Learner;
 use super::pace::Pace;
 use super::predictions::Outputs;
+use super::rank::RankChecks;
 use super::solver::Solver;
 use super::sums::{ScaledSums, fade_range};
 use crate::kernel::{Block, Movement, Row, SURGE, block};
@@ -28,6 +29,19 @@ pub(crate) fn fewest_rows(shape: Shape) -> usize {
     (4 + shape.terms() / 2).min(14)
 }
 
+impl<T: Scalar> Learner<'_, T> {
+    /// Whether the fit has had its first row, and a block of the next `rows` may determine its other columns.
+    /// Neither the guard nor a ridge may need to see each of them.
+    pub fn can_start_in_block(&self, rows: usize) -> bool {
+        self.updater.sums.rows == 1
+            && T::Real::LONG_MEMORY.is_infinite()
+            && rows.min(block::capacity::<T>()) > self.updater.factor.shape.terms()
+            && !self.holds.heeds_surges
+            && self.paces.list.is_empty()
+            && self.ridge.is_zero()
+    }
+}
+
 pub(crate) struct BlockScratch<'a, T: Scalar> {
     /// A rise for each row of the block.
     ramp: &'a mut [Rise],
@@ -43,6 +57,8 @@ pub(crate) struct BlockScratch<'a, T: Scalar> {
     pub(super) energies: &'a mut [T::Real],
     pub(super) gradients: &'a mut [T],
     pub(super) workspace: &'a mut [Chunk],
+    /// Whether the next block is to determine the columns of a new fit.
+    pub starts: bool,
 }
 
 /// How much a row outweighs the step before its block, and the sums of that and its square so far.
@@ -78,6 +94,7 @@ impl<'a, T: Scalar> BlockScratch<'a, T> {
             energies: take_mut(&mut memory, shape.terms()),
             gradients: take_mut(&mut memory, shape.terms() * shape.outputs),
             workspace: memory,
+            starts: false,
         })
     }
 
@@ -100,8 +117,9 @@ impl<'a, T: Scalar> BlockScratch<'a, T> {
         growth: Growth<'_>,
     ) -> usize {
         let Learner { updater, guard, holds, .. } = learner;
-        // A rank check needs its row's innovations, so a block stops short of it.
-        let before_check = usize::try_from(updater.rank_checks.rows_before()).unwrap_or(usize::MAX);
+        // A rank check needs its row's innovations, so a block stops short of it, unless it is its own check.
+        let before_check = if self.starts { u64::MAX } else { updater.rank_checks.rows_before() };
+        let before_check = usize::try_from(before_check).unwrap_or(usize::MAX);
         let most = rows.len().min(before_check).min(block::capacity::<T>());
         let is_after_gap = updater.sums.pending > fade_range::<T::Real>();
         let goes_alone = guard.schedule.in_burst || holds.reviews.has_low;
@@ -173,6 +191,7 @@ impl<'a, T: Scalar> BlockScratch<'a, T> {
             compensated: updater.sums.needs_compensation::<T::Real>(),
             // A row that surges must go alone, for the guard and the holds to see.
             steepest: T::Real::narrow(if holds.heeds_surges { SURGE } else { f64::INFINITY }),
+            starts: self.starts,
             predictions: out.as_mut().map(|out| &mut *out.predictions),
             leverages: (!leverages.is_empty()).then_some(&mut self.leverages[..rows]),
             movement: is_measured.then_some(movement),
@@ -212,7 +231,12 @@ impl<'a, T: Scalar> BlockScratch<'a, T> {
         let learned = count_block(sums, ramp, (!is_plain).then_some(weights));
         guard.schedule.count(learned);
         paces.list.iter_mut().for_each(|level| level.pending = 1.0);
-        updater.rank_checks.count(learned);
+        if self.starts {
+            let spare_rows = sums.rows.saturating_sub(updater.factor.shape.terms() as u64);
+            *updater.rank_checks = RankChecks::passed(spare_rows);
+        } else {
+            updater.rank_checks.count(learned);
+        }
         learner.widen_ranges(batch);
         true
     }

@@ -34,6 +34,13 @@ pub(crate) struct RankChecks {
 impl RankChecks {
     pub const START: Self = Self { countdown: 1, distance: 1 };
 
+    /// The schedule so many rows after an opening, if the checks among those have passed.
+    #[cfg(not(one_lane))]
+    pub fn passed(rows: u64) -> Self {
+        let distance = 16u64.pow(rows.checked_ilog(16).map_or(0, |power| power + 1));
+        Self { countdown: distance - rows, distance }
+    }
+
     #[inline(always)]
     pub fn rows_before(&self) -> u64 {
         self.countdown - 1

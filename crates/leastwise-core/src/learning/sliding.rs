@@ -48,6 +48,7 @@ impl<T: Scalar> BlockScratch<'_, T> {
             level_growths: None,
             compensated: updater.sums.needs_compensation::<T::Real>(),
             steepest: T::Real::narrow(f64::INFINITY),
+            starts: false,
             predictions: Some(out.predictions),
             leverages: Some(&mut self.leverages[..rows]),
             movement: Some(movement),

@@ -7,6 +7,8 @@
 //! While only a faint ridge tells some columns apart, what slides is a fit of the rows alone, and the
 //! engine is a copy of that with the ridge added last.
 
+use std::ops::Range;
+
 use leastwise_core::{Chunk, Error, Growth, Learned, Outputs, Real, Scalar};
 
 use super::queue::{Position, Queue};
@@ -188,7 +190,8 @@ impl<'a, T: Scalar> Cursor<'a, T> {
     /// Fits the rows in the window afresh.
     #[inline(never)]
     fn rebuild(&mut self, schedule: &Schedule<'_, T>, queue: &Queue<T>, scratch: &mut [Chunk]) {
-        let Position { oldest, learned, .. } = self.position;
+        let Range { start: oldest, end: learned } =
+            queue.without_idle_ends(self.position.oldest..self.position.learned);
         let config = *self.engine.config();
         let (decay, clock) = (config.decay, &schedule.clock);
         let now = schedule.stamp(queue, self.fit);
@@ -223,7 +226,7 @@ impl<'a, T: Scalar> Cursor<'a, T> {
             }
         }
         engine.fade(decay.growth(clock.age(latest, now)), scratch);
-        self.position.rebuilt_at = oldest;
+        self.position.rebuilt_at = self.position.oldest;
     }
 }
 

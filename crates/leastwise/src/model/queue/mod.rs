@@ -266,6 +266,13 @@ impl<T: Scalar> Queue<T> {
         self.rows.weights[rows].iter().filter(|weight| weight.widen() > 0.0).count() as u64
     }
 
+    /// Some rows, less those at either end that have nothing to teach.
+    pub(super) fn without_idle_ends(&self, rows: Range<usize>) -> Range<usize> {
+        let is_learnable = |&row: &usize| self.rows.weights[row].widen() > 0.0;
+        let start = rows.clone().find(is_learnable).unwrap_or(rows.end);
+        start..(start..rows.end).rfind(is_learnable).map_or(start, |last| last + 1)
+    }
+
     /// Appends checked rows, and moves `clock` on past them.
     #[inline]
     pub(super) fn push(&mut self, rows: &Batch<'_, T>, stepping: Stepping<'_>, clock: &mut Clock) {
