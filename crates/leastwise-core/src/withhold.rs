@@ -19,6 +19,7 @@ use num_traits::Float;
 
 #[cfg(not(one_lane))]
 use crate::kernel::COLUMNS_AT_ONCE;
+use crate::scalar::widen;
 use crate::{Backend, Batch, Matrix, Real, Scalar};
 
 /// The share of the targets' range by which it is widened each way.
@@ -66,10 +67,11 @@ impl TargetRange {
     /// Widens the range as far as a target.
     #[inline]
     pub fn include<T: Scalar>(&mut self, target: T) {
-        if self.lacks(target) {
-            let high = place(target);
-            *self = self.joined(Self { low: if T::COMPLEX { -high } else { high }, high });
-        }
+        let high = place(target);
+        let low = if T::COMPLEX { -high } else { high };
+        // A target that is missing fails both tests.
+        self.low = if low < self.low { low } else { self.low };
+        self.high = if high > self.high { high } else { self.high };
     }
 
     /// Widens it by an output's targets in some rows, as far as those are learned.
@@ -150,7 +152,8 @@ impl TargetRange {
 
 #[inline(always)]
 fn place<T: Scalar>(value: T) -> f64 {
-    if T::COMPLEX { value.modulus() } else { value.re() }.widen()
+    // A target is small enough to square, and that is several times faster than `modulus`.
+    if T::COMPLEX { Float::sqrt(widen(value).norm_sqr()) } else { value.re().widen() }
 }
 
 /// What an engine remembers of one output in order to withhold its predictions.

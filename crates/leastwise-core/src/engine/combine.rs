@@ -178,8 +178,10 @@ fn note_highs<T: Scalar>(factor: &mut FactorMut<'_, T>) {
         pivot.high = { pivot.high }.max(pivot.value);
     }
     for squares in factor.squares.iter_mut() {
-        squares.high_residual = squares.high_residual.max(squares.residual);
-        squares.high_total = squares.high_total.max(squares.total);
+        // `max` would be slower, for the sake of a NaN that cannot be here.
+        let higher = |high: f64, value: f64| if value > high { value } else { high };
+        squares.high_residual = higher(squares.high_residual, squares.residual);
+        squares.high_total = higher(squares.high_total, squares.total);
     }
 }
 
@@ -187,17 +189,23 @@ fn note_highs<T: Scalar>(factor: &mut FactorMut<'_, T>) {
 #[inline(always)]
 fn is_accurate<T: Scalar>(updater: &Updater<'_, T>, limit: f64) -> bool {
     let (factor, terms) = (updater.factor.view(), updater.factor.shape.terms());
-    let holds = |value: f64, high: f64| value * limit >= high && value.is_finite();
+    let holds = |value: f64, high: f64| (value * limit >= high) & (value < f64::INFINITY);
     let epsilon = T::Real::epsilon().widen();
     let rank = || (0..terms).filter(|&i| !factor.is_undetermined(i)).count() as u64;
+    let has_digits = |(output, squares): (usize, &Squares)| {
+        let Squares { residual, total, high_residual, high_total } = *squares;
+        let explained = || factor.explained(terms + output);
+        // Sums that were only ever rounding, as in a perfect fit, have no digits to lose.
+        let is_rounding = |high: f64| high <= explained() * epsilon * Float::sqrt(epsilon);
+        let is_exact = || updater.sums.rows <= rank() && holds(explained(), high_residual);
+        (holds(residual, high_residual) || is_rounding(high_residual) || is_exact())
+            && (holds(total, high_total) || is_rounding(high_total))
+    };
+    // There are nearly always none, and finding that out takes no branch for each output.
+    let failures = factor.squares.iter().fold([0; 2], |[residuals, totals], it| {
+        let fails = |value, high| u64::from(!holds(value, high));
+        [residuals | fails(it.residual, it.high_residual), totals | fails(it.total, it.high_total)]
+    });
     factor.pivots.iter().all(|pivot| holds({ pivot.value }.widen(), { pivot.high }.widen()))
-        && factor.squares.iter().enumerate().all(|(output, squares)| {
-            let Squares { residual, total, high_residual, high_total } = *squares;
-            let explained = || factor.explained(terms + output);
-            // Sums that were only ever rounding, as in a perfect fit, have no digits to lose.
-            let is_rounding = |high: f64| high <= explained() * epsilon * Float::sqrt(epsilon);
-            let is_exact = || updater.sums.rows <= rank() && holds(explained(), high_residual);
-            (holds(residual, high_residual) || is_rounding(high_residual) || is_exact())
-                && (holds(total, high_total) || is_rounding(high_total))
-        })
+        && (failures == [0; 2] || factor.squares.iter().enumerate().all(has_digits))
 }

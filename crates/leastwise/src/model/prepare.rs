@@ -24,6 +24,8 @@ const MOST_VALUES: usize = 1 << 22;
 /// A model that has too many outputs for the lanes needs no long runs for its results. It takes about
 /// so many values, but enough rows for one block, and no more than fill the largest.
 const VALUES_WITHOUT_LANES: usize = 1 << 19;
+/// It takes fewer if it has statistics, since an engine writes a little of every figure's column at each row.
+const RECORDED_WITHOUT_LANES: usize = 1 << 16;
 const ROWS_WITHOUT_LANES: [usize; 2] = [16, 256];
 /// A run is this many windows long, so that each lane takes more rows than it starts from.
 const WINDOWS_IN_A_RUN: usize = 16;
@@ -90,7 +92,8 @@ impl<T: Scalar> Model<T> {
             return longest;
         }
         let [fewest, most] = ROWS_WITHOUT_LANES;
-        let wanted = VALUES_WITHOUT_LANES / (width + shape.features + shape.outputs);
+        let values = if width > 0 { RECORDED_WITHOUT_LANES } else { VALUES_WITHOUT_LANES };
+        let wanted = values / (width + shape.features + shape.outputs);
         wanted.next_power_of_two().clamp(fewest, most).min(longest)
     }
 

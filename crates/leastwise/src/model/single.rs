@@ -11,6 +11,9 @@ use super::schedule::Schedule;
 use super::state::Model;
 use super::workspace::Workspace;
 
+/// So few rows of a new fit are not worth a run.
+const FEWEST_IN_A_RUN: usize = 14;
+
 impl<T: Scalar> Model<T> {
     /// Learns a checked row, as [`Model::learn`] would. It is number `index` in its call and in the
     /// `answers`. Returns `false`, with nothing done, unless the row opens a step and the model has
@@ -86,7 +89,8 @@ impl<T: Scalar> Model<T> {
             return Ok(0);
         }
         for index in 0..rows.len() {
-            if has_settled_rank(self.engine()) && !self.engine().is_in_burst() {
+            let is_nearly_done = index > 0 && rows.len() - index < FEWEST_IN_A_RUN;
+            if !is_nearly_done && has_settled_rank(self.engine()) && !self.engine().is_in_burst() {
                 return Ok(index);
             }
             let row = rows.slice(index..index + 1).check(self.config().backend);

@@ -273,7 +273,12 @@ impl<T: Scalar> TileWriter<'_, T> {
     fn copy_figures(&self, first: usize, tile: &mut [f64]) {
         let RecordsView { values, stride, .. } = self.fits;
         for (figure, column) in (first..).zip(tile.chunks_exact_mut(self.rows.len())) {
-            column.copy_from_slice(&values[figure * stride..][..column.len()]);
+            let figure = &values[figure * stride..][..column.len()];
+            // The tiles of a wide statistic are so short that a call to copy would outweigh the copying.
+            match <&mut [f64; TILE_ROWS[0]]>::try_from(&mut *column) {
+                Ok(short) => short.copy_from_slice(&figure[..TILE_ROWS[0]]),
+                Err(_) => column.copy_from_slice(figure),
+            }
         }
     }
 

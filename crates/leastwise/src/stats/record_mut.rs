@@ -19,6 +19,14 @@ impl RecordMut<'_> {
         self.values[figure * self.stride + self.fit] += value;
     }
 
+    /// Sets the list of numbers that begins at figure `start`.
+    #[inline]
+    pub fn set_numbers<T: Scalar>(&mut self, start: usize, values: &[T]) {
+        let parts: &[T::Real] = bytemuck::cast_slice(values);
+        let places = self.values[start * self.stride..].chunks_exact_mut(self.stride);
+        places.zip(parts).for_each(|(figure, part)| figure[self.fit] = part.widen());
+    }
+
     /// Sets one of the numbers in the list that begins at figure `start`.
     #[inline]
     pub fn set_number<T: Scalar>(&mut self, start: usize, index: usize, value: T) {

@@ -257,11 +257,11 @@ impl<T: Scalar> Records<T> {
         }
         if needs_coefficients {
             for (term, is_null) in engine.undetermined().enumerate() {
-                for index in term * outputs..(term + 1) * outputs {
-                    let value = if is_null { null() } else { self.coefficients[index] };
-                    record.set_number(layout.coefficients.start, index, value);
+                if is_null {
+                    self.coefficients[term * outputs..][..outputs].fill(null());
                 }
             }
+            record.set_numbers(layout.coefficients.start, &self.coefficients);
         }
         let spreads = layout.spreads.clone().zip(engine.undetermined());
         for (term, (figure, is_null)) in spreads.enumerate() {
