@@ -391,3 +391,17 @@ def test_results_are_null_in_the_right_rows_and_are_freed_with_their_frame(rng, 
         tracemalloc.stop()
     assert nulls.tolist() == [0, 1, 63, 64, 1000, 1001, 300_000]
     assert held > 2 * y.nbytes and left < y.nbytes / 10
+
+
+@pytest.mark.parametrize("make", [pl.DataFrame, pa.table])
+def test_a_long_result_column_does_not_keep_the_others_alive(rng, make):
+    x, y = rng.normal(size=(2, 600_000))
+    frame = make({"x": x, "y": y})
+    tracemalloc.start()
+    try:
+        errors = lw.Regression("y", ["x"]).filter(frame, ["coef"])["y_error"]
+        held = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+    assert y.nbytes <= held < 1.5 * y.nbytes
+    assert_allclose(errors.to_numpy()[-100:], y[-100:], atol=0.05)

@@ -8,12 +8,13 @@ import numpy as np
 import polars as pl
 
 from .._arrays import Array
-from .._native import ArrowColumns, plain_keys
+from .._native import plain_keys
 from ._column import (
     NULL_CODE,
     NULL_INTEGER,
     Column,
     Holds,
+    arrow_batches,
     as_datetimes,
     as_durations,
     as_flags,
@@ -101,9 +102,11 @@ def append(frame: pl.DataFrame, results: list[tuple[str, Array]]) -> pl.DataFram
 
 
 def result_frame(results: list[tuple[str, Array]]) -> pl.DataFrame:
-    frame = pl.DataFrame(ArrowColumns([values for _, values in results]))
-    frame.columns = [name for name, _ in results]
-    return frame
+    frames = []
+    for names, batch in arrow_batches(results):
+        frames.append(pl.DataFrame(batch))
+        frames[-1].columns = names
+    return functools.reduce(pl.DataFrame.hstack, frames)
 
 
 def instants(column: Any) -> Any:

@@ -7,11 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from .._arrays import Array
-from .._native import ArrowColumns, plain_keys
+from .._native import plain_keys
 from ._column import (
     NULL_INTEGER,
     Column,
     Holds,
+    arrow_batches,
     as_durations,
     as_flags,
     as_integers,
@@ -104,8 +105,8 @@ def _array(values: Any) -> Any:
 
 def append(frame: Any, results: list[tuple[str, Array]]) -> Any:
     fields = [*frame.schema, *(pa.field(name, pa.float64()) for name, _ in results)]
-    added = pa.record_batch(ArrowColumns([values for _, values in results]))
-    arrays = [*frame.columns, *added.columns]
+    batches = [pa.record_batch(batch) for _, batch in arrow_batches(results)]
+    arrays = [*frame.columns, *(column for batch in batches for column in batch.columns)]
     return type(frame).from_arrays(arrays, schema=pa.schema(fields, frame.schema.metadata))
 
 
