@@ -98,3 +98,9 @@ def test_intervals_that_were_issued_while_it_was_flat_teach_nothing(steps, name,
     found = model.filter(pl.DataFrame({"x": x, "y": y}), "interval")[-AFTER:]
     assert (found["y_pred_high"] - found["y_pred_low"]).max() < 30 * y[:BEFORE].std()
     assert found["y"].is_between(found["y_pred_low"], found["y_pred_high"])[100:].mean() > 0.9
+
+
+def test_the_one_row_left_by_remove_has_no_r2(rng):
+    ones = np.ones((40, 1))
+    for y in rng.normal(size=(20, 40)):
+        assert np.isnan(lw.RLS(intercept=False).fit(ones, y).remove(ones[1:], y[1:]).r2)

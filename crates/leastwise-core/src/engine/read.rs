@@ -109,7 +109,9 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
             let mean = factor.get(0, shape.terms() + output);
             (squares.total, mean.energy(factor.pivots[0].value).widen())
         } else if let Some(moments) = self.runs().map(|runs| runs.moments[output]) {
-            (moments.squares, moments.mean.energy(moments.weight))
+            // One row has no spread, whatever rounding the rows that were removed have left.
+            let squares = if self.progress.sums.rows > 1 { moments.squares } else { 0.0 };
+            (squares, moments.mean.energy(moments.weight))
         } else {
             (squares.total, 0.0)
         };
