@@ -8,7 +8,7 @@ import leastwise as lw
 
 
 def dependent_chain(X):
-    """Each column is nearly the one before, and the last is exactly what tells two of them apart."""
+    """Each column is nearly the one before, and the last is what tells two of them apart."""
     X[:] = np.round(8 * X)
     faint = X[:, 2].copy()
     X[:, 2] = X[:, 1] + faint / 2**18

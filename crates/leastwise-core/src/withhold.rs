@@ -152,8 +152,12 @@ impl TargetRange {
 
 #[inline(always)]
 fn place<T: Scalar>(value: T) -> f64 {
-    // A target is small enough to square, and that is several times faster than `modulus`.
-    if T::COMPLEX { Float::sqrt(widen(value).norm_sqr()) } else { value.re().widen() }
+    if !T::COMPLEX {
+        return value.re().widen();
+    }
+    // Where the square is in range, its root is several times faster than `modulus`.
+    let square = widen(value).norm_sqr();
+    if square.is_normal() { Float::sqrt(square) } else { value.modulus().widen() }
 }
 
 /// What an engine remembers of one output in order to withhold its predictions.

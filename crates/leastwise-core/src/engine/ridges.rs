@@ -5,7 +5,7 @@ use crate::Scalar;
 use crate::learning::learner::Learner;
 use crate::storage::Chunk;
 
-/// Rounding does not build up in a copy, so its ridge may grow by this factor in one go.
+/// A copy carries no rounding from step to step, so its ridge may grow by this factor in one go.
 const GENTLE_GROWTH: f64 = 256.0;
 
 impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {

@@ -44,7 +44,7 @@ pub(super) fn is_clear<T: Scalar>(factor: &Factor<'_, T>, cancelled: &mut [T::Re
             (cancelled[i] + { factor.pivots[i].value }.sqrt(), vector_start::<T>(i));
         let elements = factor.row(i).list(i + 1 - first..terms + outputs - first);
         for (sum, element) in cancelled[i + 1..].iter_mut().zip(elements) {
-            *sum = *sum + element.modulus() * size;
+            *sum += element.modulus() * size;
         }
     }
     factor.squares.iter().zip(&cancelled[terms..]).all(|(it, &sum)| is_left(it.residual, sum))

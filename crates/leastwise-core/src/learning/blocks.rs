@@ -31,7 +31,7 @@ pub(crate) fn fewest_rows(shape: Shape) -> usize {
 
 impl<T: Scalar> Learner<'_, T> {
     /// Whether the fit has had its first row, and a block of the next `rows` may determine its other columns.
-    /// Neither the guard nor a ridge may need to see each of them.
+    /// It must have double precision, no ridge and no drift, and no holds that need to see each row.
     pub fn can_start_in_block(&self, rows: usize) -> bool {
         self.updater.sums.rows == 1
             && T::Real::LONG_MEMORY.is_infinite()

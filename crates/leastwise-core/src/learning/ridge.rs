@@ -110,8 +110,8 @@ impl<'a, T: Scalar> Ridge<'a, T> {
     }
 
     /// As [`Ridge::absorb`] but for the sums, and in one go. Returns `false`, with nothing done, if the
-    /// rows need the care that they get one at a time, or are too few to gain. It loses as many digits as
-    /// the ridge grows by.
+    /// rows need the care that they get one at a time, or are too few to gain. Rounding errors grow by the
+    /// factor that the ridge does.
     #[cfg(not(one_lane))]
     #[inline(never)]
     fn absorb_together(&self, multiple: f64, updater: &mut Updater<'_, T>) -> bool {
