@@ -294,7 +294,7 @@ def test_penalties_that_share_a_fit_score_as_they_do_alone(rng, settings, ridges
     rows = np.arange(200)
     frame = frame_of(*stream(rng, 200, 4)).with_columns(g=rows % 2, t=rows // 3, w=1 + rows % 5)
     frame = frame.with_columns(z=np.where(rows % 9 == 0, np.nan, frame["d"]))
-    model = lw.Regression(["y", "z"], list("abc"), guard=False, **settings)
+    model = lw.Regression(["y", "z"], list("abc"), guard=ridges is None, **settings)
     for score in lw.tune(frame, model, [30], ridges=ridges, lassos=lassos).rows(named=True):
         own = {f"{name}s": [score[name]] for name in ("ridge", "lasso") if name in score}
         assert_allclose(score["rmse"], lw.tune(frame, model, [30], **own)["rmse"][0], 1e-9)
