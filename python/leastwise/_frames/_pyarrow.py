@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from .._arrays import Array
-from .._native import plain_keys
+from .._native import ArrowColumns, plain_keys
 from ._column import (
     NULL_INTEGER,
     Column,
@@ -96,10 +96,7 @@ def _integers(column: Any) -> Array:
 
 def _array(values: Any) -> Any:
     if isinstance(values, np.ndarray) and values.dtype.kind == "f":
-        valid = pa.py_buffer(np.packbits(values == values, bitorder="little"))
-        return pa.Array.from_buffers(
-            pa.float64(), len(values), [valid, pa.py_buffer(flat(values, np.float64))]
-        )
+        return pa.record_batch(ArrowColumns([flat(values, np.float64)])).column(0)
     return values if isinstance(values, pa.Array) else pa.array(values)
 
 

@@ -58,12 +58,13 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
         let (mut first, mut may_start) = (0, out.is_none());
         while first < batch.len() {
             let left = first..batch.len();
+            let mut starts = false;
             let length = match &mut blocks {
                 Some(blocks) => {
                     learner.check_ahead(growth.at(first), || batch.is_learned(first));
-                    blocks.starts = may_start && learner.can_start_in_block(left.len());
-                    may_start &= !blocks.starts;
-                    let length = blocks.next_length(&learner, left, growth);
+                    starts = may_start && learner.can_start_in_block(left.len());
+                    may_start &= !starts;
+                    let length = blocks.next_length(&learner, left, growth, starts);
                     let level = learner.paces.list.first_mut();
                     let rows = || batch.slice(first..first + length);
                     level.map_or(length, |level| blocks.plan_level(level, &rows())).max(1)
@@ -75,13 +76,13 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
             let rows = rows.map_err(|error| error.after_rows(first))?;
             let mut out = out.as_mut().map(|out| out.slice(first..end, shape.outputs));
             let leverages = leverages.get_mut(first..end).unwrap_or_default();
-            let starts = blocks.as_ref().is_some_and(|blocks| blocks.starts);
             let blocks = blocks.as_mut().filter(|_| length >= fewest_rows(shape));
             let is_learned = blocks.is_some_and(|blocks| {
                 let ahead = batch.slice(end..batch.len().min(end + block::capacity::<T>()));
                 let out = out.as_mut().map(|out| out.slice(0..length, shape.outputs));
-                blocks.learn(&mut learner, &rows, &ahead, out, leverages)
+                blocks.learn(&mut learner, &rows, &ahead, out, leverages, starts)
             });
+            // Rows that could not start the fit together are planned again, in the usual way.
             if starts && !is_learned {
                 continue;
             }

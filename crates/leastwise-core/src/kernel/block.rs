@@ -19,6 +19,7 @@
 //! The kernel decides nothing. Where a row might determine a new column, a pivot surges or a number
 //! overflows, it *declines*: it restores the factor, and the rows must go one at a time.
 
+use bytemuck::cast_slice_mut;
 use fearless_simd::prelude::*;
 use num_traits::Float;
 
@@ -98,10 +99,8 @@ pub(super) fn absorb<T: Scalar, S: Simd>(
     if block.starts {
         start::seed(factor);
     }
-    let mut total_weight = attempt(simd, factor, block, backup, memory);
-    if block.starts && !start::is_clear(&factor.view(), bytemuck::cast_slice_mut(memory)) {
-        total_weight = None;
-    }
+    let total_weight = attempt(simd, factor, block, backup, memory)
+        .filter(|_| !block.starts || start::is_clear(&factor.view(), cast_slice_mut(memory)));
     if total_weight.is_none() {
         backup.restore(factor);
     }

@@ -57,8 +57,6 @@ pub(crate) struct BlockScratch<'a, T: Scalar> {
     pub(super) energies: &'a mut [T::Real],
     pub(super) gradients: &'a mut [T],
     pub(super) workspace: &'a mut [Chunk],
-    /// Whether the next block is to determine the columns of a new fit.
-    pub starts: bool,
 }
 
 /// How much a row outweighs the step before its block, and the sums of that and its square so far.
@@ -94,7 +92,6 @@ impl<'a, T: Scalar> BlockScratch<'a, T> {
             energies: take_mut(&mut memory, shape.terms()),
             gradients: take_mut(&mut memory, shape.terms() * shape.outputs),
             workspace: memory,
-            starts: false,
         })
     }
 
@@ -109,16 +106,17 @@ impl<'a, T: Scalar> BlockScratch<'a, T> {
         }
     }
 
-    /// How many of the `rows` can go in the next block.
+    /// How many of the `rows` can go in the next block, which may be one that `starts` a fit.
     pub fn next_length(
         &mut self,
         learner: &Learner<'_, T>,
         rows: Range<usize>,
         growth: Growth<'_>,
+        starts: bool,
     ) -> usize {
         let Learner { updater, guard, holds, .. } = learner;
         // A rank check needs its row's innovations, so a block stops short of it, unless it is its own check.
-        let before_check = if self.starts { u64::MAX } else { updater.rank_checks.rows_before() };
+        let before_check = if starts { u64::MAX } else { updater.rank_checks.rows_before() };
         let before_check = usize::try_from(before_check).unwrap_or(usize::MAX);
         let most = rows.len().min(before_check).min(block::capacity::<T>());
         let is_after_gap = updater.sums.pending > fade_range::<T::Real>();
@@ -167,6 +165,7 @@ impl<'a, T: Scalar> BlockScratch<'a, T> {
         ahead: &Batch<'_, T>,
         mut out: Option<Outputs<'_, T>>,
         leverages: &mut [f64],
+        starts: bool,
     ) -> bool {
         let rows = batch.len();
         if learner.updater.sums.unit * self.ramp[rows - 1].growth > 2.0 {
@@ -191,7 +190,7 @@ impl<'a, T: Scalar> BlockScratch<'a, T> {
             compensated: updater.sums.needs_compensation::<T::Real>(),
             // A row that surges must go alone, for the guard and the holds to see.
             steepest: T::Real::narrow(if holds.heeds_surges { SURGE } else { f64::INFINITY }),
-            starts: self.starts,
+            starts,
             predictions: out.as_mut().map(|out| &mut *out.predictions),
             leverages: (!leverages.is_empty()).then_some(&mut self.leverages[..rows]),
             movement: is_measured.then_some(movement),
@@ -231,7 +230,7 @@ impl<'a, T: Scalar> BlockScratch<'a, T> {
         let learned = count_block(sums, ramp, (!is_plain).then_some(weights));
         guard.schedule.count(learned);
         paces.list.iter_mut().for_each(|level| level.pending = 1.0);
-        if self.starts {
+        if starts {
             let spare_rows = sums.rows.saturating_sub(updater.factor.shape.terms() as u64);
             *updater.rank_checks = RankChecks::passed(spare_rows);
         } else {

@@ -244,8 +244,7 @@ impl<T: Scalar> Queue<T> {
     #[inline]
     pub(super) fn feature_ending_at(&self, row: usize, end: usize) -> Option<usize> {
         let has = |row: usize, feature: usize| {
-            self.rows.values[row * self.width + feature] != T::zero()
-                && self.rows.weights[row].widen() > 0.0
+            self.rows.values[row * self.width + feature] != T::zero() && self.is_learnable(row)
         };
         let mut ending = (0..self.features)
             .filter(|&feature| has(row, feature) && !(row + 1..end).any(|row| has(row, feature)));
@@ -258,17 +257,22 @@ impl<T: Scalar> Queue<T> {
         self.rows.weights[self.position.learned..][..weights.len()].copy_from_slice(weights);
     }
 
+    #[inline(always)]
+    fn is_learnable(&self, row: usize) -> bool {
+        self.rows.weights[row].widen() > 0.0
+    }
+
     /// How many of some rows have anything to teach.
     pub(super) fn count_learnable(&self, rows: Range<usize>) -> u64 {
         if self.is_plain {
             return rows.len() as u64;
         }
-        self.rows.weights[rows].iter().filter(|weight| weight.widen() > 0.0).count() as u64
+        rows.filter(|&row| self.is_learnable(row)).count() as u64
     }
 
     /// Some rows, less those at either end that have nothing to teach.
     pub(super) fn without_idle_ends(&self, rows: Range<usize>) -> Range<usize> {
-        let is_learnable = |&row: &usize| self.rows.weights[row].widen() > 0.0;
+        let is_learnable = |&row: &usize| self.is_learnable(row);
         let start = rows.clone().find(is_learnable).unwrap_or(rows.end);
         start..(start..rows.end).rfind(is_learnable).map_or(start, |last| last + 1)
     }

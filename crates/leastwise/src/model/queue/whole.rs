@@ -2,7 +2,7 @@
 
 use leastwise_core::{Config, Real, Reshape, Scalar, Shape, StateVisitor};
 
-use super::{Position, Queue};
+use super::{Position, Queue, StoredRows};
 use crate::model::clock::Clock;
 use crate::model::time::Time;
 
@@ -10,13 +10,19 @@ impl<T: Scalar> Queue<T> {
     /// The same rows, of a model of the `old` shape, with other columns.
     pub(in crate::model) fn reshaped(&self, old: Shape, reshape: &Reshape<'_>) -> Self {
         let columns = reshape.columns(Shape { intercept: false, ..old });
-        let rows = self.rows.values.chunks_exact(self.width).flat_map(|row| {
+        let values = self.rows.values.chunks_exact(self.width).flat_map(|row| {
             columns.clone().map(|column| column.map_or(T::zero(), |column| row[column]))
         });
         let (width, features) = (columns.clone().count(), reshape.features.len());
-        let mut reshaped = Self { width, features, ..self.clone() };
-        reshaped.rows.values = rows.collect();
-        reshaped
+        let rows = StoredRows {
+            values: values.collect(),
+            weights: self.rows.weights.clone(),
+            given_weights: self.rows.given_weights.clone(),
+            steps: self.rows.steps.clone(),
+            times: self.rows.times.clone(),
+        };
+        let (window, delay) = (self.window.clone(), self.delay.clone());
+        Self { window, delay, rows, width, features, ..*self }
     }
 
     /// Visits the rows of the window, which take at most `words` words. Returns whether they are
