@@ -101,13 +101,14 @@ impl<'a, T: Scalar> Batch<'a, T> {
     #[inline]
     #[must_use]
     pub fn checked_plain(self) -> Self {
-        Self {
-            weights: None,
-            checked: true,
-            missing_features: false,
-            missing_targets: false,
-            ..self
-        }
+        Self { weights: None, ..self.checked_whole() }
+    }
+
+    /// The same for rows that were checked and [whole](Batch::is_whole), which keep their weights.
+    #[inline]
+    #[must_use]
+    pub fn checked_whole(self) -> Self {
+        Self { checked: true, missing_features: false, missing_targets: false, ..self }
     }
 
     /// The same rows, each so long after the row before it. Terms that [drift](crate::Drift) fade by
@@ -236,9 +237,15 @@ impl<'a, T: Scalar> Batch<'a, T> {
         self.missing_features && self.x.row(row).fold(false, |any, value| any | value.is_missing())
     }
 
+    /// Whether no value is missing.
+    #[inline]
+    pub fn is_whole(&self) -> bool {
+        !self.missing_features && !self.missing_targets
+    }
+
     /// Whether every row is learned with weight 1.
     #[inline]
     pub fn is_plain(&self) -> bool {
-        self.weights.is_none() && !self.missing_features && !self.missing_targets
+        self.weights.is_none() && self.is_whole()
     }
 }

@@ -44,6 +44,8 @@ pub use crate::error::{Error, Fault, Place};
 pub use crate::factor::Shape;
 pub use crate::fixed::{Fixed, InPlace, Step, TapLine, drift_chunks, fixed_chunks};
 pub use crate::growth::Growth;
+#[cfg(not(one_lane))]
+pub use crate::kernel::CoefficientPath;
 pub use crate::kernel::{Backend, prefetch};
 #[cfg(feature = "std")]
 pub use crate::kernel::{Departures, MOST_LANES, Predicted, Replay, ReplaySpace, Replayed};

@@ -131,7 +131,9 @@ impl<'a, T: Copy> Matrix<'a, T> {
     #[inline]
     pub fn append_row_to(&self, row: usize, list: &mut std::vec::Vec<T>) {
         let values = self.slice(row..row + 1).data;
-        if self.column_stride == 1 {
+        if self.columns == 1 {
+            list.push(values[0]);
+        } else if self.column_stride == 1 {
             list.extend_from_slice(&values[..self.columns]);
         } else {
             list.extend((0..self.columns).map(|column| values[column * self.column_stride]));

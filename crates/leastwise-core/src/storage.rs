@@ -13,9 +13,17 @@ pub(crate) const fn chunks_for<E>(count: usize) -> usize {
     (count * size_of::<E>()).div_ceil(size_of::<Chunk>())
 }
 
+/// The limits on a shape keep every count within 32 bits. Told so, the compiler drops the checks of each cast,
+/// which would be much of a single row's time.
+#[inline(always)]
+const fn within_limits(count: usize) -> usize {
+    count as u32 as usize
+}
+
 /// Cuts `count` values off the front of `memory`.
 #[cfg_attr(not(one_lane), inline(always))]
 pub(crate) fn take<'a, E: Pod>(memory: &mut &'a [Chunk], count: usize) -> &'a [E] {
+    let count = within_limits(count);
     let (front, rest) = memory.split_at(chunks_for::<E>(count));
     *memory = rest;
     cast_slice(&cast_slice::<_, u8>(front)[..count * size_of::<E>()])
@@ -24,6 +32,7 @@ pub(crate) fn take<'a, E: Pod>(memory: &mut &'a [Chunk], count: usize) -> &'a [E
 /// Cuts `count` values off the front of `memory`, for writing.
 #[cfg_attr(not(one_lane), inline(always))]
 pub(crate) fn take_mut<'a, E: Pod>(memory: &mut &'a mut [Chunk], count: usize) -> &'a mut [E] {
+    let count = within_limits(count);
     let (front, rest) = core::mem::take(memory).split_at_mut(chunks_for::<E>(count));
     *memory = rest;
     cast_slice_mut(&mut cast_slice_mut::<_, u8>(front)[..count * size_of::<E>()])

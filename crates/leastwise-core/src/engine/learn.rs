@@ -5,8 +5,8 @@ use crate::storage::Chunk;
 use crate::{Batch, Config, Error, Growth, Learned, Outputs, Scalar};
 #[cfg(not(one_lane))]
 use crate::{
-    kernel::block,
-    learning::blocks::{BlockScratch, fewest_rows, scratch_chunks},
+    kernel::{CoefficientPath, block},
+    learning::blocks::{BlockScratch, Wanted, fewest_rows, scratch_chunks},
 };
 
 impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
@@ -40,8 +40,42 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
         &mut self,
         batch: &Batch<'_, T>,
         growth: Growth<'_>,
-        mut out: Option<Outputs<'_, T>>,
+        out: Option<Outputs<'_, T>>,
         leverages: &mut [f64],
+        scratch: &mut [Chunk],
+    ) -> Result<(), Error> {
+        self.learn_rows(batch, growth, Wanted { out, leverages, path: None }, scratch)
+    }
+
+    /// As [`Engine::check_and_learn`], and gives any `path` the coefficients after each row.
+    ///
+    /// # Errors
+    /// As [`Engine::check_and_learn`].
+    ///
+    /// # Panics
+    /// If there is a path and terms drift, or if it is too short.
+    #[cfg(not(one_lane))]
+    #[inline]
+    pub fn learn_with_path(
+        &mut self,
+        batch: &Batch<'_, T>,
+        growth: Growth<'_>,
+        out: Outputs<'_, T>,
+        leverages: &mut [f64],
+        path: Option<CoefficientPath<'_>>,
+        scratch: &mut [Chunk],
+    ) -> Result<(), Error> {
+        assert!(path.is_none() || self.config.drifting == 0, "a path has one half-life");
+        self.learn_rows(batch, growth, Wanted { out: Some(out), leverages, path }, scratch)
+    }
+
+    #[cfg(not(one_lane))]
+    #[inline(never)]
+    fn learn_rows(
+        &mut self,
+        batch: &Batch<'_, T>,
+        growth: Growth<'_>,
+        Wanted { mut out, leverages, mut path }: Wanted<'_, T>,
         scratch: &mut [Chunk],
     ) -> Result<(), Error> {
         let Config { shape, backend, .. } = self.config;
@@ -80,7 +114,8 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
             let is_learned = blocks.is_some_and(|blocks| {
                 let ahead = batch.slice(end..batch.len().min(end + block::capacity::<T>()));
                 let out = out.as_mut().map(|out| out.slice(0..length, shape.outputs));
-                blocks.learn(&mut learner, &rows, &ahead, out, leverages, starts)
+                let path = path.as_mut().map(|path| path.after(first));
+                blocks.learn(&mut learner, &rows, &ahead, Wanted { out, leverages, path }, starts)
             });
             // Rows that could not start the fit together are planned again, in the usual way.
             if starts && !is_learned {
@@ -98,6 +133,9 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
                 }
                 if stepwise {
                     learner.top_up_ridge();
+                }
+                if let Some(path) = &mut path {
+                    learner.write_coefficients(path.after(first + index));
                 }
             }
             first = end;

@@ -8,7 +8,7 @@
 //!     pivot step: eliminate column i from the later columns in the lanes; update dᵢ and row i of R
 //!     if i closes a panel: apply its pivots to the later panels, in tiles
 //! add the squares of what is left of the targets to the residual sums
-//! write out the predictions, leverages and movement that are wanted
+//! write out the predictions, leverages, coefficients and movement that are wanted
 //! take any further targets through all the pivots, in tiles
 //! ```
 //!
@@ -28,6 +28,7 @@ use super::backup::Backup;
 use super::gather::{self, RowOrder};
 use super::lanes::{self, BlockColumn, DEPTH};
 use super::pack::{Pack, Register};
+use super::path::{CoefficientPath, RunningSums};
 use super::pivot_step::PivotStep;
 use super::prefetch::Prefetch;
 use super::tile::{self, Panel, Strips, UpdateForm};
@@ -58,6 +59,8 @@ pub struct Block<'a, T: Scalar> {
     pub predictions: Option<&'a mut [T]>,
     /// Receives each row's x·A⁻¹·xᴴ against the factor as that row meets it. It needs `predictions`.
     pub leverages: Option<&'a mut [T::Real]>,
+    /// Receives the coefficients after each row. It needs `predictions`, and no `level_growths`.
+    pub path: Option<CoefficientPath<'a>>,
     pub movement: Option<Movement<'a, T>>,
     /// The features and targets of the rows that come next.
     pub ahead: [Matrix<'a, T>; 2],
@@ -69,7 +72,7 @@ pub struct Movement<'a, T: Scalar> {
     pub weights: &'a [T::Real],
     /// Σw·|p|² for each term's innovations p.
     pub energies: &'a mut [T::Real],
-    /// Σw·p̄·e for each term and each output's errors e.
+    /// Σw·p̄·e for each term and each output's errors e, unless it is empty.
     pub gradients: &'a mut [T],
 }
 
@@ -125,6 +128,7 @@ fn attempt<T: Scalar, S: Simd>(
         add_totals(simd, plan, factor, work);
     }
 
+    let mut sums = block.path.as_mut().map(|path| RunningSums::new(shape, path.after(0)));
     Prefetch::new(&block.ahead[1], 1).next_part();
     let mut ahead = Prefetch::new(&block.ahead[0], shape.terms());
     for i in 0..shape.terms() {
@@ -142,6 +146,10 @@ fn attempt<T: Scalar, S: Simd>(
         if let Some(growths) = level_growths {
             grow_weights(simd, depth, &growths[..block.x.rows], work);
             steepest = T::Real::infinity();
+        }
+        if let Some(sums) = &mut sums {
+            let (factor, work) = (&factor.view(), &mut *work);
+            outlined!(simd, sums.keep(simd, depth, factor, i, work));
         }
         step.apply(simd, factor, work, steepest)?;
         if let Some(growths) = level_growths {
@@ -164,6 +172,10 @@ fn attempt<T: Scalar, S: Simd>(
         }
     }
 
+    if let Some(sums) = &mut sums {
+        let (rows, factor, spare) = (block.x.rows, &factor.view(), work.rotations.as_spare());
+        outlined!(simd, sums.solve(simd, rows, factor, spare));
+    }
     add_squares(simd, plan, factor, work, |squares| &mut squares.residual);
     if keeps_innovations {
         let left_over = &work.columns[panels.width..][..shape.terms() - panels.terms];
@@ -186,7 +198,8 @@ fn plan<T: Scalar>(shape: Shape, block: &Block<'_, T>) -> BlockPlan {
     let is_ordered = predicts || block.movement.is_some() || block.level_growths.is_some();
     let reflects = !is_ordered && targets.strips == 0;
     let depth = block.x.rows.div_ceil(Vector::<T>::LANES);
-    let panels = PanelCut::new::<T>(shape, reflects);
+    let panels =
+        if block.path.is_some() { PanelCut::NONE } else { PanelCut::new::<T>(shape, reflects) };
     BlockPlan { depth, panels, targets, predicts, reflects, compensated: block.compensated }
 }
 
@@ -364,13 +377,15 @@ fn write_results<T: Scalar, S: Simd>(
     let errors = &work.columns[work.columns.len() - targets.in_lanes..];
     for (i, p) in work.finished.iter().enumerate() {
         movement.energies[i] = lanes::energies(simd, depth, p, weights).reduce_sum();
-        for (output, e) in errors.iter().enumerate() {
+        for (e, gradient) in
+            errors.iter().zip(movement.gradients.iter_mut().skip(i * shape.outputs))
+        {
             let mut sum = Pack::zero(simd);
             for l in 0..depth.min(DEPTH) {
                 let wp = Pack::load(simd, &p[l]).times(Pack::load(simd, &weights[l]).re);
                 sum = sum.plus_product(wp.conjugate(), Pack::load(simd, &e[l]));
             }
-            movement.gradients[i * shape.outputs + output] = sum.sum();
+            *gradient = sum.sum();
         }
     }
 }

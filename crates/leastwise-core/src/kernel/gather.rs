@@ -217,19 +217,14 @@ pub(super) fn scatter<T: Scalar, S: Simd>(
     values: &mut [T],
     width: usize,
 ) {
-    let lanes = Vector::<T>::LANES;
     for (c, column) in columns.iter().enumerate() {
-        // A vector may overrun its lane's rows, so later parts and earlier lanes are written first.
-        for part in (0..depth.div_ceil(lanes)).rev() {
-            let mut square = [Pack::zero(simd); MAX_LANES];
-            unroll!(l in Vector::<T>::LANES => {
-                square[l] = Pack::load(simd, &column[(part * lanes + l) % DEPTH]);
-            });
-            Pack::transpose(&mut square);
-            unroll!(lane in Vector::<T>::LANES => {
-                square[lane].to_values(&mut in_order[lane * depth + part * lanes..]);
-            });
-        }
+        put_in_order(
+            simd,
+            depth,
+            #[inline(always)]
+            |l| Pack::load(simd, &column[l]),
+            in_order,
+        );
         if width == 1 {
             values.copy_from_slice(&in_order[..values.len()]);
         } else {
@@ -237,5 +232,26 @@ pub(super) fn scatter<T: Scalar, S: Simd>(
                 row[c] = *value;
             }
         }
+    }
+}
+
+/// Writes out a column, whose vectors are given by their numbers, in the order of its rows. `in_order` has
+/// room for two columns.
+#[inline(always)]
+pub(super) fn put_in_order<T: Scalar, S: Simd>(
+    simd: S,
+    depth: usize,
+    vector: impl Fn(usize) -> Pack<T, S>,
+    in_order: &mut [T],
+) {
+    let lanes = Vector::<T>::LANES;
+    // A vector may overrun its lane's rows, so later parts and earlier lanes are written first.
+    for part in (0..depth.div_ceil(lanes)).rev() {
+        let mut square = [Pack::zero(simd); MAX_LANES];
+        unroll!(l in Vector::<T>::LANES => square[l] = vector((part * lanes + l) % DEPTH));
+        Pack::transpose(&mut square);
+        unroll!(lane in Vector::<T>::LANES => {
+            square[lane].to_values(&mut in_order[lane * depth + part * lanes..]);
+        });
     }
 }

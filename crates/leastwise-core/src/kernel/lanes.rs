@@ -187,7 +187,7 @@ pub(super) fn sweep<T: Scalar, S: Simd, const N: usize>(
 
 /// 1/`value`, to the last bit or so.
 #[inline(always)]
-fn reciprocal<T: Scalar, S: Simd>(value: Register<T, S>) -> Register<T, S> {
+pub(super) fn reciprocal<T: Scalar, S: Simd>(value: Register<T, S>) -> Register<T, S> {
     let one = Register::<T, S>::splat(value.token(), T::Real::one());
     if const { !is_roomy::<S>() } {
         return one / value;

@@ -17,6 +17,7 @@ mod multiply;
 #[cfg(feature = "std")]
 mod outer;
 mod pack;
+mod path;
 mod pivot_step;
 mod prefetch;
 pub(crate) mod products;
@@ -43,6 +44,7 @@ use self::backend::dispatch;
 pub(crate) use self::block::{Block, Movement};
 pub(crate) use self::diagonal::Diagonal;
 pub(crate) use self::frozen::{COLUMNS_AT_ONCE, Extremes};
+pub use self::path::CoefficientPath;
 pub use self::prefetch::prefetch;
 #[cfg(feature = "std")]
 pub use self::recall::{Dual, Lead, Metric, PANEL, Panels, Probe, Stored};

@@ -60,6 +60,12 @@ impl<T: Scalar, S: Simd> Pack<T, S> {
         parts!(re, SimdBase::splat(re.token(), T::Real::zero()))
     }
 
+    /// The real parts (0) or the imaginary parts (1).
+    #[inline(always)]
+    pub fn part(self, part: usize) -> Pack<T::Real, S> {
+        Pack::real(if part == 0 { self.re } else { self.im() })
+    }
+
     #[inline(always)]
     pub fn splat(simd: S, value: T) -> Self {
         parts!(SimdBase::splat(simd, value.re()), SimdBase::splat(simd, value.im()))

@@ -10,9 +10,9 @@ use super::predictions::Outputs;
 use super::rank::RankChecks;
 use super::solver::Solver;
 use super::sums::{ScaledSums, fade_range};
-use crate::kernel::{Block, Movement, Row, SURGE, block};
+use crate::kernel::{Block, CoefficientPath, Movement, Row, SURGE, block};
 use crate::matrix::for_each_where;
-use crate::storage::{Chunk, chunks_for, take_mut};
+use crate::storage::{Chunk, Vectors, chunks_for, take_mut};
 use crate::{Batch, Growth, Real, Scalar, Shape};
 
 /// The working memory, in chunks, for an engine of this shape. Without room for `blocks` it takes
@@ -40,11 +40,38 @@ impl<T: Scalar> Learner<'_, T> {
             && self.paces.list.is_empty()
             && self.ridge.is_zero()
     }
+
+    /// Writes the coefficients as they stand to the first place of a path.
+    #[inline(never)]
+    pub fn write_coefficients(&mut self, mut path: CoefficientPath<'_>) {
+        let (backend, factor) = (self.updater.backend, self.updater.factor.view());
+        let (terms, outputs) = (factor.shape.terms(), factor.shape.outputs);
+        let solver = &mut Solver::new(factor.shape, self.updater.scratch.rest);
+        for output in 0..outputs {
+            solver.solve(backend, &factor, terms + output);
+            for term in 0..terms {
+                let value: T = solver.solution.at(term);
+                let parts = [value.re(), value.im()].into_iter().take(1 + usize::from(T::COMPLEX));
+                for (part, value) in parts.enumerate() {
+                    path.figure::<T>(term * outputs + output, part)[0] =
+                        if factor.is_undetermined(term) { f64::NAN } else { value.widen() };
+                }
+            }
+        }
+    }
+}
+
+/// What is wanted of each row of a block.
+pub(crate) struct Wanted<'a, T> {
+    pub out: Option<Outputs<'a, T>>,
+    /// It is empty unless they are wanted.
+    pub leverages: &'a mut [f64],
+    pub path: Option<CoefficientPath<'a>>,
 }
 
 pub(crate) struct BlockScratch<'a, T: Scalar> {
     /// A rise for each row of the block.
-    ramp: &'a mut [Rise],
+    pub(super) ramp: &'a mut [Rise],
     /// The ramp's growths, rounded.
     growths: &'a mut [T::Real],
     /// Each row's own weight.
@@ -55,15 +82,15 @@ pub(crate) struct BlockScratch<'a, T: Scalar> {
     level_growths: &'a mut [T::Real],
     pub(super) leverages: &'a mut [T::Real],
     pub(super) energies: &'a mut [T::Real],
-    pub(super) gradients: &'a mut [T],
+    gradients: &'a mut [T],
     pub(super) workspace: &'a mut [Chunk],
 }
 
 /// How much a row outweighs the step before its block, and the sums of that and its square so far.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Rise {
-    growth: f64,
+pub(super) struct Rise {
+    pub growth: f64,
     sum: f64,
     sum_of_squares: f64,
 }
@@ -157,20 +184,17 @@ impl<'a, T: Scalar> BlockScratch<'a, T> {
     }
 
     /// Learns a block of the length just planned, unless its rows must go one at a time. The rows
-    /// `ahead` are fetched meanwhile. `leverages` is empty unless they are wanted.
+    /// `ahead` are fetched meanwhile.
     pub fn learn(
         &mut self,
         learner: &mut Learner<'_, T>,
         batch: &Batch<'_, T>,
         ahead: &Batch<'_, T>,
-        mut out: Option<Outputs<'_, T>>,
-        leverages: &mut [f64],
+        Wanted { mut out, leverages, mut path }: Wanted<'_, T>,
         starts: bool,
     ) -> bool {
         let rows = batch.len();
-        if learner.updater.sums.unit * self.ramp[rows - 1].growth > 2.0 {
-            learner.rescale();
-        }
+        self.keep_in_range(learner, rows);
         let Learner { updater, guard, holds, constant, paces, .. } = learner;
         let is_plain = batch.is_plain();
         let is_measured = guard.schedule.watching || holds.reviews.watching;
@@ -193,6 +217,7 @@ impl<'a, T: Scalar> BlockScratch<'a, T> {
             starts,
             predictions: out.as_mut().map(|out| &mut *out.predictions),
             leverages: (!leverages.is_empty()).then_some(&mut self.leverages[..rows]),
+            path: path.as_mut().map(|path| path.after(0)),
             movement: is_measured.then_some(movement),
             ahead: [ahead.x, ahead.y],
         };
@@ -238,6 +263,14 @@ impl<'a, T: Scalar> BlockScratch<'a, T> {
         }
         learner.widen_ranges(batch);
         true
+    }
+
+    /// Rescales the fit, if so many rows of the ramp would take its unit out of range.
+    #[inline(always)]
+    pub(super) fn keep_in_range(&self, learner: &mut Learner<'_, T>, rows: usize) {
+        if learner.updater.sums.unit * self.ramp[rows - 1].growth > 2.0 {
+            learner.rescale();
+        }
     }
 
     /// Fills `weights` and `faded`.

@@ -4,8 +4,6 @@
 //! But no pivot can have risen above its end, or fallen below its start, by more than the rows that leave
 //! have taken from it, which is known afterwards.
 
-use num_traits::Zero;
-
 use super::blocks::BlockScratch;
 use super::learner::Learner;
 use super::predictions::Outputs;
@@ -20,26 +18,37 @@ use crate::{Batch, Real, Scalar};
 const MOST_LEVERAGE: f64 = 0.9;
 
 impl<T: Scalar> BlockScratch<'_, T> {
-    /// Learns a block's rows, or takes out those that are `leaving`, in a fit that does not forget.
+    /// Learns a block of the length just planned, each row with its `fade`, which is negative if it leaves.
     /// Returns `false`, with the fit spoilt, unless that is sure to have been accurate.
     pub fn slide(
         &mut self,
         learner: &mut Learner<'_, T>,
         batch: &Batch<'_, T>,
-        leaving: &[bool],
+        fades: &[f64],
         mut out: Outputs<'_, T>,
     ) -> bool {
-        let (rows, updater) = (batch.len(), &mut learner.updater);
-        let (unit, nothing) = (updater.sums.unit, batch.slice(0..0));
-        batch.fill_weights(&mut self.faded[..rows]);
-        for ((signed, removed), &leaves) in
-            self.faded.iter_mut().zip(&mut *self.weights).zip(leaving)
-        {
-            (*signed, *removed) =
-                if leaves { (-*signed, *signed) } else { (*signed, Zero::zero()) };
+        let (rows, nothing) = (batch.len(), batch.slice(0..0));
+        self.keep_in_range(learner, rows);
+        let updater = &mut learner.updater;
+        let (mut sums, unit, mut learned) = (*updater.sums, updater.sums.unit, 0);
+        batch.fill_weights(&mut self.weights[..rows]);
+        let mut latest = sums.pending.recip();
+        for (row, (&fade, rise)) in fades.iter().zip(&*self.ramp).enumerate() {
+            let (weight, fade) = (self.weights[row].widen(), fade * rise.growth);
+            self.faded[row] = T::Real::narrow(weight * fade);
+            // From here on, the weights are those that are taken out.
+            self.weights[row] = T::Real::narrow((-weight * fade).max(0.0));
+            if weight > 0.0 {
+                sums.count(if fade > 0.0 { 1.0 } else { -1.0 }, fade.max(-fade) * unit, weight);
+            }
+            if weight * fade > 0.0 {
+                (learned, latest) = (learned + 1, rise.growth);
+            }
         }
+        sums.unit *= self.ramp[rows - 1].growth;
+        sums.pending = self.ramp[rows - 1].growth / latest;
         let movement =
-            Movement { weights: self.weights, energies: self.energies, gradients: self.gradients };
+            Movement { weights: self.weights, energies: self.energies, gradients: &mut [] };
         let block = &mut Block {
             x: batch.x,
             y: batch.y,
@@ -51,6 +60,7 @@ impl<T: Scalar> BlockScratch<'_, T> {
             starts: false,
             predictions: Some(out.predictions),
             leverages: Some(&mut self.leverages[..rows]),
+            path: None,
             movement: Some(movement),
             ahead: [nothing.x, nothing.y],
         };
@@ -65,17 +75,15 @@ impl<T: Scalar> BlockScratch<'_, T> {
             return false;
         }
 
-        for weight in self.faded[..rows].iter().map(|weight| weight.widen()).filter(|&it| it != 0.0)
-        {
-            updater.sums.count(if weight > 0.0 { 1.0 } else { -1.0 }, unit, weight.max(-weight));
-            updater.rank_checks.count(u64::from(weight > 0.0));
-            learner.guard.schedule.count(u64::from(weight > 0.0));
-        }
+        *updater.sums = sums;
+        updater.rank_checks.count(learned);
+        learner.guard.schedule.count(learned);
         out.determined.fill(true);
         for row in (0..rows).filter(|&row| batch.lacks_feature(row)) {
             out.set_undetermined(row, batch.y.columns);
         }
         learner.widen_ranges(batch);
+        learner.check_ahead(1.0, || true);
         true
     }
 

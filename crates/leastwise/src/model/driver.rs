@@ -8,7 +8,6 @@ use std::ops::Range;
 use leastwise_core::{Chunk, Error, Outputs, Scalar};
 
 use super::cursor::Cursor;
-use super::interleaved::Interleaved;
 use super::lanes::Lanes;
 use super::queue::Position;
 use super::route::{Route, Router};
@@ -48,12 +47,11 @@ impl<T: Scalar> Driver<'_, T> {
             }
             next = match router.choose(schedule, cursor.engine, next, lanes.free()) {
                 Route::Blocks(until) => self.learn_blocks(&mut cursor, until)?,
-                Route::BlocksWithLeverages(until) => {
-                    self.learn_with_leverages(&mut cursor, next..until, lanes)?
+                Route::BlocksWithRecords(until) => {
+                    self.learn_with_records(&mut cursor, next..until, lanes)?
                 }
                 Route::Interleaved => {
-                    router.interleaving_pays =
-                        self.learn_interleaved(&mut cursor, &mut lanes.interleaved)?;
+                    router.interleaving_pays = self.learn_interleaved(&mut cursor, lanes)?;
                     cursor.fit
                 }
                 Route::Lanes(until) => self.give_to_lane(&mut cursor, next..until, lanes)?,
@@ -100,10 +98,11 @@ impl<T: Scalar> Driver<'_, T> {
     fn learn_interleaved(
         &mut self,
         cursor: &mut Cursor<'_, T>,
-        rows: &mut Interleaved<T>,
+        lanes: &mut Lanes<T>,
     ) -> Result<bool, Error> {
         let Some(out) = &mut self.out else { return Ok(false) };
-        rows.advance(self.schedule, cursor, out, self.scratch)
+        let oldest = lanes.window.oldest(self.schedule);
+        lanes.interleaved.advance(self.schedule, cursor, oldest, out, self.scratch)
     }
 
     /// Takes the first step among some fits. Returns the fit that it ends in.
@@ -189,8 +188,9 @@ impl<T: Scalar> Driver<'_, T> {
         Ok(fits.end)
     }
 
-    /// Has the engine give each row's prediction and leverage, and works the records out from those.
-    fn learn_with_leverages(
+    /// Has the engine give each row's prediction, leverage and coefficients, and works the rest of the
+    /// records out from those.
+    fn learn_with_records(
         &mut self,
         cursor: &mut Cursor<'_, T>,
         fits: Range<usize>,
@@ -200,11 +200,12 @@ impl<T: Scalar> Driver<'_, T> {
         let rows = &self.schedule.learned.slice(fits.clone());
         let growth = self.schedule.growth.after(fits.start);
         let outputs = rows.y().columns();
-        let start = lanes.keep_start(0, cursor.engine);
-        self.records.describe(fits.start, start, self.scratch);
-        let leverages = self.records.leverages_of(fits.clone());
-        let predicted = Some(out.slice(fits.clone(), outputs));
-        cursor.engine.check_and_learn(rows, growth, predicted, leverages, self.scratch)?;
+        lanes.keep_start(0, cursor.engine);
+        self.records.describe(fits.start, cursor.engine, self.scratch);
+        let (leverages, path) = self.records.room_for_blocks(fits.clone(), &mut lanes.path_memory);
+        let predicted = out.slice(fits.clone(), outputs);
+        cursor.engine.learn_with_path(rows, growth, predicted, leverages, path, self.scratch)?;
+        let start = &lanes.starts[0];
         cursor.fit = fits.end;
         let predictions = &out.predictions[fits.start * outputs..];
         if cursor.engine.has_decided_since(start)

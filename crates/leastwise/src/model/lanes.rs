@@ -20,12 +20,13 @@ pub(super) struct Lanes<T: Scalar> {
     pub segments: Vec<Range<usize>>,
     /// The engine at the start of each. A window needs none, since its rows make the start.
     pub starts: Vec<HeapEngine<T>>,
-    /// The memory of the route that stands in for the lanes where no records are needed.
+    /// The memory of the routes that stand in for the lanes where few records are needed.
     pub interleaved: Interleaved<T>,
+    pub path_memory: Vec<Chunk>,
     /// How many lanes the model has.
     count: usize,
     /// The next two lists are empty until the run's first replay.
-    window: WindowLists,
+    pub window: WindowLists,
     /// For each fit, how many of the rows given are predicted by earlier ones.
     firsts: Vec<u32>,
     predictions: Vec<f64>,
@@ -38,6 +39,7 @@ impl<T: Scalar> Lanes<T> {
     pub fn begin_run(&mut self, config: &Config) {
         self.count = config.backend.lanes(config.shape.terms());
         self.window.oldest.clear();
+        self.window.growths.clear();
         self.firsts.clear();
     }
 
@@ -161,7 +163,7 @@ fn deliver<T: Scalar>(predictions: &[f64], stride: usize, out: Outputs<'_, T>, o
 
 /// What the lanes need to know of a window. Rows count from the oldest that it held before the run.
 #[derive(Default)]
-struct WindowLists {
+pub(super) struct WindowLists {
     /// For each fit, its oldest row.
     oldest: Vec<u32>,
     /// Under forgetting: how much each row outweighs the one before, and how much it is outweighed
@@ -173,6 +175,14 @@ struct WindowLists {
 }
 
 impl WindowLists {
+    /// For each fit of the run, its oldest row. It is empty without a window.
+    pub fn oldest<T: Scalar>(&mut self, schedule: &Schedule<'_, T>) -> &[u32] {
+        if let Some(queue) = schedule.window.filter(|_| self.oldest.is_empty()) {
+            queue.list_oldest(schedule.learned.len(), &mut self.oldest);
+        }
+        &self.oldest
+    }
+
     fn fill<T: Scalar>(
         &mut self,
         schedule: &Schedule<'_, T>,
@@ -184,10 +194,7 @@ impl WindowLists {
         let clock = &schedule.clock;
         let inside = queue.inside();
         let learned = inside.end..inside.end + schedule.learned.len();
-        let is_listed = !self.oldest.is_empty();
-        if !is_listed {
-            queue.list_oldest(schedule.learned.len(), &mut self.oldest);
-        }
+        self.oldest(schedule);
         self.ridge_fades.clear();
         self.ridge_fades.extend(segments.iter().map(|segment| {
             // Row 0 is given no growth.
@@ -197,12 +204,11 @@ impl WindowLists {
                 .growth(clock.age(clock.first(), queue.stamp(inside.start + before)))
                 .recip()
         }));
-        if is_listed || !config.decay.forgets() {
+        if !self.growths.is_empty() || !config.decay.forgets() {
             return;
         }
         let age =
             |earlier: usize, later: usize| clock.age(queue.stamp(earlier), queue.stamp(later));
-        self.growths.clear();
         self.growths.push(0.0);
         self.growths.extend((inside.start + 1..learned.end).map(|row| age(row - 1, row)));
         self.departures.clear();

@@ -23,8 +23,8 @@ pub(super) const VERY_MANY_OUTPUTS: usize = 256;
 pub(super) enum Route {
     /// The engine learns the rows up to this one in blocks, and gives at most their predictions.
     Blocks(usize),
-    /// The same with their leverages, from which their records follow.
-    BlocksWithLeverages(usize),
+    /// The same with their leverages and coefficients, from which their records follow.
+    BlocksWithRecords(usize),
     /// It learns the next few in blocks, with the rows that their fits predict set among them.
     Interleaved,
     /// The rows up to this one are a segment, which a lane replays to give their records.
@@ -41,8 +41,8 @@ pub(super) struct Router {
     records: bool,
     /// Whether R² is wanted, which a lane cannot take about the mean without an intercept.
     needs_r2: bool,
-    /// Whether the records follow from the rows' errors and leverages.
-    leverages_suffice: bool,
+    /// Whether the records follow from the rows' errors, leverages and coefficients.
+    blocks_suffice: bool,
     lanes_pay: bool,
     /// Once a window has failed to slide in blocks, the rest of the run does not try.
     pub interleaving_pays: bool,
@@ -89,8 +89,10 @@ impl Router {
             predicts,
             records,
             needs_r2,
-            leverages_suffice: needs.is_some_and(Needs::follow_from_leverages)
-                && matches!(schedule.predictors, Predictors::Latest)
+            blocks_suffice: needs.is_some_and(|needs| {
+                needs.are_met_by_blocks::<T>()
+                    && (config.drifting == 0 || needs.layout.coefficients.is_empty())
+            }) && matches!(schedule.predictors, Predictors::Latest)
                 && schedule.window.is_none()
                 && !config.tops_up_ridge(),
             is_restricted: needs.is_some_and(|needs| needs.restrictions.is_some()),
@@ -138,10 +140,10 @@ impl Router {
                 None => self.interleaving_pays = false,
             }
         }
-        if self.records && self.leverages_suffice && has_settled_rank(engine) {
+        if self.records && self.blocks_suffice && has_settled_rank(engine) {
             let rows = engine.rows_before_decision(schedule.growth.after(next), end - next);
             return if rows >= SHORTEST_SEGMENT {
-                Route::BlocksWithLeverages(next + rows)
+                Route::BlocksWithRecords(next + rows)
             } else {
                 Route::Step
             };
@@ -170,9 +172,14 @@ impl Router {
 /// Whether a window of so many rows is faster in blocks than in the lanes, each of which must first
 /// learn all of it. With few rows to spare, too few could leave it together.
 fn slides_in_blocks(terms: usize, rows: usize) -> bool {
-    const WIDE: usize = 48;
     const LONG: usize = 8192;
-    (terms >= WIDE || rows >= LONG) && rows >= 3 * terms
+    is_wide_window(terms, rows) || rows >= LONG.max(3 * terms)
+}
+
+/// Whether it is so because of its width.
+pub(super) fn is_wide_window(terms: usize, rows: usize) -> bool {
+    const WIDE: usize = 48;
+    terms >= WIDE && rows >= 3 * terms
 }
 
 /// Whether the columns that are undetermined are likely to stay so.

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use leastwise_core::{Batch, Growth, Matrix, Real, Scalar};
+use leastwise_core::{Batch, Chunk, CoefficientPath, Growth, Matrix, Real, Scalar};
 
 use super::needs::Needs;
 use super::record_mut::RecordMut;
@@ -15,20 +15,39 @@ use super::records::{Records, null};
 const LEAST_FADE: f64 = 1e-12;
 
 impl Needs {
-    /// Whether [`Records::follow`] gives every figure that is read.
-    pub fn follow_from_leverages(&self) -> bool {
+    /// How many figures of a record [`Records::follow`] gives.
+    pub fn followed(&self) -> usize {
         let layout = &self.layout;
-        let followed =
-            layout.sample.len() + layout.squares.len() + layout.recursive_residuals.len();
-        followed == layout.width && !self.r2
+        layout.sample.len() + layout.squares.len() + layout.recursive_residuals.len()
+    }
+
+    /// Whether the block kernel gives every figure that is read, in a path or by its leverages.
+    pub fn are_met_by_blocks<T: Scalar>(&self) -> bool {
+        let coefficients = self.layout.coefficients.len();
+        self.followed() + coefficients == self.layout.width
+            && !self.r2
+            && (coefficients == 0 || CoefficientPath::chunks::<T>(self.shape).is_some())
     }
 }
 
 impl<T: Scalar> Records<T> {
-    /// Where some rows' leverages go.
-    pub fn leverages_of(&mut self, rows: Range<usize>) -> &mut [f64] {
-        self.leverages.resize(rows.end.max(self.leverages.len()), 0.0);
-        &mut self.leverages[rows]
+    /// Where some rows' leverages go, and the coefficients after them, as far as those are needed.
+    pub fn room_for_blocks<'a>(
+        &'a mut self,
+        rows: Range<usize>,
+        memory: &'a mut Vec<Chunk>,
+    ) -> (&'a mut [f64], Option<CoefficientPath<'a>>) {
+        let Self { needs, values, stride, leverages, .. } = self;
+        let figures = &needs.layout.coefficients;
+        let chunks = CoefficientPath::chunks::<T>(needs.shape).filter(|_| !figures.is_empty());
+        let path = chunks.map(|chunks| {
+            memory.resize(chunks, Chunk::ZERO);
+            let values = &mut values[figures.start * *stride + rows.start + 1..];
+            CoefficientPath { values, stride: *stride, memory }
+        });
+        let rows = if needs.leverages || needs.followed() > 0 { rows } else { 0..0 };
+        leverages.resize(rows.end.max(leverages.len()), 0.0);
+        (&mut leverages[rows], path)
     }
 
     /// Works out the records after fit `first` from the rows that follow it, in which the rank stays
@@ -42,6 +61,7 @@ impl<T: Scalar> Records<T> {
     ) -> bool {
         let weight = |row: usize| rows.weight(row).widen();
         match growth {
+            _ if self.needs.followed() == 0 => true,
             // The commonest case is compiled apart, so that its fade is found only once.
             Growth::Steady(growth) if rows.is_plain() => {
                 self.follow_with(first, rows.y(), predictions, |_| 1.0, |_| growth)

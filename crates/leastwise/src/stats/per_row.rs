@@ -183,11 +183,22 @@ struct TileWriter<'a, T: Scalar> {
     quantile: &'a mut Option<Quantile>,
 }
 
-impl<T: Scalar> TileWriter<'_, T> {
-    fn write<'t>(&mut self, stat: Stat, min_rows: Option<f64>, tile: &'t mut Vec<f64>) -> Tile<'t> {
+impl<'a, T: Scalar> TileWriter<'a, T> {
+    fn write<'t>(&mut self, stat: Stat, min_rows: Option<f64>, tile: &'t mut Vec<f64>) -> Tile<'t>
+    where
+        'a: 't,
+    {
         let rows = self.rows.len();
         let is_complex = T::COMPLEX && stat.may_be_complex();
-        let size = (rows * stat.width(self.config.shape)) << u8::from(is_complex);
+        let columns = stat.width(self.config.shape) << u8::from(is_complex);
+        if matches!(stat, Stat::Coef | Stat::CoefBefore) && min_rows.is_none() && !self.config.auto
+        {
+            // The records have them as they are.
+            let RecordsView { needs, values, stride } = self.fits;
+            let values = &values[needs.layout.coefficients.start * stride..];
+            return Tile { values, columns, rows, stride, is_complex };
+        }
+        let size = rows * columns;
         tile.resize(size.max(tile.len()), 0.0);
         let tile = &mut tile[..size];
         self.fill(stat, tile);
@@ -200,7 +211,7 @@ impl<T: Scalar> TileWriter<'_, T> {
             // With no row to spare, every fit in the mixture merely passes through its rows.
             self.null_where(tile, |fit| fit.degrees_of_freedom(0).is_nan());
         }
-        Tile { values: tile, rows, is_complex }
+        Tile { values: tile, columns, rows, stride: rows, is_complex }
     }
 
     /// Makes null the values of each row whose fit is unsuitable.
@@ -273,12 +284,7 @@ impl<T: Scalar> TileWriter<'_, T> {
     fn copy_figures(&self, first: usize, tile: &mut [f64]) {
         let RecordsView { values, stride, .. } = self.fits;
         for (figure, column) in (first..).zip(tile.chunks_exact_mut(self.rows.len())) {
-            let figure = &values[figure * stride..][..column.len()];
-            // The tiles of a wide statistic are so short that a call to copy would outweigh the copying.
-            match <&mut [f64; TILE_ROWS[0]]>::try_from(&mut *column) {
-                Ok(short) => short.copy_from_slice(&figure[..TILE_ROWS[0]]),
-                Err(_) => column.copy_from_slice(figure),
-            }
+            column.copy_from_slice(&values[figure * stride..][..column.len()]);
         }
     }
 

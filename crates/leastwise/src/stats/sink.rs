@@ -7,14 +7,17 @@ use leastwise_core::{Real, Scalar};
 pub(crate) struct Tile<'a> {
     /// A column for each of the statistic's values, or if they are complex for each of their parts.
     pub values: &'a [f64],
+    pub columns: usize,
     pub rows: usize,
+    /// How far apart the columns are.
+    pub stride: usize,
     pub is_complex: bool,
 }
 
 impl<'a> Tile<'a> {
     #[inline]
     pub fn column(self, index: usize) -> &'a [f64] {
-        &self.values[index * self.rows..][..self.rows]
+        &self.values[index * self.stride..][..self.rows]
     }
 }
 
@@ -40,7 +43,7 @@ impl StatSink for ByRow<'_, Vec<f64>> {
 }
 
 fn put_by_row<T: Scalar>(list: &mut [T], first: usize, tile: Tile<'_>) {
-    let columns = tile.values.len() / tile.rows;
+    let columns = tile.columns;
     if T::COMPLEX && tile.is_complex {
         let parts: &mut [T::Real] = bytemuck::cast_slice_mut(list);
         transpose(tile, columns, &mut parts[first * columns..], T::Real::narrow);

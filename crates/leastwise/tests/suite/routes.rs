@@ -88,13 +88,13 @@ fn every_route_gives_the_same_statistics_and_withholds_the_same_rows() {
         Trouble::Gaps,
     ];
     let mut withheld = 0;
-    for seed in 0..280 {
+    for seed in 0..350 {
         let random = &mut Random::new(seed);
         let trouble = troubles[seed as usize % troubles.len()];
         let features = random.pick(&[1, 2, 2, 3, 4, 5, 6, 7, 8, 11, 14]);
         let outputs = random.pick(&[1, 1, 2]);
-        // The last seeds are wide enough for strips of targets, and for interleaved rows.
-        let is_wide = seed >= 210;
+        // These seeds are wide enough for strips of targets, and for interleaved rows.
+        let is_wide = (210..280).contains(&seed);
         let wide = [(2, 37), (7, 16), (9, 27), (17, 1), (18, 21)];
         let (features, outputs) = if is_wide { random.pick(&wide) } else { (features, outputs) };
         let data = stream(random, features, outputs, trouble);
@@ -116,6 +116,11 @@ fn every_route_gives_the_same_statistics_and_withholds_the_same_rows() {
         if stats.is_empty() && random.chance(if is_wide { 0.2 } else { 0.6 }) {
             // These alone need no lanes.
             stats = vec![Stat::Sigma, Stat::Interval(0.9), Stat::RecursiveResidual, Stat::Rows];
+        }
+        if seed >= 280 {
+            // Nor do these, which the block kernel gives as a path.
+            let all = [Stat::Coef, Stat::CoefBefore, Stat::Residual, Stat::PredStd];
+            stats = all[..random.pick(&[1, 3, 4])].to_vec();
         }
 
         let rows = Rows::new(&data.x, &data.y).batch_size(batch_size);
@@ -296,6 +301,41 @@ fn one_prediction_that_overflows_among_many_targets_leaves_its_row_undetermined(
             let trace = model.predict(&x[..]).unwrap();
             assert!(trace.prediction().iter().all(|value| value.is_finite()));
             assert_eq!(trace.determined(), x.map(|x| x == 1.0), "target {steep}");
+        }
+    }
+}
+
+#[test]
+fn the_routes_agree_in_a_wide_window_that_fades() {
+    const FEATURES: usize = 48;
+    let troubles = [Trouble::None, Trouble::Missing, Trouble::Outliers, Trouble::Gaps];
+    for (seed, trouble) in (0..).zip(troubles.repeat(3)) {
+        let random = &mut Random::new(seed);
+        let data = std::iter::repeat_with(|| stream(random, FEATURES, 1, trouble))
+            .find(|data| data.y.len() > 1000)
+            .unwrap();
+        let settings = Settings::new(FEATURES).half_life([15.0, 60.0, 900.0][seed as usize / 4]);
+        let settings = settings.window(Window::Steps(200));
+        let rows = Rows::new(&data.x, &data.y).weights(&data.weights);
+        let rows = if matches!(trouble, Trouble::Gaps) { rows.times(&data.times) } else { rows };
+        let (mut slow, mut fast) = (Rls::new(&settings).unwrap(), Rls::new(&settings).unwrap());
+        let (shape, trace) = (slow.shape(), fast.filter(rows).unwrap());
+        for row in 0..data.y.len() {
+            let step = slow.filter(rows.slice(shape, row..row + 1).unwrap()).unwrap();
+            assert_eq!(trace.determined()[row], step.determined()[0], "seed {seed}, row {row}");
+            let (actual, expected) = (trace.prediction()[row], step.prediction()[0]);
+            let is_close = (actual - expected).abs() <= 1e-7 * expected.abs().max(1.0);
+            assert!(is_close || !step.determined()[0], "seed {seed}, row {row}");
+        }
+        // The statistics of the next row rest on the sums that the blocks have kept.
+        let next = Rows::new(&data.x[..FEATURES], &[1.0]);
+        let time = [data.times[data.y.len() - 1] + 1.0];
+        let next = if matches!(trouble, Trouble::Gaps) { next.times(&time) } else { next };
+        let stats = [Stat::Sigma, Stat::R2, Stat::Rows, Stat::Freedom];
+        let [actual, expected] = [fast, slow].map(|mut it| it.filter_with(next, &stats).unwrap());
+        for stat in stats {
+            let (a, e) = (actual.stat(stat).unwrap()[0], expected.stat(stat).unwrap()[0]);
+            assert!((a.is_nan() && e.is_nan()) || (a - e).abs() <= 1e-9 * e, "{seed}, {stat:?}");
         }
     }
 }
