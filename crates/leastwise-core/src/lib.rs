@@ -35,7 +35,9 @@ pub use num_complex::Complex;
 
 pub use crate::batch::Batch;
 pub use crate::engine::Engine;
-pub use crate::engine::read::{SumsOfSquares, WeightSums};
+#[cfg(feature = "std")]
+pub use crate::engine::loan::Loan;
+pub use crate::engine::read::{FactorRow, SumsOfSquares, WeightSums};
 #[cfg(feature = "std")]
 pub use crate::engine::replay::Starts;
 pub use crate::engine::reshape::Reshape;
@@ -48,7 +50,9 @@ pub use crate::growth::Growth;
 pub use crate::kernel::CoefficientPath;
 pub use crate::kernel::{Backend, prefetch};
 #[cfg(feature = "std")]
-pub use crate::kernel::{Departures, MOST_LANES, Predicted, Replay, ReplaySpace, Replayed};
+pub use crate::kernel::{
+    Departures, EightFactors, MOST_LANES, Predicted, Replay, ReplaySpace, Replayed,
+};
 #[cfg(feature = "std")]
 pub use crate::kernel::{Dual, Lead, Metric, PANEL, Panels, Probe, Stored};
 #[cfg(not(one_lane))]

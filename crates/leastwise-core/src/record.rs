@@ -31,7 +31,7 @@ pub struct Figures {
 /// let figures = Figures { coefficients: true, squares: true, ..Figures::default() };
 /// assert_eq!(RecordLayout::new::<f64>(shape, figures).width, 5);
 /// ```
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct RecordLayout {
     /// The rows in the fit, the sums of their fades and of their squared fades, and the rank.

@@ -8,6 +8,7 @@ use arrow_array::ffi::to_ffi;
 use arrow_array::{Array, ArrayRef, Float64Array, StructArray};
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow_schema::{DataType, Field};
+use leastwise::Backend;
 use numpy::PyArray1;
 use numpy::prelude::*;
 use pyo3::prelude::*;
@@ -72,10 +73,22 @@ fn with_nulls(array: &Bound<'_, PyArray1<f64>>) -> PyResult<ArrayRef> {
 
 /// A bit for each value that is not NaN. Most runs of values have none, which is quicker to find out.
 fn numbers_among(values: &[f64]) -> BooleanBuffer {
-    let word = |run: &[f64]| match run.iter().fold(false, |any, value| any | value.is_nan()) {
+    let mut words = vec![0; values.len().div_ceil(64)];
+    Backend::best().vectorize(
+        #[inline(always)]
+        || {
+            for (to, run) in words.iter_mut().zip(values.chunks(64)) {
+                *to = word(run);
+            }
+        },
+    );
+    BooleanBuffer::new(words.into(), 0, values.len())
+}
+
+#[inline(always)]
+fn word(run: &[f64]) -> u64 {
+    match run.iter().fold(false, |any, value| any | value.is_nan()) {
         true => run.iter().rfold(0, |bits, value| bits << 1 | u64::from(!value.is_nan())).to_le(),
         false => u64::MAX,
-    };
-    let words: Vec<u64> = values.chunks(64).map(word).collect();
-    BooleanBuffer::new(words.into(), 0, values.len())
+    }
 }

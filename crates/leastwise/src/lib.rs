@@ -22,6 +22,7 @@
 
 pub mod dates;
 mod engine;
+mod figure;
 mod memory;
 mod model;
 mod model_file;

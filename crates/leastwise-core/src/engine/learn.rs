@@ -8,6 +8,8 @@ use crate::{
     kernel::{CoefficientPath, block},
     learning::blocks::{BlockScratch, Wanted, fewest_rows, scratch_chunks},
 };
+#[cfg(feature = "std")]
+use {super::read::baseline_of, crate::Baseline};
 
 impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
     /// Learns the rows in order, fading before each. `out` receives each row's predictions from the
@@ -184,6 +186,43 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
         let learned = learner.learn_any_row(batch, index, growth, &mut out, residuals);
         learner.top_up_ridge();
         learned
+    }
+
+    /// As [`Engine::learn_one`] for each of some rows, which outweigh the one before by `growth`. `absurd` is told
+    /// the row, the output and the mean of each prediction that is [absurd](Baseline::is_absurd). `baselines` is
+    /// working memory, with one for each output.
+    ///
+    /// # Panics
+    /// If terms drift.
+    #[cfg(feature = "std")]
+    pub fn learn_and_judge(
+        &mut self,
+        batch: &Batch<'_, T>,
+        growth: f64,
+        out: Outputs<'_, T>,
+        baselines: &mut [Baseline],
+        scratch: &mut [Chunk],
+        mut absurd: impl FnMut(usize, usize, T),
+    ) {
+        assert!(self.config.drifting == 0, "a drifting fit has other baselines");
+        let (learner, out) = (&mut self.learner(scratch), &mut Some(out));
+        for row in 0..batch.len() {
+            let (factor, sums) = (&learner.updater.factor.view(), &*learner.updater.sums);
+            for (output, (baseline, known)) in
+                baselines.iter_mut().zip(&*learner.withholding).enumerate()
+            {
+                *baseline = baseline_of(factor, sums, output, known.range, learner.always_predicts);
+            }
+            let leverage = learner.learn_row(batch, row, growth, out, &mut []).leverage;
+            learner.top_up_ridge();
+            let Some(out) = out.as_ref().filter(|out| out.determined[row]) else { continue };
+            let predictions = out.predictions[row * baselines.len()..].iter();
+            for (output, (baseline, &prediction)) in baselines.iter().zip(predictions).enumerate() {
+                if baseline.is_absurd(prediction, || leverage) {
+                    absurd(row, output, baseline.mean());
+                }
+            }
+        }
     }
 
     /// Notes rows that count as learned, although a [restart](Engine::restart) is about to make

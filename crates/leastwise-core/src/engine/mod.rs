@@ -5,6 +5,8 @@
 mod combine;
 mod learn;
 #[cfg(feature = "std")]
+pub(crate) mod loan;
+#[cfg(feature = "std")]
 mod metric;
 mod predict;
 pub(crate) mod read;

@@ -3,13 +3,14 @@
 use num_traits::{Float, Zero};
 
 use super::{Engine, Parts};
-use crate::factor::vector_start;
+use crate::factor::{Factor, vector_start};
 use crate::learning::constant::Moments;
 use crate::learning::floor::Mark;
 use crate::learning::solver::{Scratch, Solver};
-use crate::storage::{Chunk, Vectors};
+use crate::learning::sums::ScaledSums;
+use crate::storage::{Chunk, Vector, Vectors};
 use crate::withhold::ridge_vouches;
-use crate::{Baseline, Drift, Real, Scalar};
+use crate::{Baseline, Drift, Real, Scalar, TargetRange};
 
 /// Sums over the rows in a fit, each row faded to what it now weighs.
 #[derive(Clone, Copy, Debug)]
@@ -36,6 +37,18 @@ pub struct SumsOfSquares {
     /// That of the targets, about their mean if there is an intercept or the features have a
     /// [constant](Engine::has_own_constant). It is 0 if it is only rounding.
     pub total: f64,
+}
+
+/// A pivot and its row of R.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct FactorRow<'a, R> {
+    /// The element of D.
+    pub pivot: f64,
+    /// The place of the first value, which is at or before the diagonal's, and begins a vector.
+    pub first: usize,
+    /// Those of the places and then of the outputs, padded to whole vectors.
+    pub values: &'a [R],
 }
 
 impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
@@ -81,15 +94,21 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
         self.order().term(place)
     }
 
-    /// A pivot, and its row of R after the diagonal: the later [places](Engine::term_at) and then the
-    /// outputs. It is for real numbers, since the parts of complex ones lie apart.
+    /// The factor, [place](Engine::term_at) by place. It is for real numbers, since the parts of complex ones lie
+    /// apart.
     #[inline(always)]
-    pub fn factor_row(&self, place: usize) -> (f64, &[T::Real]) {
-        let (shape, factor) = (self.config.shape, self.factor());
-        let start = vector_start::<T>(place);
-        let values: &[T::Real] = bytemuck::cast_slice(factor.row(place));
-        let later = &values[place + 1 - start..shape.terms() + shape.outputs - start];
-        (factor.pivot(place) / self.progress.sums.unit, later)
+    pub fn factor_rows(&self) -> impl Iterator<Item = FactorRow<'_, T::Real>> {
+        let (Factor { shape, mut vectors, pivots, .. }, per_unit) =
+            (self.factor(), self.progress.sums.unit.recip());
+        pivots.iter().enumerate().map(move |(place, pivot)| {
+            let own = vectors.split_off(..shape.vectors::<T>() - place / Vector::<T>::LANES);
+            let values = bytemuck::cast_slice(own.unwrap_or_default());
+            FactorRow {
+                pivot: { pivot.value }.widen() * per_unit,
+                first: vector_start::<T>(place),
+                values,
+            }
+        })
     }
 
     /// An output's moments, if the fit has an intercept whose row of R does not give them.
@@ -237,26 +256,15 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
     /// What the fit knows of an output, to judge its predictions by.
     #[inline(always)]
     pub fn baseline(&self, output: usize) -> Baseline {
-        let factor = self.factor();
-        let shape = self.config.shape;
-        let sums = &self.progress.sums;
-        let mean = if shape.intercept { factor.get(0, shape.terms() + output) } else { T::zero() };
-        let own = ([mean.re().widen(), mean.im().widen()], factor.squares[output].total);
+        let (factor, sums, range) =
+            (&self.factor(), &self.progress.sums, self.withholding()[output].range);
+        let baseline = baseline_of(factor, sums, output, range, self.always_predicts);
         let moments = self.moments_under_drift(output);
-        let (mean, total) = moments.map_or(own, |it| ([it.mean.re, it.mean.im], it.squares));
-        Baseline {
-            range: self.withholding()[output].range,
-            mean,
-            total,
-            objective: factor.squares[output].residual,
-            weights: sums.weights,
-            fades: sums.fades,
-            squared_fades: sums.squared_fades,
-            ridge: if self.always_predicts { sums.ridge } else { 0.0 },
-            unit: sums.unit,
-            rank: factor.pivots.iter().filter(|pivot| !{ pivot.value }.is_zero()).count() as u32,
-            means: shape.intercept.into(),
-        }
+        moments.map_or(baseline, |it| Baseline {
+            mean: [it.mean.re, it.mean.im],
+            total: it.squares,
+            ..baseline
+        })
     }
 
     /// Replaces `vector`, which has a value for each term, by A⁻¹·`vector`. A is XᴴWX plus the
@@ -302,5 +310,31 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
         row.values.put(place, T::one());
         row.pass_through(place, self.config.backend, &factor);
         row.leverage.widen() * self.progress.sums.unit
+    }
+}
+
+/// The baseline of an output whose targets have this `range`, in a fit whose terms do not drift.
+#[inline(always)]
+pub(super) fn baseline_of<T: Scalar>(
+    factor: &Factor<'_, T>,
+    sums: &ScaledSums,
+    output: usize,
+    range: TargetRange,
+    always_predicts: bool,
+) -> Baseline {
+    let shape = factor.shape;
+    let mean = if shape.intercept { factor.get(0, shape.terms() + output) } else { T::zero() };
+    Baseline {
+        range,
+        mean: [mean.re().widen(), mean.im().widen()],
+        total: factor.squares[output].total,
+        objective: factor.squares[output].residual,
+        weights: sums.weights,
+        fades: sums.fades,
+        squared_fades: sums.squared_fades,
+        ridge: if always_predicts { sums.ridge } else { 0.0 },
+        unit: sums.unit,
+        rank: factor.pivots.iter().filter(|pivot| !{ pivot.value }.is_zero()).count() as u32,
+        means: shape.intercept.into(),
     }
 }

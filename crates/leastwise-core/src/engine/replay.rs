@@ -5,7 +5,7 @@ use core::ops::Range;
 use num_traits::Zero;
 
 use super::{Counters, Engine};
-use crate::kernel::{self, LaneFits, Replay, ReplaySpace, Replayed};
+use crate::kernel::{self, LaneFits, LaneStarts, Replay, ReplaySpace, Replayed};
 use crate::learning::rank::{noise, rounding};
 use crate::learning::solver::Solver;
 use crate::storage::Chunk;
@@ -20,8 +20,8 @@ const SPENT_RIDGE: f64 = 1e-30;
 
 /// What each lane of a replay starts from.
 pub enum Starts<'a, T, B> {
-    /// The fit of an engine.
-    Fits(&'a [Engine<T, B>]),
+    /// The fit of an engine, with any window in it.
+    Fits(&'a [&'a Engine<T, B>]),
     /// The ridge, and then the rows of its window. The columns that are undetermined in the engine
     /// that runs the replay are taken to be so throughout.
     Windows {
@@ -32,26 +32,29 @@ pub enum Starts<'a, T, B> {
 
 impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
     /// Replays up to [`Backend::lanes`](crate::Backend::lanes) segments side by side, with this
-    /// engine's settings.
+    /// engine's settings. Either they share one of the `runs`, or each has its own. Those must be alike in their
+    /// layout and in which rows they predict, and each has an `out`.
     /// Each is a range of fits, and is left holding those that its lane could not go on from.
     ///
     /// # Panics
     /// If the numbers are complex, terms drift, or a list is too short for the segments.
     pub fn replay(
         &self,
-        replay: &Replay<'_, T>,
+        runs: &[Replay<'_, T>],
         starts: Starts<'_, T, B>,
         segments: &mut [Range<usize>],
-        out: Replayed<'_>,
+        out: &mut [Replayed<'_>],
         space: &mut ReplaySpace,
         scratch: &mut [Chunk],
     ) {
         assert!(self.config.drifting == 0, "a lane has one half-life");
         let model = (self.config.backend, self.config.shape, self.config.decay.forgets());
-        kernel::replay(model, replay, segments, out, space, &mut |lane, fit| match starts {
+        let start = &mut |lane: usize, fit: &mut LaneFits<'_, f64>| match starts {
             Starts::Fits(engines) => engines[lane].copy_fit(fit, scratch),
             Starts::Windows { ridge_fades } => self.copy_ridge(fit, ridge_fades[lane], scratch),
-        });
+        };
+        let fills_windows = matches!(starts, Starts::Windows { .. });
+        kernel::replay(model, runs, segments, out, space, LaneStarts { start, fills_windows });
     }
 
     /// How many of the next `rows` can be learned before a pivot may well be held or let go.
@@ -97,14 +100,18 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
                 let row =
                     (i + 1..shape.terms() + shape.outputs).map(|j| factor.get(i, j).re().widen());
                 fit.set_term(i, factor.pivot(i) / unit, row);
+                fit.ceilings[i] = f64::CANCELLATION * unit / { factor.pivots[i].high }.widen();
             }
         }
         for (output, squares) in factor.squares.iter().enumerate() {
             fit.objectives[output] = squares.residual / unit;
             fit.totals[output] = squares.total / unit;
+            fit.high_objectives[output] = squares.high_residual / unit;
+            fit.high_totals[output] = squares.high_total / unit;
         }
         let sums = self.weight_sums();
         *fit.rows = sums.rows as f64;
+        *fit.weights = sums.weights;
         *fit.fades = sums.fades;
         *fit.squared_fades = sums.squared_fades;
         *fit.ridge_fade = sums.ridge_fade;

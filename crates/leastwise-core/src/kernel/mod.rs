@@ -7,6 +7,8 @@ mod backend;
 mod backup;
 pub(crate) mod block;
 mod diagonal;
+#[cfg(feature = "std")]
+mod eight;
 mod frozen;
 mod functions;
 mod gather;
@@ -43,6 +45,8 @@ pub use self::backend::Backend;
 use self::backend::dispatch;
 pub(crate) use self::block::{Block, Movement};
 pub(crate) use self::diagonal::Diagonal;
+#[cfg(feature = "std")]
+pub use self::eight::EightFactors;
 pub(crate) use self::frozen::{COLUMNS_AT_ONCE, Extremes};
 pub use self::path::CoefficientPath;
 pub use self::prefetch::prefetch;
@@ -51,7 +55,7 @@ pub use self::recall::{Dual, Lead, Metric, PANEL, Panels, Probe, Stored};
 #[cfg(feature = "std")]
 pub use self::replay::{Departures, MOST_LANES, Predicted, Replay, ReplaySpace, Replayed};
 #[cfg(feature = "std")]
-pub(crate) use self::replay::{LaneFits, replay};
+pub(crate) use self::replay::{LaneFits, LaneStarts, replay};
 pub(crate) use self::row::{Row, SURGE};
 use crate::factor::{Factor, FactorMut};
 use crate::storage::{Chunk, Vector};

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use leastwise_core::{Chunk, Error, Outputs, Scalar};
+use leastwise_core::{Chunk, Error, Loan, Outputs, Scalar};
 
 use super::cursor::Cursor;
 use super::lanes::Lanes;
@@ -24,43 +24,88 @@ pub(super) struct Driver<'a, T: Scalar> {
     pub scratch: &'a mut [Chunk],
 }
 
+/// How far an engine has been taken through a run.
+pub(super) struct Progress<'a, T: Scalar> {
+    pub cursor: Cursor<'a, T>,
+    pub router: Router,
+    /// The first fit whose rows have no results yet, nor a segment. In a window, the cursor may be behind it.
+    pub next: usize,
+}
+
 impl<T: Scalar> Driver<'_, T> {
-    /// Takes the engine through the run. Returns where that leaves its window, if it has one.
+    /// Sets an engine at the start of the run.
     #[inline]
+    pub fn start<'e>(
+        &self,
+        engine: &'e mut HeapEngine<T>,
+        lanes: &mut Lanes<T>,
+    ) -> Progress<'e, T> {
+        lanes.begin_run(engine.config());
+        let needs = self.out.as_ref().map(|_| &self.records.needs);
+        let router = Router::new(engine.config(), self.schedule, needs);
+        Progress { cursor: Cursor::new(self.schedule, engine, 0), router, next: 0 }
+    }
+
+    /// Takes the engine on until every row has its results, or until it can lend its fit to the
+    /// [bank](super::bank).
+    #[inline(never)]
     pub fn drive(
         &mut self,
-        engine: &mut HeapEngine<T>,
+        Progress { cursor, router, next }: &mut Progress<'_, T>,
         lanes: &mut Lanes<T>,
-    ) -> Result<Position, Error> {
+    ) -> Result<Option<Loan>, Error> {
         let schedule = self.schedule;
         let end = schedule.learned.len();
-        let needs = self.out.as_ref().map(|_| &self.records.needs);
-        let mut router = Router::new(engine.config(), schedule, needs);
-        let mut cursor = Cursor::new(schedule, engine, 0);
-        let mut next = 0;
-        lanes.begin_run(cursor.engine.config());
         // The router must see whether such a window has come to rest on its ridge.
         let keeps_up = cursor.engine.has_window_with_fading_ridge();
-        while next < end {
+        while *next < end {
             if keeps_up {
-                cursor.advance(schedule, next, None, self.scratch)?;
+                cursor.advance(schedule, *next, None, self.scratch)?;
             }
-            next = match router.choose(schedule, cursor.engine, next, lanes.free()) {
-                Route::Blocks(until) => self.learn_blocks(&mut cursor, until)?,
+            *next = match router.choose(schedule, cursor.engine, *next, lanes.free()) {
+                Route::Blocks(until) => self.learn_blocks(cursor, until)?,
                 Route::BlocksWithRecords(until) => {
-                    self.learn_with_records(&mut cursor, next..until, lanes)?
+                    self.learn_with_records(cursor, *next..until, lanes)?
                 }
                 Route::Interleaved => {
-                    router.interleaving_pays = self.learn_interleaved(&mut cursor, lanes)?;
+                    router.interleaving_pays = self.learn_interleaved(cursor, lanes)?;
                     cursor.fit
                 }
-                Route::Lanes(until) => self.give_to_lane(&mut cursor, next..until, lanes)?,
-                Route::Step => self.learn_step(&mut cursor, next..end)?,
+                Route::Lanes(until) => self.give_to_lane(cursor, *next..until, lanes)?,
+                Route::Bank(until) => {
+                    cursor.advance(schedule, *next, None, self.scratch)?;
+                    let (rows, growth) =
+                        (&schedule.learned.slice(*next..until), schedule.growth.after(*next));
+                    let loan = cursor.engine.lend(rows, growth, self.scratch);
+                    if loan.rows > 0 {
+                        return Ok(Some(loan));
+                    } else if !rows.is_learned(0) {
+                        // A check waits for the end of a gap, and the fit's own lanes cross that faster.
+                        router.in_bank_until = 0;
+                    }
+                    self.learn_step(cursor, *next..end)?
+                }
+                Route::Solved => self.learn_solved(cursor, *next..end, lanes)?,
+                Route::Step => self.learn_step(cursor, *next..end)?,
             };
-            if lanes.free() == 0 || (next == end && !lanes.segments.is_empty()) {
+            if lanes.free() == 0 || (*next == end && !lanes.segments.is_empty()) {
                 self.replay(cursor.engine, lanes)?;
             }
         }
+        Ok(None)
+    }
+
+    /// Takes the engine through the rest of the run. Returns where that leaves its window, if it has one.
+    #[inline]
+    pub fn drive_to_end(
+        &mut self,
+        progress: &mut Progress<'_, T>,
+        lanes: &mut Lanes<T>,
+    ) -> Result<Position, Error> {
+        progress.router.in_bank_until = 0;
+        self.drive(progress, lanes)?;
+        let (schedule, cursor) = (self.schedule, &mut progress.cursor);
+        let end = schedule.learned.len();
         cursor.advance(schedule, end, None, self.scratch)?;
         if let Predictors::Matured(_) = schedule.predictors {
             self.predict(cursor.engine, schedule.predicted_by(end..end + 1));
@@ -101,7 +146,7 @@ impl<T: Scalar> Driver<'_, T> {
         lanes: &mut Lanes<T>,
     ) -> Result<bool, Error> {
         let Some(out) = &mut self.out else { return Ok(false) };
-        let oldest = lanes.window.oldest(self.schedule);
+        let oldest = lanes.lists.oldest(self.schedule);
         lanes.interleaved.advance(self.schedule, cursor, oldest, out, self.scratch)
     }
 
@@ -158,7 +203,7 @@ impl<T: Scalar> Driver<'_, T> {
         cursor.advance(schedule, until, None, self.scratch).map(|()| until)
     }
 
-    fn learn_steps(
+    pub(super) fn learn_steps(
         &mut self,
         cursor: &mut Cursor<'_, T>,
         mut fits: Range<usize>,

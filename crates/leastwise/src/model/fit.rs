@@ -2,7 +2,7 @@
 
 use leastwise_core::{Chunk, Error, Reshape, Scalar};
 
-use super::driver::Driver;
+use super::driver::{Driver, Progress};
 use super::lanes::Lanes;
 use super::opening::WithOpening;
 use super::queue::Position;
@@ -12,16 +12,41 @@ use crate::engine::{HeapEngine, allocate};
 
 pub(crate) type Fit<T> = WithOpening<HeapEngine<T>>;
 
-impl<T: Scalar> Fit<T> {
-    /// Predicts and learns the driver's run. Any `suspects` are told which predictions are absurd.
-    /// Returns where that leaves the window, if there is one.
+/// A fit on its way through a run. Any `suspects` are told which of its predictions are absurd.
+pub(super) struct FitInRun<'a, T: Scalar> {
+    pub driver: Driver<'a, T>,
+    pub progress: Progress<'a, T>,
+    pub lanes: &'a mut Lanes<T>,
+    suspects: Option<&'a mut Suspects<T>>,
+}
+
+impl<T: Scalar> FitInRun<'_, T> {
+    /// Predicts and learns the rest of the run. Returns where that leaves the window, if there is one.
     #[inline]
-    pub(super) fn learn_run(
-        &mut self,
-        mut driver: Driver<'_, T>,
-        lanes: &mut Lanes<T>,
-        mut suspects: Option<&mut Suspects<T>>,
-    ) -> Result<Position, Error> {
+    pub fn finish(&mut self) -> Result<Position, Error> {
+        let Self { driver, progress, lanes, suspects } = self;
+        let position = driver.drive_to_end(progress, lanes)?;
+        if let (Some(suspects), Some(out)) = (suspects, &driver.out) {
+            suspects.judge_run(
+                driver.schedule,
+                driver.records.only_leverage(),
+                out,
+                driver.scratch,
+            )?;
+        }
+        Ok(position)
+    }
+}
+
+impl<T: Scalar> Fit<T> {
+    /// Does what comes before the first row of the driver's run.
+    #[inline]
+    pub(super) fn start_run<'a>(
+        &'a mut self,
+        mut driver: Driver<'a, T>,
+        lanes: &'a mut Lanes<T>,
+        mut suspects: Option<&'a mut Suspects<T>>,
+    ) -> FitInRun<'a, T> {
         let schedule = driver.schedule;
         if schedule.leaves_step_open() {
             self.keep_opening();
@@ -37,11 +62,8 @@ impl<T: Scalar> Fit<T> {
         } else if let Some(suspects) = &mut suspects {
             suspects.before_run(schedule, predictor);
         }
-        let position = driver.drive(&mut self.latest, lanes)?;
-        if let (Some(suspects), Some(out)) = (suspects, &driver.out) {
-            suspects.judge_run(schedule, driver.records.only_leverage(), out, driver.scratch)?;
-        }
-        Ok(position)
+        let progress = driver.start(&mut self.latest, lanes);
+        FitInRun { driver, progress, lanes, suspects }
     }
 
     pub(super) fn reshaped(&self, reshape: &Reshape<'_>) -> Result<Self, Error> {

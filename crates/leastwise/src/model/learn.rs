@@ -4,8 +4,8 @@ use leastwise_core::{Batch, Error, Outputs, Scalar};
 
 use super::answers::Answers;
 use super::clock::Stepping;
-use super::driver::Driver;
 use super::observers::RunResults;
+use super::open_run::OpenRun;
 use super::prepare::{CallRows, PreparedRun};
 use super::queue::Position;
 use super::schedule::Schedule;
@@ -29,25 +29,41 @@ impl<T: Scalar> Model<T> {
         space.withheld.clear();
         if rows.len() == 1 {
             let row = &rows.check(self.config().backend)?;
-            if self.learn_single(row, 0, stepping, answers.as_mut(), space) {
+            if self.learn_single(row, stepping, answers.as_mut(), space) {
                 return Ok(());
             }
         }
-        let backend = self.config().backend;
-        let Some(queue) = &mut self.queue else {
+        if self.queue.is_none() {
             return self.learn_runs(rows, stepping, answers, space);
-        };
-        let rows = &rows.check(backend)?;
-        let borrows_lists = queue.is_outgrown_by(rows.len());
-        if borrows_lists {
+        }
+        let rows = &rows.check(self.config().backend)?;
+        self.begin_call(rows, stepping, space);
+        let learned = self.learn_runs(rows, stepping, answers, space);
+        self.end_call(space);
+        learned
+    }
+
+    /// Readies the queue, if there is one, for a call's checked rows.
+    #[inline]
+    pub(super) fn begin_call(
+        &mut self,
+        rows: &Batch<'_, T>,
+        stepping: Stepping<'_>,
+        space: &mut Workspace<T>,
+    ) {
+        let Some(queue) = &mut self.queue else { return };
+        space.has_lent_rows = queue.is_outgrown_by(rows.len());
+        if space.has_lent_rows {
             queue.trade_rows(&mut space.spare_rows);
         }
         queue.hold(rows, stepping, &mut space.lists.matured);
-        let learned = self.learn_runs(rows, stepping, answers, space);
-        if let Some(queue) = self.queue.as_mut().filter(|_| borrows_lists) {
+    }
+
+    #[inline]
+    pub(super) fn end_call(&mut self, space: &mut Workspace<T>) {
+        if let Some(queue) = self.queue.as_mut().filter(|_| space.has_lent_rows) {
             queue.trade_rows(&mut space.spare_rows);
         }
-        learned
     }
 
     /// Predicts rows without learning them, while time moves on and the rows that a delay holds
@@ -125,48 +141,50 @@ impl<T: Scalar> Model<T> {
         while call.answered < rows.len() {
             let first = call.answered;
             let run = self.prepare(&mut call, space).map_err(|error| error.after_rows(first))?;
-            let position = self.drive(&run, answers.as_mut(), space);
+            let position =
+                self.open(&run, answers.as_mut(), space).and_then(|mut open| open.drive());
             let position = position.map_err(|error| error.after_rows(first))?;
             self.finish(&run, position, answers.as_mut(), space);
         }
         Ok(())
     }
 
-    /// Takes the fit and the observers through a run, which leaves its predictions and its records.
+    /// Lays out a run for the fit and the observers, with room for its predictions and its records.
     #[inline]
-    fn drive(
-        &mut self,
-        run: &PreparedRun<'_, T>,
-        answers: Option<&mut Answers<'_, '_, T>>,
-        space: &mut Workspace<T>,
-    ) -> Result<Position, Error> {
-        let Workspace { scratch, lists, lanes, records, suspects, unasked, .. } = space;
-        let config = &{ *self.config() };
+    pub(super) fn open<'a>(
+        &'a mut self,
+        run: &'a PreparedRun<'_, T>,
+        answers: Option<&'a mut Answers<'_, '_, T>>,
+        space: &'a mut Workspace<T>,
+    ) -> Result<OpenRun<'a, T>, Error> {
+        let Workspace {
+            scratch, lists, lanes, records, suspects, unasked, writer, observing, ..
+        } = space;
+        let config = self.fit.latest.config();
         let (given, outputs) = (run.given.len(), config.shape.outputs);
-        let schedule = &run.schedule(config, self.queue.as_deref(), lists)?;
         let withholds = answers.as_ref().is_some_and(|answers| answers.withholds) && !config.auto;
-        let mut out = match answers {
+        let out = match answers {
             Some(answers) => Some(answers.out.slice(run.place.clone(), outputs)),
             None => (records.needs.layout.width > 0).then(|| unasked.resized(given, outputs)),
         };
         records.make_room(run.steps.rows(), given);
-        let lent = out.as_mut().map(|out| out.slice(0..given, outputs));
-        let driver = Driver { schedule, out: lent, records, scratch };
-        let position = self.fit.learn_run(driver, lanes, withholds.then_some(suspects))?;
-        // A complex model has no observers, and they take long to compile.
-        if const { !T::COMPLEX }
-            && let (Some(observers), Some(out)) = (&mut self.observers, &mut out)
-        {
-            let Workspace { writer, observing: space, .. } = space;
-            let results = RunResults { config, schedule, out, records, writer, space, scratch };
-            observers.observe(results, lanes)?;
-        }
-        Ok(position)
+        Ok(OpenRun {
+            schedule: run.schedule(config, self.queue.as_deref(), lists)?,
+            out,
+            fit: &mut self.fit,
+            observers: self.observers.as_deref_mut(),
+            suspects: withholds.then_some(suspects),
+            records,
+            lanes,
+            writer,
+            observing,
+            scratch,
+        })
     }
 
     /// Writes a run's statistics, withholds its absurd predictions, and drops the rows it is done with.
     #[inline]
-    fn finish(
+    pub(super) fn finish(
         &mut self,
         run: &PreparedRun<'_, T>,
         position: Position,

@@ -6,16 +6,19 @@
 //! | Module | Its job |
 //! |---|---|
 //! | `learn` | Takes the call a run of rows at a time: prepare, drive, finish |
+//! | `bank` | Does the same for several small models, whose fits share the lanes |
 //! | `prepare` | Cuts the next run, and weighs and queues its rows |
 //! | `schedule` | Says where each step of a run ends, how much it fades, and which fit predicts it |
+//! | `open_run` | Takes the fit, and then the observers, through the run |
 //! | `fit`, `opening` | One fit, with its copy from before an open step |
-//! | `driver`, `route` | Take a run through the kernels, which leaves a record for each row |
-//! | `cursor`, `lanes` | Move an engine along the run; replay parts of it side by side |
+//! | `driver`, `route`, `solved` | Take a run through the kernels, which leaves a record for each row |
+//! | `cursor`, `lanes`, `replay_lists` | Move an engine along the run; replay parts of it side by side |
 //! | `withholding` | Finds the predictions that are absurd |
 //! | `observers` | Watch the errors, for `half_life="auto"`, `robust`, `coverage` and `cov_type` |
 //! | `queue` | Keeps the rows of a window, and those that a delay holds back |
 
 mod answers;
+mod bank;
 mod clock;
 mod combine;
 mod cursor;
@@ -26,14 +29,17 @@ mod interleaved;
 mod lanes;
 mod learn;
 mod observers;
+mod open_run;
 mod opening;
 mod parallel;
 mod prepare;
 mod queue;
+mod replay_lists;
 mod route;
 mod saved;
 mod schedule;
 mod single;
+mod solved;
 mod state;
 mod time;
 mod timeline;
@@ -41,8 +47,10 @@ mod withholding;
 mod workspace;
 
 pub(crate) use self::answers::Answers;
+pub(crate) use self::bank::{Lesson, learn_together, models_in_bank};
 pub(crate) use self::clock::{Clock, Stepping};
 pub(crate) use self::distance::Distance;
+pub(crate) use self::lanes::ByLane;
 pub(crate) use self::parallel::{RowMemory, Stream, StreamState};
 pub use self::queue::MAX_WINDOW_VALUES;
 pub(crate) use self::queue::Queue;

@@ -93,7 +93,7 @@ impl<T: Scalar> Model<T> {
             width == 0 && self.config().window.is_some() && is_wide_window(shape.terms(), window);
         if is_sliding && (self.window_rows() == 0 || self.engine().most_rows_to_slide().is_some()) {
             // Blocks gain nothing from a long run, all of which the queue must hold.
-            return longest.min(FEWEST_ROWS.max(window));
+            return longest.min(window.next_multiple_of(256));
         } else if shape.outputs < VERY_MANY_OUTPUTS {
             return longest;
         }

@@ -5,18 +5,19 @@ use leastwise_core::{Config, Scalar};
 use super::schedule::{Predictors, Schedule};
 use crate::Stat;
 use crate::engine::HeapEngine;
+use crate::restricted::EightOptima;
 use crate::stats::Needs;
 
 /// Among steps of several rows, so many single rows together are worth the block kernel.
 const FEWEST_IN_BLOCKS: usize = 32;
 /// Starting a lane costs about as much as taking a few rows one at a time.
-const SHORTEST_SEGMENT: usize = 8;
+pub(super) const SHORTEST_SEGMENT: usize = 8;
 /// Past this many terms, the fits of all the lanes no longer stay in the cache.
-const MOST_TERMS_IN_LANES: usize = 130;
+pub(super) const MOST_TERMS_IN_LANES: usize = 130;
 /// A narrower model is faster in the lanes than with its rows interleaved.
 const FEWEST_TERMS_INTERLEAVED: usize = 16;
 /// So many outputs fill an engine's vectors as well as the lanes' fits would.
-const MANY_OUTPUTS: usize = 16;
+pub(super) const MANY_OUTPUTS: usize = 16;
 /// With so many, the lanes' results outgrow the cache, and an engine is faster even a row at a time.
 pub(super) const VERY_MANY_OUTPUTS: usize = 256;
 
@@ -29,6 +30,10 @@ pub(super) enum Route {
     Interleaved,
     /// The rows up to this one are a segment, which a lane replays to give their records.
     Lanes(usize),
+    /// A lane borrows the fit, for some of the rows up to this one, beside other models' fits.
+    Bank(usize),
+    /// The engine learns a step at a time, and the fits that it passes are solved eight at once.
+    Solved,
     /// One step is predicted from the engine as it stands, and then learned.
     Step,
 }
@@ -44,11 +49,16 @@ pub(super) struct Router {
     /// Whether the records follow from the rows' errors, leverages and coefficients.
     blocks_suffice: bool,
     lanes_pay: bool,
+    /// Whether a lane could borrow the fit, and up to which of the run's fits one may.
+    suits_bank: bool,
+    pub in_bank_until: usize,
     /// Once a window has failed to slide in blocks, the rest of the run does not try.
     pub interleaving_pays: bool,
     largest_interleaved: usize,
     /// Whether each fit must be solved on its own, as under bounds or the lasso.
     is_restricted: bool,
+    /// Whether several can be, since nothing is wanted of them but predictions and coefficients.
+    solves_together: bool,
 }
 
 impl Router {
@@ -96,10 +106,19 @@ impl Router {
                 && schedule.window.is_none()
                 && !config.tops_up_ridge(),
             is_restricted: needs.is_some_and(|needs| needs.restrictions.is_some()),
+            solves_together: predicts
+                && config.drifting == 0
+                && needs.is_some_and(|needs| {
+                    needs.restrictions.as_deref().is_some_and(EightOptima::suits)
+                        && needs.layout.width == needs.layout.coefficients.len()
+                        && !needs.leverages
+                }),
             interleaving_pays: can_interleave
                 && (is_wide || fills_vectors)
                 && rows >= FEWEST_IN_BLOCKS,
             largest_interleaved: largest_among_others(config),
+            suits_bank: predicts && rows >= SHORTEST_SEGMENT && is_possible && !fills_vectors,
+            in_bank_until: 0,
             lanes_pay: is_long && is_possible && !fills_vectors && outweighs_window(),
         }
     }
@@ -117,7 +136,11 @@ impl Router {
         if !self.predicts && !self.records {
             return Route::Blocks(end);
         } else if self.is_restricted {
-            return Route::Step;
+            let is_solved_together = self.solves_together
+                && end - next >= SHORTEST_SEGMENT
+                && !engine.has_window_with_fading_ridge()
+                && !engine.undetermined().any(|is| is);
+            return if is_solved_together { Route::Solved } else { Route::Step };
         }
         if !self.records && schedule.window.is_none() && end > 1 {
             let singles = schedule.end_of_single_steps(next);
@@ -147,6 +170,20 @@ impl Router {
             } else {
                 Route::Step
             };
+        }
+        if next < self.in_bank_until && self.suits_bank && has_settled_rank(engine) {
+            // A window's lane fades from row to row, and the engine may have faded since its last row.
+            let may_have_faded =
+                next == 0 && schedule.window.is_some() && engine.config().decay.forgets();
+            if engine.can_be_lent() {
+                return if may_have_faded {
+                    Route::Step
+                } else {
+                    Route::Bank(end.min(self.in_bank_until))
+                };
+            }
+            // Its own segments could not wait while the bank is replayed.
+            self.in_bank_until = 0;
         }
         if self.lanes_pay
             && has_settled_rank(engine)

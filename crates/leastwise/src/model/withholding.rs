@@ -124,6 +124,21 @@ impl<T: Scalar> Suspects<T> {
         }
     }
 
+    /// Has an engine learn checked rows one at a time, and judges each prediction as it is made.
+    #[inline]
+    pub fn learn_and_judge(
+        &mut self,
+        engine: &mut HeapEngine<T>,
+        rows: &Batch<'_, T>,
+        growth: f64,
+        out: Outputs<'_, T>,
+        scratch: &mut [Chunk],
+    ) {
+        self.baselines.resize(engine.config().shape.outputs, bytemuck::Zeroable::zeroed());
+        let absurd = |row, output, mean| self.absurd.push((Withheld { row, output }, mean));
+        engine.learn_and_judge(rows, growth, out, &mut self.baselines, scratch, absurd);
+    }
+
     /// Judges those of a run that has been learned. If that is a single row, it has this `leverage`.
     pub fn judge_run(
         &mut self,

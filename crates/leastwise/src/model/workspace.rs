@@ -17,6 +17,7 @@ pub(crate) struct Workspace<T: Scalar> {
     pub(super) lists: RunLists<T>,
     /// A queue borrows this for a long call, so that its own lists stay as short as its window.
     pub(super) spare_rows: StoredRows<T>,
+    pub(super) has_lent_rows: bool,
     pub(super) lanes: Lanes<T>,
     pub(super) records: Records<T>,
     pub(super) writer: StatWriter,

@@ -77,12 +77,7 @@ impl Task<'_> {
     /// The corners that a free term lies between.
     #[inline(always)]
     fn corners(&self, term: usize, status: Status) -> (f64, f64) {
-        let (low, high) = self.restrictions.bounds[term];
-        match status {
-            _ if !self.restrictions.is_penalised(term) => (low, high),
-            Status::Negative => (low, high.min(0.0)),
-            _ => (low.max(0.0), high),
-        }
+        self.restrictions.corners(term, status == Status::Negative)
     }
 }
 

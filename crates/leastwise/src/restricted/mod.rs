@@ -15,15 +15,18 @@
 //! | `problem` | The rows R, their weights D and the targets z, in double precision |
 //! | `free_fit` | The fit of the terms that are free, while the others are pinned |
 //! | `active_set` | Finding which terms are pinned |
+//! | `eight_optima` | The same for eight consecutive fits at once, where nothing is in doubt |
 //! | `feasible` | Finding where to start, when a model is made |
 
 mod active_set;
+mod eight_optima;
 mod feasible;
 mod free_fit;
 mod problem;
 mod restrictions;
 
 pub(crate) use self::active_set::ActiveSet;
+pub(crate) use self::eight_optima::EightOptima;
 pub use self::feasible::MAX_RESTRICTED_TERMS;
 pub(crate) use self::free_fit::FreeFit;
 pub(crate) use self::problem::Problem;

@@ -1,6 +1,8 @@
 //! The weighted rows that a restricted fit is solved from.
 
-use leastwise_core::{Real, Scalar};
+use std::array::from_fn;
+
+use leastwise_core::{FactorRow, Real, Scalar};
 
 use crate::engine::HeapEngine;
 use crate::quads::{Quad, quads};
@@ -10,6 +12,7 @@ pub(crate) struct Problem {
     pub terms: usize,
     /// The quads in a row.
     width: usize,
+    /// What follows a row's last term is finite, and is only ever multiplied by 0.
     rows: Vec<Quad>,
     pub(super) weights: Vec<f64>,
     /// For each output, each row's target.
@@ -64,32 +67,41 @@ impl Problem {
                 ..Self::default()
             };
         }
-        let mut changes = u64::from(has_changed);
-        let mut set = |to: &mut f64, value: f64| {
-            changes |= to.to_bits() ^ value.to_bits();
-            *to = value;
-        };
-        set(&mut self.total_weight, engine.weight_sums().weights);
+        let total_weight = engine.weight_sums().weights;
+        let mut changes = [u64::from(has_changed || total_weight != self.total_weight); 4];
+        self.total_weight = total_weight;
+        let drifts = engine.config().drifting > 0;
         // Rows and columns both go by term, whatever their places in the factor.
-        for place in 0..terms {
-            let (i, (pivot, values)) = (engine.term_at(place), engine.factor_row(place));
+        for (place, FactorRow { pivot, first, values, .. }) in engine.factor_rows().enumerate() {
+            let i = engine.term_at(place);
+            let mut set = |to: &mut f64, value: f64| {
+                changes[0] |= to.to_bits() ^ value.to_bits();
+                *to = value;
+            };
             set(&mut self.weights[i], pivot);
-            set(&mut self.term_weights[i], engine.weights_at(place));
-            let row = self.rows[i * self.width..][..self.width].as_flattened_mut();
-            let (later, targets) = values.split_at(terms - place - 1);
-            row[i] = 1.0;
-            if self.is_triangular {
-                row[i + 1..].iter_mut().zip(later).for_each(|(to, value)| set(to, value.widen()));
-            } else {
-                let places = (place + 1..).zip(later);
-                places.for_each(|(j, value)| set(&mut row[engine.term_at(j)], value.widen()));
-            }
-            for (output, value) in targets.iter().enumerate() {
+            set(
+                &mut self.term_weights[i],
+                if drifts { engine.weights_at(place) } else { total_weight },
+            );
+            for (output, value) in values[terms - first..][..shape.outputs].iter().enumerate() {
                 set(&mut self.targets[output * terms + i], value.widen());
+            }
+            let row = &mut self.rows[i * self.width..][..self.width];
+            if !self.is_triangular {
+                for j in place..terms {
+                    set(&mut row.as_flattened_mut()[engine.term_at(j)], values[j - first].widen());
+                }
+                continue;
+            }
+            for (to, from) in row[first / 4..].iter_mut().zip(values.as_chunks::<4>().0) {
+                let (before, after) = (*to, from.map(Real::widen));
+                changes =
+                    from_fn(|lane| changes[lane] | before[lane].to_bits() ^ after[lane].to_bits());
+                *to = after;
             }
         }
         self.has_full_rank = self.weights.iter().all(|&weight| weight > 0.0);
-        changes != 0
+        changes != [0; 4]
     }
 
     /// Whether a term's column adds nothing to those before it.

@@ -54,6 +54,22 @@ impl Restrictions {
         self.with_lassos.len().max(1)
     }
 
+    /// How many neighbouring outputs have the same target.
+    pub fn copies(&self) -> usize {
+        self.lassos() * self.added_ridges.len().max(1)
+    }
+
+    /// The corners that a free term lies between, on one side of 0 if the lasso weighs on it.
+    #[inline(always)]
+    pub(super) fn corners(&self, term: usize, is_negative: bool) -> (f64, f64) {
+        let (low, high) = self.bounds[term];
+        match is_negative {
+            _ if !self.is_penalised(term) => (low, high),
+            true => (low, high.min(0.0)),
+            false => (low.max(0.0), high),
+        }
+    }
+
     /// Those of one output.
     #[inline(always)]
     pub fn of_output(&self, output: usize) -> &Self {

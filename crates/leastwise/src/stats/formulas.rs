@@ -13,7 +13,7 @@
 use leastwise_core::{Real, Scalar};
 
 use super::needs::Needs;
-use super::pack::Figure;
+use crate::figure::Figure;
 
 /// Records, with the settings of the model that they are of.
 #[derive(Clone, Copy)]

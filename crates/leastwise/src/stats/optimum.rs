@@ -72,7 +72,7 @@ impl<T: Scalar> Optimum<T> {
     fn solve_each_ridge(&mut self, engine: &HeapEngine<T>, scratch: &mut [Chunk]) {
         let (config, restrictions) = (engine.config(), &*self.restrictions);
         let lassos = restrictions.lassos();
-        let copies = lassos * restrictions.added_ridges.len();
+        let copies = restrictions.copies();
         self.ridged.take_if(|it| it.0.config().shape.outputs * copies != config.shape.outputs);
         let (ridged, problem) = self.ridged.get_or_insert_with(|| {
             let features = &Vec::from_iter((0..config.shape.features).map(Some));
@@ -145,17 +145,18 @@ impl<T: Scalar> Optimum<T> {
             }
         }
         for (row, predictions) in out.predictions.chunks_exact_mut(shape.outputs).enumerate() {
-            for (prediction, (set, _)) in predictions.iter_mut().zip(&self.found) {
-                let (level, slopes) = set.coefficients().split_at(shape.intercept.into());
-                let products =
-                    rows.x().row(row).zip(slopes).map(|(x, slope)| x.re().widen() * slope);
-                *prediction = T::from_f64(level.iter().copied().chain(products).sum());
-            }
-            if !(self.is_solved && predictions.iter().all(|value| value.is_number())) {
+            let of_outputs = self.coefficients().map(|values| values.iter().copied());
+            if !(predict_row(rows, row, shape.intercept, of_outputs, predictions) && self.is_solved)
+            {
                 predictions.fill(T::zero());
                 out.determined[row] = false;
             }
         }
+    }
+
+    /// Each output's coefficients.
+    pub fn coefficients(&self) -> impl Iterator<Item = &[f64]> {
+        self.found.iter().map(|(set, _)| set.coefficients())
     }
 
     /// Completes a record that has the figures of the unrestricted fit's rows and sums of squares.
@@ -214,6 +215,28 @@ impl<T: Scalar> Optimum<T> {
             }
         }
     }
+}
+
+/// Predicts a row from each output's coefficients. Returns `false`, and gives zeros, unless all are finite.
+#[inline(always)]
+pub(crate) fn predict_row<T: Scalar>(
+    rows: &Batch<'_, T>,
+    row: usize,
+    has_intercept: bool,
+    of_outputs: impl Iterator<Item = impl Iterator<Item = f64>>,
+    predictions: &mut [T],
+) -> bool {
+    for (prediction, mut coefficients) in predictions.iter_mut().zip(of_outputs) {
+        let level = if has_intercept { coefficients.next() } else { None };
+        let products = rows.x().row(row).zip(coefficients).map(|(x, slope)| x.re().widen() * slope);
+        *prediction =
+            T::from_f64(products.fold(level.unwrap_or(0.0), |sum, product| sum + product));
+    }
+    let is_finite = predictions.iter().all(|value| value.is_number());
+    if !is_finite {
+        predictions.fill(T::zero());
+    }
+    is_finite
 }
 
 /// As [`ActiveSet::solve`], which is compiled here once for each back end.

@@ -1,6 +1,7 @@
 //! The records of a run of rows: keeping them, and filling them from an engine.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use leastwise_core::{Batch, Chunk, Error, Learned, Outputs, Real, Scalar};
 
@@ -10,6 +11,7 @@ use super::observed::Observed;
 use super::optimum::Optimum;
 use super::record_mut::RecordMut;
 use crate::engine::HeapEngine;
+use crate::restricted::Restrictions;
 
 /// Memory for the predictions of a run.
 #[derive(Default)]
@@ -93,6 +95,16 @@ impl<T: Scalar> Records<T> {
             engine.predict(own, out, scratch);
             self.note_leverages(engine, given, rows, scratch);
         }
+    }
+
+    /// Each output's coefficients in an engine's fit, under the restrictions.
+    pub fn optima(
+        &mut self,
+        engine: &HeapEngine<T>,
+        restrictions: &Arc<Restrictions>,
+        scratch: &mut [Chunk],
+    ) -> impl Iterator<Item = &[f64]> + use<'_, T> {
+        Optimum::of(engine, restrictions, &mut self.optimum, scratch).coefficients()
     }
 
     /// Whether each fit must be solved, so that no kernel can give its predictions or its record.

@@ -3,8 +3,8 @@
 use leastwise_core::Backend;
 
 use super::formulas::{Record, RecordsView};
-use super::pack::{EightFits, Figure};
 use super::stat::Stat;
+use crate::figure::{EightFits, Figure};
 
 /// A statistic to work out for some rows. The fit of the first is number 0, and so on.
 pub(super) struct TileJob<'a> {

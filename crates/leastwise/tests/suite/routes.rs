@@ -2,7 +2,7 @@
 //!
 //! A call of one row can only take the row kernel, so these never compare a route with itself.
 
-use leastwise::{Backend, Drift, Rls, Rows, Settings, Stat, Window};
+use leastwise::{Backend, Drift, Rls, Rows, Settings, Stat, Trace, Window};
 
 use crate::random::Random;
 
@@ -336,6 +336,75 @@ fn the_routes_agree_in_a_wide_window_that_fades() {
         for stat in stats {
             let (a, e) = (actual.stat(stat).unwrap()[0], expected.stat(stat).unwrap()[0]);
             assert!((a.is_nan() && e.is_nan()) || (a - e).abs() <= 1e-9 * e, "{seed}, {stat:?}");
+        }
+    }
+}
+
+#[test]
+fn fits_that_are_solved_eight_at_once_are_those_solved_alone() {
+    let troubles = [
+        Trouble::None,
+        Trouble::Missing,
+        Trouble::Duplicate,
+        Trouble::Rare,
+        Trouble::Idle,
+        Trouble::Outliers,
+    ];
+    for (seed, trouble) in (0..).zip(troubles.repeat(12)) {
+        let random = &mut Random::new(seed);
+        let (features, outputs) = (random.pick(&[1, 2, 5, 9, 17]), random.pick(&[1, 1, 3]));
+        let mut data = stream(random, features, outputs, trouble);
+        if random.chance(0.2) {
+            // Without noise, every pull on a pinned term is rounding, and eight fits do not settle.
+            data.y.iter_mut().enumerate().for_each(|(at, y)| *y = data.x[at / outputs * features]);
+        }
+        let plain = Settings::new(features).outputs(outputs).intercept(random.chance(0.8));
+        let settings = random.pick(&[
+            plain.lasso(0.05),
+            plain.bounds(&[(0.0, f64::INFINITY)]),
+            plain.bounds(&[(-0.05, 0.9)]).lasso(0.01),
+            plain.bounds(&[(0.1, 0.1)]).lasso(0.1),
+            plain.lasso(0.02).ridge(2.0).lasting_ridge(true),
+        ]);
+        let length = 8 * (features + 1);
+        let settings = random.pick(&[
+            settings,
+            settings.half_life(length as f64),
+            settings.window(Window::Steps(length as u64)),
+        ]);
+        let stats = random.pick(&[&[][..], &[Stat::Coef], &[Stat::CoefBefore]]);
+        let rows =
+            Rows::new(&data.x, &data.y).weights(&data.weights).batch_size(random.pick(&[1, 1, 3]));
+        let mut slow = Rls::<f64>::new(&settings).unwrap();
+        let shape = slow.shape();
+        let values = |trace: Trace<f64>| {
+            let mut predictions = trace.prediction().to_vec();
+            trace.make_null(&mut predictions);
+            [
+                predictions,
+                stats.iter().flat_map(|&stat| trace.stat(stat).unwrap()).copied().collect(),
+            ]
+        };
+        let one_row = |row| {
+            values(slow.filter_with(rows.slice(shape, row..row + 1).unwrap(), stats).unwrap())
+        };
+        let steps: Vec<_> = (0..data.times.len()).map(one_row).collect();
+        for backend in Backend::available() {
+            let fast = values(
+                Rls::new(&settings.backend(backend)).unwrap().filter_with(rows, stats).unwrap(),
+            );
+            for (part, actual) in fast.iter().enumerate() {
+                for (place, (a, e)) in
+                    actual.iter().zip(steps.iter().flat_map(|step| &step[part])).enumerate()
+                {
+                    let is_close =
+                        (a.is_nan() && e.is_nan()) || (a - e).abs() <= 1e-7 * e.abs().max(1.0);
+                    assert!(
+                        is_close,
+                        "seed {seed}, {trouble:?}, list {part}, value {place}: {a}, not {e}"
+                    );
+                }
+            }
         }
     }
 }

@@ -106,6 +106,7 @@ impl<C: LaneValues, const N: usize> Bank<'_, C, N> {
             scale(simd, fits.high_objectives, fade);
             scale(simd, fits.high_totals, fade);
         }
+        fits.weights.set(fits.weights.get(simd) * fade);
         fits.fades.set(fits.fades.get(simd) * fade);
         fits.squared_fades.set(fits.squared_fades.get(simd) * fade * fade);
         fits.ridge_fade.set(fits.ridge_fade.get(simd) * fade);
@@ -118,6 +119,7 @@ impl<C: LaneValues, const N: usize> Bank<'_, C, N> {
     pub fn learn<S: Simd>(&mut self, simd: S, weight: LaneVector<C, S>) -> RowEffect<C, S> {
         let count = weight.simd_gt(0.0).select(C::splat(simd, 1.0), C::splat(simd, 0.0));
         self.count(simd, count, C::splat(simd, 1.0));
+        self.fits.weights.set(self.fits.weights.get(simd) + weight);
         let mut outcome = self.absorb::<S, false>(simd, weight);
         let mut largest = outcome.divisor;
         for objective in self.fits.objectives.iter() {

@@ -25,6 +25,8 @@ pub struct LaneFits<'a, C> {
     pub high_objectives: &'a mut [C],
     pub high_totals: &'a mut [C],
     pub rows: &'a mut C,
+    /// The sum of the faded weights. It is kept only for a fit that is handed back, which has no window.
+    pub weights: &'a mut C,
     pub fades: &'a mut C,
     pub squared_fades: &'a mut C,
     pub ridge_fade: &'a mut C,
@@ -49,7 +51,7 @@ impl<'a, C> LaneFits<'a, C> {
     /// How many numbers a fit has.
     pub const fn size(shape: Shape) -> usize {
         let terms = shape.terms();
-        4 * terms + row_start(terms, shape.outputs, terms) + 4 * shape.outputs + 5
+        4 * terms + row_start(terms, shape.outputs, terms) + 4 * shape.outputs + 6
     }
 
     #[inline(always)]
@@ -66,6 +68,7 @@ impl<'a, C> LaneFits<'a, C> {
             high_objectives: take(memory, outputs),
             high_totals: take(memory, outputs),
             rows: &mut take(memory, 1)[0],
+            weights: &mut take(memory, 1)[0],
             fades: &mut take(memory, 1)[0],
             squared_fades: &mut take(memory, 1)[0],
             ridge_fade: &mut take(memory, 1)[0],

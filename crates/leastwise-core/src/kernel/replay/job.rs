@@ -7,8 +7,10 @@ use fearless_simd::Simd;
 
 use super::fits::{LaneFits, take};
 use super::lanes::{LaneValues, MOST_LANES, narrow_lanes};
+use super::sources::Sources;
 use super::steps::{DueRows, LaneSteps, Setup, lack_rank};
-use super::tape::{Placement, StridedColumns, TapeColumn, TapePart};
+use super::tape::{Placement, StridedColumns, TapePart};
+use crate::Shape;
 use crate::kernel::backend::{Backend, dispatch};
 use crate::storage::{Chunk, chunks_for};
 
@@ -17,7 +19,7 @@ const TAPE_BYTES: usize = 20 << 10;
 /// A lane stops where more rows than this fall due at once, since every lane needs room for them.
 const MOST_DUE: u32 = 4096;
 
-/// Where a replay's results go.
+/// Where the results of one run of a replay go.
 #[derive(Debug)]
 pub struct Replayed<'a> {
     /// For each output, a value for each row that is predicted, or NaN if it lacks a feature.
@@ -33,8 +35,10 @@ pub struct Replayed<'a> {
 /// The working memory of replays. It grows as they need.
 #[derive(Default)]
 pub struct ReplaySpace {
-    /// One fit, on its way into a lane.
+    /// One fit, on its way into a lane or out of it.
     start: Vec<f64>,
+    /// How many lanes the latest replay had.
+    lanes: usize,
     /// The fits and their working memory.
     bank: Vec<Chunk>,
     tapes: Vec<Chunk>,
@@ -43,18 +47,30 @@ pub struct ReplaySpace {
     others: Placement,
 }
 
-/// The same as a [`Replay`](super::Replay), whatever its precision.
+impl ReplaySpace {
+    /// The fit that the latest replay, which was of this shape, has left in a lane.
+    pub(crate) fn fit(&mut self, shape: Shape, lane: usize) -> LaneFits<'_, f64> {
+        let bank: &[f64] = bytemuck::cast_slice(&self.bank);
+        let figures = bank.chunks_exact(self.lanes);
+        self.start.iter_mut().zip(figures).for_each(|(to, from)| *to = from[lane]);
+        LaneFits::new(shape.terms(), shape.outputs, &mut self.start)
+    }
+}
+
+/// The same as some [`Replay`](super::Replay)s, whatever their precision.
 pub(super) struct Job<'a> {
     pub setup: Setup<'a>,
-    pub first_fit: usize,
     /// The columns of the rows on each tape.
-    pub learned: Vec<TapeColumn<'a>>,
-    pub leaving: Vec<TapeColumn<'a>>,
-    pub others: Vec<TapeColumn<'a>>,
-    /// These are empty unless there are such rows.
-    pub oldest: &'a [u32],
-    pub firsts: &'a [u32],
+    pub learned: Sources<'a>,
+    pub leaving: Sources<'a>,
+    pub others: Sources<'a>,
+    /// These are for each lane. The lists are empty unless there are such rows.
+    pub first_fits: [usize; MOST_LANES],
+    pub oldest: [&'a [u32]; MOST_LANES],
+    pub firsts: [&'a [u32]; MOST_LANES],
     pub predicts_learned: bool,
+    /// Whether the lanes start without the rows that their windows hold.
+    pub fills_windows: bool,
 }
 
 impl Job<'_> {
@@ -63,7 +79,7 @@ impl Job<'_> {
         self,
         backend: Backend,
         segments: &mut [Range<usize>],
-        out: Replayed<'_>,
+        out: &mut [Replayed<'_>],
         space: &mut ReplaySpace,
         start: &mut dyn FnMut(usize, &mut LaneFits<'_, f64>),
     ) {
@@ -77,7 +93,7 @@ impl Job<'_> {
         simd: S,
         is_narrow: bool,
         segments: &mut [Range<usize>],
-        out: Replayed<'_>,
+        out: &mut [Replayed<'_>],
         space: &mut ReplaySpace,
         start: &mut dyn FnMut(usize, &mut LaneFits<'_, f64>),
     ) {
@@ -92,22 +108,22 @@ impl Job<'_> {
         mut self,
         simd: S,
         segments: &mut [Range<usize>],
-        mut out: Replayed<'_>,
+        out: &mut [Replayed<'_>],
         space: &mut ReplaySpace,
         start: &mut dyn FnMut(usize, &mut LaneFits<'_, f64>),
     ) {
         self.start_lanes::<C>(segments.len(), space, start);
         let mut left: [Range<usize>; MOST_LANES] = Default::default();
         let left = &mut left[..C::COUNT];
-        for (left, segment) in left.iter_mut().zip(&*segments) {
-            *left = self.before_crowd(segment.clone());
+        for (lane, (left, segment)) in left.iter_mut().zip(&*segments).enumerate() {
+            *left = self.before_crowd(lane, segment.clone());
         }
         if self.setup.has_window {
             self.fill_windows::<C, S>(simd, left, space);
         }
         let mut rows_to_follow = 0;
         while left.iter().any(|fits| !fits.is_empty()) {
-            self.advance::<C, S>(simd, left, Some(&mut out), space, &mut rows_to_follow);
+            self.advance::<C, S>(simd, left, Some(out), space, &mut rows_to_follow);
         }
         for (segment, left) in segments.iter_mut().zip(left) {
             segment.start = left.start;
@@ -122,6 +138,7 @@ impl Job<'_> {
         start: &mut dyn FnMut(usize, &mut LaneFits<'_, f64>),
     ) {
         let shape = self.setup.shape;
+        space.lanes = C::COUNT;
         space.start.resize(LaneFits::<f64>::size(shape), 0.0);
         let bank = room::<C>(&mut space.bank, space.start.len() + self.setup.spare_size::<C>());
         for lane in 0..C::COUNT {
@@ -135,8 +152,8 @@ impl Job<'_> {
     }
 
     /// The fits up to the first at which more than [`MOST_DUE`] rows fall due.
-    fn before_crowd(&self, mut fits: Range<usize>) -> Range<usize> {
-        for firsts in [self.oldest, self.firsts] {
+    fn before_crowd(&self, lane: usize, mut fits: Range<usize>) -> Range<usize> {
+        for firsts in [self.oldest[lane], self.firsts[lane]] {
             if !firsts.is_empty() && firsts[fits.end] - firsts[fits.start] > MOST_DUE {
                 let is_crowded = |&fit: &usize| firsts[fit + 1] - firsts[fit] > MOST_DUE;
                 fits.end = fits.clone().find(is_crowded).unwrap_or(fits.end);
@@ -145,7 +162,7 @@ impl Job<'_> {
         fits
     }
 
-    /// Has each lane learn the rows that its window holds at the first of its fits. A lane that
+    /// Has each lane learn any rows that it lacks of its window at the first of its fits. A lane that
     /// cannot go on from there is left with none.
     #[inline(always)]
     fn fill_windows<C: LaneValues, S: Simd>(
@@ -156,8 +173,10 @@ impl Job<'_> {
     ) {
         let mut rows: [Range<usize>; MOST_LANES] = Default::default();
         let rows = &mut rows[..C::COUNT];
-        for (rows, fits) in rows.iter_mut().zip(&*fits).filter(|(_, fits)| !fits.is_empty()) {
-            *rows = self.oldest[fits.start] as usize..self.first_fit + fits.start;
+        for (lane, fits) in fits.iter().enumerate().filter(|(_, fits)| !fits.is_empty()) {
+            let end = self.first_fits[lane] + fits.start;
+            rows[lane] =
+                if self.fills_windows { self.oldest[lane][fits.start] as usize } else { end }..end;
         }
         while rows.iter().any(|rows| !rows.is_empty()) {
             self.advance::<C, S>(simd, rows, None, space, &mut 0);
@@ -166,7 +185,7 @@ impl Job<'_> {
         let (state, spare) = bank.split_at_mut(space.start.len());
         let lacking = lack_rank(simd, &self.setup, state, spare);
         for (lane, (fits, rows)) in fits.iter_mut().zip(rows).enumerate() {
-            if lacking >> lane & 1 == 1 || rows.start != self.first_fit + fits.start {
+            if lacking >> lane & 1 == 1 || rows.start != self.first_fits[lane] + fits.start {
                 fits.end = fits.start;
             }
         }
@@ -180,12 +199,12 @@ impl Job<'_> {
         &self,
         simd: S,
         left: &mut [Range<usize>],
-        out: Option<&mut Replayed<'_>>,
+        out: Option<&mut [Replayed<'_>]>,
         space: &mut ReplaySpace,
         rows_to_follow: &mut u32,
     ) {
         const MOST_STEPS: usize = 128;
-        let ReplaySpace { start, bank, tapes, learned, leaving, others } = space;
+        let ReplaySpace { start, bank, tapes, learned, leaving, others, .. } = space;
         let setup = &self.setup;
         let row_width = setup.row_width();
         let result_width = setup.prediction_width() + setup.layout.width;
@@ -197,10 +216,12 @@ impl Job<'_> {
             *fits = left.start..left.end.min(left.start + most);
         }
 
-        let first_row = if out.is_some() { self.first_fit } else { 0 };
-        learned.in_order(fits.iter().map(|fits| first_row + fits.start..first_row + fits.end));
-        for (placement, firsts) in [(&mut *leaving, self.oldest), (&mut *others, self.firsts)] {
-            match out.is_some() && !firsts.is_empty() {
+        let first_rows = if out.is_some() { self.first_fits } else { [0; MOST_LANES] };
+        learned.in_order(
+            fits.iter().zip(first_rows).map(|(fits, first)| first + fits.start..first + fits.end),
+        );
+        for (placement, firsts) in [(&mut *leaving, &self.oldest), (&mut *others, &self.firsts)] {
+            match out.is_some() && !firsts[0].is_empty() {
                 true => placement.when_due(simd, firsts, fits),
                 false => placement.clear(),
             }
@@ -215,9 +236,9 @@ impl Job<'_> {
         let tapes = &mut room::<C>(tapes, sizes.iter().sum());
         let [learned_rows, leaving_rows, other_rows, results, predictions] =
             sizes.map(|size| take(tapes, size));
-        learned.load(simd, &self.learned, learned_rows);
-        leaving.load(simd, &self.leaving, leaving_rows);
-        others.load(simd, &self.others, other_rows);
+        learned.load(simd, &self.learned, row_width, learned_rows);
+        leaving.load(simd, &self.leaving, row_width, leaving_rows);
+        others.load(simd, &self.others, setup.shape.terms(), other_rows);
 
         let (state, spare) = bytemuck::cast_slice_mut::<_, C>(bank).split_at_mut(start.len());
         let mut doubts = [0; MOST_STEPS];
@@ -242,8 +263,10 @@ impl Job<'_> {
                 let tape = &results[setup.prediction_width()..];
                 let records = TapePart { tape, width: result_width, count: setup.layout.width };
                 // A step's record is that of the fit after it.
-                let after = StridedColumns { values: &mut out.records[1..], stride: out.stride };
-                learned.store(simd, records, after);
+                store(simd, learned, records, out, |out| StridedColumns {
+                    values: &mut out.records[1..],
+                    stride: out.stride,
+                });
             }
             if self.predicts_learned {
                 self.store_predictions(simd, learned, results, result_width, out);
@@ -267,17 +290,34 @@ impl Job<'_> {
         placement: &Placement,
         tape: &[C],
         width: usize,
-        out: &mut Replayed<'_>,
+        out: &mut [Replayed<'_>],
     ) {
         let outputs = self.setup.shape.outputs;
-        let stride = out.predictions.len() / outputs;
-        let predictions = TapePart { tape, width, count: outputs };
-        placement.store(simd, predictions, StridedColumns { values: out.predictions, stride });
-        if !out.leverages.is_empty() {
+        store(simd, placement, TapePart { tape, width, count: outputs }, out, |out| {
+            StridedColumns { stride: out.predictions.len() / outputs, values: out.predictions }
+        });
+        if out.iter().any(|out| !out.leverages.is_empty()) {
             let leverages = TapePart { tape: &tape[outputs..], width, count: 1 };
-            placement.store(simd, leverages, StridedColumns { values: out.leverages, stride });
+            store(simd, placement, leverages, out, |out| StridedColumns {
+                values: out.leverages,
+                stride: 0,
+            });
         }
     }
+}
+
+/// Copies part of a tape to some columns of each run's results.
+#[inline(always)]
+fn store<'a, 'b, C: LaneValues, S: Simd>(
+    simd: S,
+    placement: &Placement,
+    from: TapePart<'_, C>,
+    out: &'a mut [Replayed<'b>],
+    columns: impl Fn(&'a mut Replayed<'b>) -> StridedColumns<'a>,
+) {
+    let (mut tables, runs): ([StridedColumns<'_>; MOST_LANES], _) = (Default::default(), out.len());
+    tables.iter_mut().zip(out).for_each(|(table, out)| *table = columns(out));
+    placement.store(simd, from, &mut tables[..runs]);
 }
 
 /// At least so many numbers for each lane, in memory that grows if it must.

@@ -14,7 +14,9 @@ pub(super) type LaneVector<C, S> = <C as LaneValues>::LaneVector<S>;
 pub(super) type Mask<C, S> = <LaneVector<C, S> as SimdBase<S>>::Mask;
 
 /// A number for each lane, in memory.
-pub(super) trait LaneValues: Pod + AsRef<[f64]> + AsMut<[f64]> {
+pub(in crate::kernel) trait LaneValues:
+    Pod + AsRef<[f64]> + AsMut<[f64]>
+{
     const COUNT: usize = size_of::<Self>() / size_of::<f64>();
     type LaneVector<S: Simd>: SimdFloat<S, Element = f64>;
 

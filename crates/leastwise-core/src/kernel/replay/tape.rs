@@ -6,39 +6,9 @@ use std::vec::Vec;
 use fearless_simd::prelude::*;
 
 use super::lanes::{LaneValues, LaneVector, MOST_LANES};
+use super::sources::{Columns, Source, Sources, run_of};
 use crate::kernel::backend::outlined;
 use crate::kernel::pack::unroll;
-use crate::{Growth, Matrix, Scalar};
-
-/// One column of some rows, in either precision.
-#[derive(Clone, Copy)]
-pub(super) enum TapeColumn<'a> {
-    Constant(f64),
-    Single { values: &'a [f32], stride: usize },
-    Double { values: &'a [f64], stride: usize },
-}
-
-impl<'a> TapeColumn<'a> {
-    /// The columns of a matrix of real numbers.
-    pub fn all<T: Scalar>(matrix: Matrix<'a, T>) -> impl Iterator<Item = Self> + use<'a, T> {
-        assert!(!T::COMPLEX, "only real rows can be replayed");
-        (0..matrix.columns).map(move |index| {
-            let values = matrix.data.get(index * matrix.column_stride..).unwrap_or_default();
-            let stride = matrix.row_stride;
-            match size_of::<T>() {
-                4 => Self::Single { values: bytemuck::cast_slice(values), stride },
-                _ => Self::Double { values: bytemuck::cast_slice(values), stride },
-            }
-        })
-    }
-
-    pub fn growths(growth: Growth<'a>) -> Self {
-        match growth {
-            Growth::Steady(growth) => Self::Constant(growth),
-            Growth::Each(values) => Self::Double { values, stride: 1 },
-        }
-    }
-}
 
 /// Which rows each lane has on a tape, and in which slots.
 #[derive(Default)]
@@ -58,6 +28,13 @@ struct LaneRows {
     slots: Vec<u32>,
 }
 
+impl LaneRows {
+    #[inline(always)]
+    fn slot(&self, offset: usize) -> usize {
+        self.slots.get(offset).map_or(offset, |&slot| slot as usize)
+    }
+}
+
 impl Placement {
     /// Gives each lane's rows the first slots.
     pub fn in_order(&mut self, rows: impl Iterator<Item = Range<usize>> + Clone) {
@@ -73,30 +50,34 @@ impl Placement {
         self.find_whole_lane(count);
     }
 
-    /// Places the rows that fall due as each lane goes through its `fits`. Those of fit q are from
-    /// `firsts[q]` up to `firsts[q + 1]`. A step has a slot for each row of the lane that has most.
-    pub fn when_due<S: Simd>(&mut self, simd: S, firsts: &[u32], fits: &[Range<usize>]) {
+    /// Places the rows that fall due as each lane goes through its `fits`. With a lane's `firsts`,
+    /// those of fit q are from `firsts[q]` up to `firsts[q + 1]`. A step has a slot for each row of the lane that has most.
+    pub fn when_due<S: Simd>(&mut self, simd: S, firsts: &[&[u32]], fits: &[Range<usize>]) {
         outlined!(simd, self.place_due(firsts, fits));
     }
 
     #[inline(always)]
-    fn place_due(&mut self, firsts: &[u32], fits: &[Range<usize>]) {
-        let counts = |fits: &Range<usize>| {
+    fn place_due(&mut self, firsts: &[&[u32]], fits: &[Range<usize>]) {
+        let counts = |lane: usize, fits: &Range<usize>| {
+            let firsts = firsts[lane];
             let ends = &firsts[fits.start + 1..fits.end + 1];
             ends.iter().zip(&firsts[fits.clone()]).map(|(end, first)| end - first)
         };
         self.counts.clear();
         self.counts.resize(fits.iter().map(Range::len).max().unwrap_or(0), 0);
-        for fits in fits {
-            self.counts.iter_mut().zip(counts(fits)).for_each(|(most, own)| *most = own.max(*most));
+        for (lane, fits) in fits.iter().enumerate() {
+            self.counts
+                .iter_mut()
+                .zip(counts(lane, fits))
+                .for_each(|(most, own)| *most = own.max(*most));
         }
         self.slots = self.counts.iter().sum::<u32>() as usize;
-        for (lane, fits) in self.lanes.iter_mut().zip(fits) {
-            lane.rows = firsts[fits.start] as usize..firsts[fits.end] as usize;
+        for (index, (lane, fits)) in self.lanes.iter_mut().zip(fits).enumerate() {
+            lane.rows = firsts[index][fits.start] as usize..firsts[index][fits.end] as usize;
             lane.slots.clear();
             if (1..self.slots).contains(&lane.rows.len()) {
                 let mut first = 0;
-                for (most, own) in self.counts.iter().zip(counts(fits)) {
+                for (most, own) in self.counts.iter().zip(counts(index, fits)) {
                     (first..first + own).for_each(|slot| lane.slots.push(slot));
                     first += most;
                 }
@@ -116,16 +97,17 @@ impl Placement {
         self.counts.clear();
     }
 
-    /// Copies the rows of some columns to a tape. A lane that has no row in a slot gets one that
-    /// changes nothing: its first value is missing, and its last is a growth of 1.
+    /// Copies rows to a tape that is `width` wide. A lane that
+    /// has no row in a slot gets one that changes nothing: its first value is missing, and its last is a growth of 1.
     pub fn load<C: LaneValues, S: Simd>(
         &self,
         simd: S,
-        columns: &[TapeColumn<'_>],
+        sources: &Sources<'_>,
+        width: usize,
         tape: &mut [C],
     ) {
         if self.slots > 0 {
-            outlined!(simd, self.load_slots(simd, columns, tape));
+            outlined!(simd, self.load_slots(simd, sources, width, tape));
         }
     }
 
@@ -133,21 +115,45 @@ impl Placement {
     fn load_slots<C: LaneValues, S: Simd>(
         &self,
         simd: S,
-        columns: &[TapeColumn<'_>],
+        sources: &Sources<'_>,
+        width: usize,
         tape: &mut [C],
     ) {
-        let width = columns.len();
-        for (index, &column) in columns.iter().enumerate() {
-            let cells = Cells { tape: &mut tape[index..], width };
-            match column {
-                TapeColumn::Constant(value) => {
-                    for slot in 0..self.slots {
-                        cells.tape[slot * width].set(C::splat(simd, value));
+        let mut first = 0;
+        for source @ &Source { count, ref lanes, is_uniform } in &sources.list {
+            let cells = Cells { tape: &mut tape[first..], width };
+            let has_copied = is_uniform
+                && match lanes[0] {
+                    Columns::Constant(value) => {
+                        for slot in 0..self.slots {
+                            cells.tape[slot * width].set(C::splat(simd, value));
+                        }
+                        first += count;
+                        continue;
+                    }
+                    Columns::Single { .. } => self.copy(simd, source, cells, |own| match own {
+                        Columns::Single { values, .. } => values,
+                        _ => &[],
+                    }),
+                    Columns::Double { .. } => self.copy(simd, source, cells, |own| match own {
+                        Columns::Double { values, .. } => values,
+                        _ => &[],
+                    }),
+                };
+            for (lane, own) in self.lanes[..C::COUNT].iter().enumerate() {
+                let rows = if has_copied && own.rows.len() == self.slots {
+                    0..0
+                } else {
+                    own.rows.clone()
+                };
+                for (offset, row) in rows.enumerate() {
+                    let cells = &mut tape[own.slot(offset) * width + first..][..count];
+                    for (column, cell) in cells.iter_mut().enumerate() {
+                        cell.as_mut()[lane] = lanes[lane].at(row, column);
                     }
                 }
-                TapeColumn::Single { values, stride } => self.copy(simd, values, stride, cells),
-                TapeColumn::Double { values, stride } => self.copy(simd, values, stride, cells),
             }
+            first += count;
         }
         for (lane, own) in self.partial_lanes::<C>() {
             let mut first = 0;
@@ -167,42 +173,52 @@ impl Placement {
         self.lanes[..C::COUNT].iter().enumerate().filter(|(_, own)| own.rows.len() < self.slots)
     }
 
+    /// Fills the lanes that have a row in every slot from a uniform source, a square of `values` at a time. The
+    /// others take another's rows for now. Returns `false`, with nothing done, if there is no whole square.
     #[inline(always)]
-    fn copy<C: LaneValues, S: Simd, R: Copy + Into<f64>>(
+    fn copy<'a, C: LaneValues, S: Simd, R: Copy + Into<f64> + 'a>(
         &self,
         simd: S,
-        values: &[R],
-        stride: usize,
+        &Source { count, ref lanes, .. }: &Source<'a>,
         Cells { tape, width }: Cells<'_, C>,
-    ) {
-        // All the lanes are filled at once, and those that lack rows at first take another's.
-        if let Some(whole) = self.whole_lane {
-            let span = (self.slots - 1) * stride + 1;
-            let mut sources = [values; MOST_LANES];
+        values: impl Fn(Columns<'a>) -> &'a [R],
+    ) -> bool {
+        let length = self.slots * count;
+        let (Some(whole), Some(last)) = (self.whole_lane, length.checked_sub(C::COUNT)) else {
+            return false;
+        };
+        let mut lists: [&[R]; MOST_LANES] = [&[]; MOST_LANES];
+        unroll!(lane in C::COUNT => {
+            let from = if self.lanes[lane].rows.len() == self.slots { lane } else { whole };
+            lists[lane] = &values(lanes[from])[self.lanes[from].rows.start * count..][..length];
+        });
+        let (mut place, mut column) = (0, 0);
+        for first in (0..length).step_by(C::COUNT) {
+            // The last square may overlap the one before.
+            if first > last {
+                (place, column) = (last / count * width + last % count, last % count);
+            }
+            let mut square = [C::splat(simd, 0.0); MOST_LANES];
             unroll!(lane in C::COUNT => {
-                let is_whole = self.lanes[lane].rows.len() == self.slots;
-                let first = self.lanes[if is_whole { lane } else { whole }].rows.start;
-                sources[lane] = &values[first * stride..][..span];
+                let own = &lists[lane][first.min(last)..][..C::COUNT];
+                square[lane] = LaneVector::<C, S>::from_fn(simd, |index| own[index].into());
             });
-            for slot in 0..self.slots {
-                let value = |lane: usize| sources[lane][slot * stride].into();
-                // Without the sum, the compiler would store the values one at a time.
-                tape[slot * width].set(LaneVector::<C, S>::from_fn(simd, value) + 0.0);
-            }
+            C::transpose(&mut square);
+            unroll!(index in C::COUNT => {
+                tape[place].set(square[index]);
+                let is_last = column + 1 == count;
+                (place, column) = if is_last { (place + width - column, 0) } else { (place + 1, column + 1) };
+            });
         }
-        for (lane, own) in self.partial_lanes::<C>() {
-            for (row, &slot) in own.rows.clone().zip(&own.slots) {
-                tape[slot as usize * width].as_mut()[lane] = values[row * stride].into();
-            }
-        }
+        true
     }
 
-    /// Copies some of the values in each slot of a tape to their rows' places in a table.
+    /// Copies some of the values in each slot of a tape to their rows' places, in a table for each run.
     pub fn store<C: LaneValues, S: Simd>(
         &self,
         simd: S,
         from: TapePart<'_, C>,
-        to: StridedColumns<'_>,
+        to: &mut [StridedColumns<'_>],
     ) {
         outlined!(simd, self.store_slots(simd, from, to));
     }
@@ -212,10 +228,9 @@ impl Placement {
         &self,
         simd: S,
         from: TapePart<'_, C>,
-        to: StridedColumns<'_>,
+        to: &mut [StridedColumns<'_>],
     ) {
         let TapePart { tape, width, count } = from;
-        let StridedColumns { values, stride } = to;
         // The rows that fill the lane's first slots go a square at a time.
         let mut squared = [0; MOST_LANES];
         for (squared, own) in squared.iter_mut().zip(&self.lanes[..C::COUNT]) {
@@ -224,29 +239,24 @@ impl Placement {
         }
         for first in (0..squared.into_iter().fold(0, usize::max)).step_by(C::COUNT) {
             let mut slots = [tape; MOST_LANES];
-            let mut places = [0; MOST_LANES];
-            unroll!(i in C::COUNT => {
-                slots[i] = &tape[(first + i) * width..][..count];
-                // The places of a lane that has no rows here are outside every column.
-                let is_squared = first < squared[i];
-                places[i] = if is_squared { self.lanes[i].rows.start + first } else { stride };
-            });
-            for (index, column) in (0..count).zip(values.chunks_mut(stride)) {
+            unroll!(i in C::COUNT => slots[i] = &tape[(first + i) * width..][..count]);
+            #[allow(clippy::needless_range_loop, reason = "it indexes each of the slots")]
+            for index in 0..count {
                 let mut square = [C::splat(simd, 0.0); MOST_LANES];
                 unroll!(slot in C::COUNT => square[slot] = slots[slot][index].get(simd));
                 C::transpose(&mut square);
-                unroll!(lane in C::COUNT => {
-                    if let Some(place) = column.get_mut(places[lane]..places[lane] + C::COUNT) {
-                        square[lane].store_slice(place);
-                    }
+                unroll!(lane in C::COUNT => if first < squared[lane] {
+                    let StridedColumns { values, stride } = &mut to[run_of(lane, to.len())];
+                    let place = index * *stride + self.lanes[lane].rows.start + first;
+                    square[lane].store_slice(&mut values[place..][..C::COUNT]);
                 });
             }
         }
         for (lane, own) in self.lanes[..C::COUNT].iter().enumerate() {
             for (offset, row) in own.rows.clone().enumerate().skip(squared[lane]) {
-                let slot = own.slots.get(offset).map_or(offset, |&slot| slot as usize);
-                for (index, cell) in tape[slot * width..][..count].iter().enumerate() {
-                    values[index * stride + row] = cell.as_ref()[lane];
+                let StridedColumns { values, stride } = &mut to[run_of(lane, to.len())];
+                for (index, cell) in tape[own.slot(offset) * width..][..count].iter().enumerate() {
+                    values[index * *stride + row] = cell.as_ref()[lane];
                 }
             }
         }
@@ -267,6 +277,7 @@ pub(super) struct TapePart<'a, C> {
 }
 
 /// Columns that are `stride` apart.
+#[derive(Default)]
 pub(super) struct StridedColumns<'a> {
     pub values: &'a mut [f64],
     pub stride: usize,

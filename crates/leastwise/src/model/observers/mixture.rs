@@ -175,7 +175,7 @@ impl<T: Scalar> Observer<T> for Mixture<T> {
             let schedule = &member_schedule(schedule, member, terms, new_terms, elapsed, growths);
             let out = Some(predictions.resized(schedule.given.len(), config.shape.outputs));
             records.make_room(schedule.learned.len(), schedule.given.len());
-            fit.learn_run(Driver { schedule, out, records, scratch }, lanes, None)?;
+            fit.start_run(Driver { schedule, out, records, scratch }, lanes, None).finish()?;
         }
         let has_stats = records.needs.has_stats;
         for (output, mixer) in self.mixers.iter_mut().enumerate() {

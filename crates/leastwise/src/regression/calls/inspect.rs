@@ -7,7 +7,7 @@ use leastwise_core::{Error, Matrix};
 use crate::model::{Stepping, Workspace};
 use crate::regression::groups::models::{SharedModel, TargetModels};
 use crate::regression::groups::packer::Packer;
-use crate::regression::groups::worker::GroupWorkspace;
+use crate::regression::groups::workspace::GroupWorkspace;
 use crate::regression::plan::Plan;
 use crate::regression::rows::gather::Gathered;
 use crate::regression::rows::source;
@@ -115,6 +115,11 @@ impl Regression {
             totals.withheld.iter_mut().zip(withheld).for_each(|(all, more)| *all += more);
         }
         totals
+    }
+
+    /// Whether the guard has ever acted, at any horizon.
+    pub(super) fn has_been_guarded(&self) -> bool {
+        self.fits().iter().any(|fits| fits.own_totals().guard_actions > 0)
     }
 
     fn own_totals(&self) -> Totals {
@@ -248,7 +253,7 @@ fn restore_terms(
     let outputs = shared.targets.len();
     let terms = plan.named_shape().terms();
     let mut models = TargetModels {
-        list: vec![SharedModel { targets: (0..outputs).collect(), ..shared.clone() }],
+        list: [SharedModel { targets: (0..outputs).collect(), ..shared.clone() }].into(),
     };
     models.list[0].model.min_rows = 0;
     let x = Matrix::strided(&[0.0], 1, plan.shape().features, (0, 0))?;

@@ -5,11 +5,12 @@ use std::ops::Range;
 
 use leastwise_core::Error;
 
+use crate::model::ByLane;
 use crate::regression::TableError;
 use crate::regression::groups::group::Group;
 use crate::regression::groups::packer::Packer;
 use crate::regression::groups::slot::Slot;
-use crate::regression::groups::worker::Worker;
+use crate::regression::groups::worker::{Turn, Worker};
 use crate::regression::plan::Plan;
 use crate::regression::rows::picks::Picks;
 use crate::regression::rows::source::Source;
@@ -46,15 +47,33 @@ pub(crate) struct Task<'a, 'b, 'c> {
 }
 
 /// What a pass keeps for one group.
-pub(crate) trait GroupState: Send {
+pub(crate) trait GroupState: Send + Sized {
     /// As [`Slot::prefetch`].
     fn prefetch(&self, _depth: usize) {}
+
+    /// Takes off some turns the rows that their groups can take side by side. The rest become tasks.
+    fn take_together(
+        _: &mut [Turn<'_, Self>],
+        _: &mut Thread<'_>,
+        _: &mut [&mut [f64]],
+    ) -> Result<(), Error> {
+        Ok(())
+    }
 }
 
+/// The model's own groups, which are learning.
 impl GroupState for &mut Slot {
     #[inline]
     fn prefetch(&self, depth: usize) {
         Slot::prefetch(self, depth);
+    }
+
+    fn take_together(
+        turns: &mut [Turn<'_, Self>],
+        thread: &mut Thread<'_>,
+        columns: &mut [&mut [f64]],
+    ) -> Result<(), Error> {
+        Slot::learn_settled(turns, &mut thread.worker, &mut thread.packer, columns)
     }
 }
 
@@ -63,9 +82,37 @@ impl GroupState for Slot {}
 impl<A: Send, B: Send> GroupState for (A, B) {}
 
 /// What one thread keeps from task to task.
-struct Thread<'a> {
+pub(crate) struct Thread<'a> {
     worker: Worker<'a>,
     packer: Packer,
+}
+
+impl<'a> Thread<'a> {
+    #[inline]
+    fn take_turns<S: GroupState>(
+        &mut self,
+        turns: &mut [Turn<'_, S>],
+        columns: &mut [&mut [f64]],
+        take: &impl Fn(&mut S, Task<'_, 'a, '_>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        if turns.len() > 1 {
+            S::take_together(turns, self, columns)?;
+        }
+        let Self { worker, packer } = self;
+        turns.iter_mut().filter(|turn| turn.picks.len() > 0).try_for_each(
+            |Turn { group, picks, first }| {
+                take(
+                    group,
+                    Task {
+                        worker,
+                        packer,
+                        picks: picks.clone(),
+                        sink: Sink { columns, first: *first },
+                    },
+                )
+            },
+        )
+    }
 }
 
 /// The rows of a piece in the order of their groups.
@@ -260,24 +307,30 @@ fn share_out<'a, S: GroupState>(
         first += groups;
         (thread, states.split_off_mut(..groups).unwrap_or_default(), starts, columns)
     });
-    let results = threads.map(
-        shares.collect(),
-        |(Thread { worker, packer }, states, starts, mut columns)| {
-            for (index, span) in starts.windows(2).enumerate() {
-                if span[0] == span[1] {
-                    continue;
-                }
-                // With few rows for each group, most of the time would go on waiting for its state.
-                for (depth, ahead) in [8, 6, 4, 2].into_iter().enumerate() {
-                    states.get(index + ahead).inspect(|later| later.prefetch(depth));
-                }
-                let picks = order.picks(span[0] as usize, span[1] as usize);
-                let sink = Sink { columns: &mut columns, first: (span[0] - starts[0]) as usize };
-                take(&mut states[index], Task { worker, packer, picks, sink })?;
+    let results = threads.map(shares.collect(), |(thread, mut states, starts, mut columns)| {
+        let outputs = thread.worker.plan.shape().outputs;
+        let (mut turns, mut company) = (ByLane::new(), 1);
+        for span in starts.windows(2) {
+            let Some(group) = states.split_off_first_mut().filter(|_| span[0] < span[1]) else {
+                continue;
+            };
+            // With few rows for each group, most of the time would go on waiting for its state.
+            for (depth, ahead) in [5, 3, 1].into_iter().enumerate() {
+                states.get(ahead).inspect(|later| later.prefetch(depth));
             }
-            Ok(())
-        },
-    );
+            let picks = order.picks(span[0] as usize, span[1] as usize);
+            if !columns.is_empty() {
+                company = thread.worker.space.company(outputs, picks.len()).max(company);
+            }
+            turns.push(Turn { group, picks, first: (span[0] - starts[0]) as usize });
+            if turns.len() >= company {
+                thread.take_turns(&mut turns, &mut columns, take)?;
+                turns.clear();
+                company = 1;
+            }
+        }
+        thread.take_turns(&mut turns, &mut columns, take)
+    });
     results.into_iter().collect()
 }
 

@@ -9,3 +9,4 @@ pub(super) mod slot;
 pub(super) mod store;
 pub(super) mod waiting;
 pub(super) mod worker;
+pub(super) mod workspace;

@@ -2,9 +2,11 @@
 //! window is given many rows at once.
 
 use std::hash::Hash;
+use std::ops::Range;
 
 use indexmap::IndexMap;
 use leastwise_core::{Batch, Chunk, Config, Error, Matrix, Reshape, StateVisitor};
+use smallvec::{SmallVec, smallvec};
 
 use crate::model::Model;
 use crate::model_file::Damage;
@@ -22,7 +24,7 @@ const FEWEST_TOGETHER: usize = 16;
 #[derive(Clone)]
 pub(crate) struct SharedModel {
     /// In ascending order.
-    pub targets: Vec<usize>,
+    pub targets: SmallVec<[usize; 2]>,
     pub model: Model<f64>,
 }
 
@@ -92,10 +94,13 @@ impl SharedModel {
     }
 }
 
+/// Takes a model, and some rows that have all of its targets or none.
+type VisitStretch<'a> = &'a mut dyn FnMut(&mut SharedModel, Range<usize>) -> Result<(), Error>;
+
 #[derive(Clone)]
 pub(crate) struct TargetModels {
     /// In the order of their first targets.
-    pub list: Vec<SharedModel>,
+    pub list: SmallVec<[SharedModel; 1]>,
 }
 
 impl TargetModels {
@@ -111,7 +116,7 @@ impl TargetModels {
 
     fn undivided(plan: &Plan) -> Self {
         let targets = (0..plan.shape().outputs).collect();
-        Self { list: vec![SharedModel { targets, model: plan.model() }] }
+        Self { list: smallvec![SharedModel { targets, model: plan.model() }] }
     }
 
     /// Makes the models of a window small enough to take so many rows at once. That changes no result.
@@ -140,38 +145,44 @@ impl TargetModels {
         models.max_by_key(|model| model.window_rows()).unwrap_or(&self.list[0].model)
     }
 
-    /// Calls `visit` with each model, each stretch of the rows that it can take as they are, and the
-    /// number of that stretch's first row. A model is split just where a row has only some of its targets.
+    /// Splits each model just where a row has only some of its targets, which cuts its rows into *stretches* that it
+    /// can take as they are. Calls `visit` with each stretch that a split follows, and returns each model with
+    /// its last.
     #[inline]
-    pub fn for_each_stretch(
-        &mut self,
-        rows: &Gathered<'_>,
-        mut visit: impl FnMut(&mut SharedModel, &Gathered<'_>, usize) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        // The row that each further model was split off at.
-        let (count, mut starts) = (self.list.len(), Vec::new());
+    pub fn split_at_gaps<'s>(
+        &'s mut self,
+        y: Matrix<'_, f64>,
+        visit: VisitStretch<'_>,
+    ) -> Result<impl Iterator<Item = (&'s mut SharedModel, Range<usize>)> + use<'s>, Error> {
+        // For each target that leads a model, the row of its latest split. It is empty until there is one.
+        let mut starts = Vec::new();
+        let start_of = |starts: &[usize], shared: &SharedModel| {
+            starts.get(shared.targets[0]).map_or(0, |&it| it)
+        };
         let mut index = 0;
-        while index < self.list.len() {
-            let mut first = index.checked_sub(count).map_or(0, |further| starts[further]);
-            while first < rows.len() {
-                let shared = &mut self.list[index];
-                let end = shared.next_gap(rows.y, first);
-                if end > first {
-                    visit(shared, &rows.slice(first..end), first)?;
-                } else {
-                    let mut parts = shared.split(|target| rows.y.get(first, target).is_nan())?;
-                    *shared = parts.remove(0);
-                    starts.extend(parts.iter().map(|_| first));
-                    self.list.append(&mut parts);
-                }
-                first = end;
+        while let Some(shared) = self.list.get_mut(index) {
+            let first = start_of(&starts, shared);
+            let gap = shared.next_gap(y, first);
+            if gap == y.rows() {
+                index += 1;
+                continue;
+            } else if gap > first {
+                visit(shared, first..gap)?;
             }
-            index += 1;
+            let mut parts = shared.split(|target| y.get(gap, target).is_nan())?;
+            starts.resize(y.columns(), 0);
+            parts.iter().for_each(|part| starts[part.targets[0]] = gap);
+            *shared = parts.remove(0);
+            self.list.extend(parts);
         }
-        if self.list.len() > count {
+        if !starts.is_empty() {
             self.list.sort_by_key(|shared| shared.targets[0]);
         }
-        Ok(())
+        let end = y.rows();
+        Ok(self.list.iter_mut().map(move |shared| {
+            let start = start_of(&starts, shared);
+            (shared, start..end)
+        }))
     }
 
     /// The same models under another plan. For each of its features, `features` has the one that it was.
@@ -223,7 +234,7 @@ impl TargetModels {
             if others.iter().any(|&target| Some(class(target)) != first) {
                 let mut parts = shared.split(&class)?;
                 self.list[index] = parts.remove(0);
-                self.list.append(&mut parts);
+                self.list.extend(parts);
             }
         }
         if self.list.len() > count {

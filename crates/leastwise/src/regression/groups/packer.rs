@@ -13,6 +13,8 @@ use crate::regression::plan::Plan;
 #[derive(Default)]
 pub(crate) struct Packer {
     group: Option<Group>,
+    /// A small group that has seen no rows, which is quicker to copy than to make.
+    prototype: Option<Box<Group>>,
     /// The words of a group that has seen no rows. They are the guess for any group's first words.
     fresh: Vec<u64>,
     /// The words in an engine. Later words are guessed to repeat those so far back, since the
@@ -23,6 +25,16 @@ pub(crate) struct Packer {
 }
 
 impl Packer {
+    /// A group that is ready for use, and has seen no rows.
+    pub fn new_group(&mut self, plan: &Plan) -> Box<Group> {
+        const MOST_COPIED_CHUNKS: usize = 256;
+        let make = || Box::new(Group::new(plan));
+        match plan.shape().chunks::<f64>() <= MOST_COPIED_CHUNKS {
+            true => self.prototype.get_or_insert_with(make).clone(),
+            false => make(),
+        }
+    }
+
     /// No words stand for a fresh group.
     pub fn unpack(&mut self, plan: &Plan, packed: &[u32]) -> &mut Group {
         let group = self.group.get_or_insert_with(|| {

@@ -14,8 +14,8 @@ use leastwise_core::{Error, StateVisitor};
 
 use super::packer::Packer;
 use super::slot::{Provisional, Slot, StepCount};
-use super::worker::Worker;
-use crate::model::Time;
+use super::worker::{Turn, Worker};
+use crate::model::{ByLane, Time};
 use crate::model_file::Damage;
 use crate::regression::plan::Plan;
 use crate::regression::rows::kept::KeptRows;
@@ -204,6 +204,36 @@ impl Slot {
         (0..awaited).rfind(is_earlier).map_or(0, |index| index + 1)
     }
 
+    /// Has some groups learn their settled rows together, and takes those off their turns. A group that is packed
+    /// or has provisional rows is left to [`Slot::learn`].
+    pub fn learn_settled(
+        turns: &mut [Turn<'_, &mut Self>],
+        worker: &mut Worker<'_>,
+        packer: &mut Packer,
+        columns: &mut [&mut [f64]],
+    ) -> Result<(), Error> {
+        let (mut settled, mut places) = (ByLane::new(), ByLane::new());
+        for (place, Turn { group: slot, picks, first }) in turns.iter_mut().enumerate() {
+            let count = slot.count_settled(worker.plan, worker.source, picks);
+            if count > 0
+                && slot.provisional.is_none()
+                && let Some(group) = slot.open(worker.plan, packer)
+            {
+                settled.extend(picks.split_off(count).map(|picks| Turn {
+                    group,
+                    picks,
+                    first: *first,
+                }));
+                places.push(place);
+                *first += count;
+            }
+        }
+        worker.advance_together(&mut settled, columns)?;
+        let times: ByLane<_> = settled.into_iter().map(|turn| turn.group.clock().now).collect();
+        places.into_iter().zip(times).for_each(|(place, now)| turns[place].group.note_change(now));
+        Ok(())
+    }
+
     /// Has the group learn rows, and keeps those that are provisional.
     #[inline]
     pub fn learn(
@@ -285,7 +315,7 @@ impl Slot {
         *self = provisional.before;
         let all = Picks::Range(0..merged.len());
         self.learn(
-            &mut Worker::new(worker.plan, &source, worker.space.writer.stats),
+            &mut Worker::new(worker.plan, &source, worker.space.stats),
             packer,
             all,
             Sink { columns, first: 0 },

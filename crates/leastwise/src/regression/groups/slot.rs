@@ -81,18 +81,16 @@ impl Slot {
         512 + 4 * (plan.shape().terms() + held)
     }
 
-    /// Asks for the memory that is so many pointers away, from 0 to 3, to be brought into the cache.
+    /// Asks for the memory that is so many pointers away, from 0 to 2, to be brought into the cache.
     /// The nearer memory should be there by now.
     #[inline]
     pub fn prefetch(&self, depth: usize) {
         match (&self.state, depth) {
             (State::Packed(words), 0) => prefetch(words),
             (State::Open(Some(group)), 0) => prefetch(std::slice::from_ref(&**group)),
-            (State::Open(Some(group)), 1) => prefetch(&group.models.list),
-            (State::Open(Some(group)), _) => group.models.list.iter().for_each(|shared| {
-                prefetch(&shared.targets);
-                shared.model.prefetch(depth > 2);
-            }),
+            (State::Open(Some(group)), 1..) => {
+                group.models.list.iter().for_each(|shared| shared.model.prefetch(depth > 1));
+            }
             _ => {}
         }
     }
@@ -129,17 +127,30 @@ impl Slot {
         change: impl FnOnce(&mut Group) -> Result<(), E>,
     ) -> Result<(), E> {
         let group = match &mut self.state {
-            State::Open(group) => group.get_or_insert_with(|| Box::new(Group::new(plan))),
+            State::Open(group) => group.get_or_insert_with(|| packer.new_group(plan)),
             State::Packed(words) => packer.unpack(plan, words),
         };
         change(group)?;
-        let rows = if group.clock().now == self.last { self.step.rows } else { 0 };
-        self.step = StepCount { rows, ..StepCount::default() };
-        (self.last, self.sealed) = (group.clock().now, false);
+        let now = group.clock().now;
+        self.note_change(now);
         if self.if_open().is_none() {
             self.state = State::Packed(packer.pack(plan));
         }
         Ok(())
+    }
+
+    /// Follows a change that has left the group's latest row at this time.
+    #[inline]
+    pub(super) fn note_change(&mut self, now: Time) {
+        let rows = if now == self.last { self.step.rows } else { 0 };
+        self.step = StepCount { rows, ..StepCount::default() };
+        (self.last, self.sealed) = (now, false);
+    }
+
+    /// The group, for a change that must then be [noted](Slot::note_change), unless it is packed.
+    pub(super) fn open(&mut self, plan: &Plan, packer: &mut Packer) -> Option<&mut Group> {
+        let State::Open(group) = &mut self.state else { return None };
+        Some(group.get_or_insert_with(|| packer.new_group(plan)))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use leastwise_core::{Error, Matrix, StateVisitor};
 
-use super::models::TargetModels;
+use super::models::{SharedModel, TargetModels};
 use crate::model::{Clock, Time};
 use crate::regression::plan::Plan;
 use crate::regression::rows::gather::Gathered;
@@ -89,11 +89,15 @@ impl WaitingRows {
             weights: Some(&self.weights),
             stepping: plan.stepping(&self.times),
         };
-        models.for_each_stretch(&rows, |shared, rows, _| {
+        let hold = &mut |shared: &mut SharedModel, own| {
+            let rows = &rows.slice(own);
             shared
                 .batch(rows, &mut Vec::new())
                 .map(|batch| shared.model.hold(&batch, rows.stepping))
-        })?;
+        };
+        let mut stretches = models.split_at_gaps(rows.y, hold)?.filter(|_| count > 0);
+        stretches.try_for_each(|(shared, own)| hold(shared, own))?;
+        drop(stretches);
         Ok(models.list.iter().all(|shared| {
             let stamps = shared.model.waiting().map(|stamp| (stamp.step, stamp.time));
             shared.model.arrivals().stamp() == self.clock.stamp()

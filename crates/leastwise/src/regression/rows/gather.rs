@@ -51,7 +51,6 @@ impl Gathered<'_> {
 #[derive(Default)]
 pub(crate) struct Gatherer {
     values: Vec<f64>,
-    scattered: ScatteredRows,
     times: Vec<Time>,
     bridged: Vec<Bridged>,
     /// With constraints, the features that are fitted.
@@ -68,6 +67,7 @@ impl Gatherer {
         source: &Source<'_>,
         picks: &Picks<'_>,
         history: &mut LagHistory,
+        scattered: &mut ScatteredRows,
     ) -> Result<Gathered<'_>, Error> {
         let (shape, rows) = (plan.named_shape(), picks.len());
         // An odd number of cache lines keeps the columns out of each other's cache sets.
@@ -81,7 +81,7 @@ impl Gatherer {
         let columns = plain.iter().chain(&source.y).chain(&source.weight).chain(&source.lagged);
         let first = match *picks {
             Picks::Range(ref range) => range.start,
-            Picks::List { rows, count } => self.scattered.find(rows, count, columns),
+            Picks::List { rows, count } => scattered.find(rows, count, columns),
         };
         let mut number = 0;
         for (columns, room) in [
@@ -93,7 +93,7 @@ impl Gatherer {
             for (index, column) in columns.iter().enumerate() {
                 let from = match picks {
                     Picks::Range(_) => &column.values,
-                    Picks::List { .. } => self.scattered.column(number),
+                    Picks::List { .. } => scattered.column(number),
                 };
                 room[index * stride..][..rows].copy_from_slice(&from[first..][..rows]);
                 number += 1;

@@ -54,7 +54,7 @@ impl Picks<'_> {
 /// Where groups take turns in a table, one group's rows are each on a page of their own. Reading the
 /// neighbouring groups' rows too, a column at a time, visits those pages once for all of them.
 #[derive(Default)]
-pub(super) struct ScatteredRows {
+pub(crate) struct ScatteredRows {
     rows: Vec<u32>,
     /// A column after another.
     values: Vec<f64>,
@@ -65,7 +65,7 @@ pub(super) struct ScatteredRows {
 impl ScatteredRows {
     /// Makes it hold the first `count` of some rows, and returns their place in each
     /// of its columns.
-    pub fn find<'a>(
+    pub(super) fn find<'a>(
         &mut self,
         rows: &[u32],
         count: usize,

@@ -1,13 +1,14 @@
 //! Writing a model's output into the result columns of a call.
 
+use std::cell::RefCell;
 use std::ops::Range;
 
-use leastwise_core::{Backend, Error, Shape};
+use leastwise_core::{Backend, Outputs, Shape};
 
 use super::constrained::{Fitted, fitted_stats};
 use super::gather::Gathered;
 use crate::Stat;
-use crate::model::{Answers, Workspace, make_null};
+use crate::model::{Answers, Withheld, make_null};
 use crate::regression::plan::Plan;
 use crate::stats::{ByRow, Predictions, StatSink, Tile, to_p_values};
 
@@ -49,25 +50,16 @@ impl<'a> ResultWriter<'a> {
         self.stats.iter().chain(&self.fitted_stats).map(|stat| stat.width(shape)).sum()
     }
 
-    /// Has the model of some targets `answer` for the rows, and writes that to the targets' columns.
+    /// The memory for what the model of some targets says of the rows.
     #[inline]
-    pub fn write(
-        &mut self,
+    pub fn room<'r, 'b, 'c>(
+        &'r mut self,
         rows: &Gathered<'_>,
-        targets: &[usize],
-        mut sink: Sink<'_, '_>,
-        space: &mut Workspace<f64>,
-        answer: impl FnOnce(Answers<'_, '_, f64>, &mut Workspace<f64>) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        let outputs = targets.len();
+        place: Place<'r, 'b, 'c>,
+    ) -> ResultRoom<'r, 'b, 'c> {
+        let outputs = place.targets.len();
         let shape = Shape { outputs, ..self.plan.shape() };
-        let mut columns = TargetColumns {
-            sink: sink.skip(0),
-            targets,
-            shape,
-            stats: self.stats,
-            starts: &self.starts,
-        };
+        let columns = TargetColumns { place, shape, stats: self.stats, starts: &self.starts };
         let (stats, lists) = match self.plan.constraints {
             Some(_) => (&self.fitted_stats[..], &mut self.fitted_lists),
             None => (self.stats, &mut self.lists),
@@ -76,31 +68,36 @@ impl<'a> ResultWriter<'a> {
         for (list, stat) in lists.iter_mut().zip(stats).filter(|_| has_offsets) {
             list.resize(list.len().max(rows.len() * stat.width(shape)), 0.0);
         }
-        let mut by_row = ByRow(lists);
-        let answers = Answers {
+        ResultRoom {
             out: self.predictions.resized(rows.len(), outputs),
             stats,
-            sink: Some(if has_offsets { &mut by_row } else { &mut columns }),
+            lists: has_offsets.then_some(ByRow(lists)),
+            columns,
             withholds: self.plan.config.withhold,
-        };
-        answer(answers, space)?;
+        }
+    }
+
+    /// Writes to the targets' columns what their model has left in the room, less what it has `withheld`.
+    #[inline]
+    pub fn write(&mut self, rows: &Gathered<'_>, place: Place<'_, '_, '_>, withheld: &[Withheld]) {
+        let (outputs, has_offsets) = (place.targets.len(), !rows.offsets.is_empty());
         if has_offsets {
             self.restore(rows.offsets, outputs);
         }
-
         let Self { stats, starts, predictions, lists, plan, .. } = self;
-        make_null(&mut predictions.resized(rows.len(), outputs), &space.withheld);
+        make_null(&mut predictions.resized(rows.len(), outputs), withheld);
         let shape = Shape { outputs, ..plan.named_shape() };
-        let mut columns = TargetColumns { sink, targets, shape, stats, starts };
+        let columns = TargetColumns { place, shape, stats, starts };
         for output in 0..outputs {
-            pick(&predictions.values, output, outputs, &mut columns.get(output, 0)[..rows.len()]);
+            columns.write(output, 0, |to| {
+                pick(&predictions.values, output, outputs, &mut to[..rows.len()])
+            });
         }
         for (index, list) in lists.iter().enumerate().filter(|_| has_offsets) {
             let width = stats[index].width(shape);
             columns
                 .for_each(index, |position, to| pick(list, position, width, &mut to[..rows.len()]));
         }
-        Ok(())
     }
 
     /// Turns the results for rows that had these offsets into those in the user's terms.
@@ -134,30 +131,68 @@ impl<'a> ResultWriter<'a> {
     }
 }
 
-/// The result columns of a model whose outputs are some of the targets.
+/// Where the results go of a model whose outputs are some of the targets.
+#[derive(Clone, Copy)]
+pub(crate) struct Place<'a, 'b, 'c> {
+    /// As [`Sink::columns`]. The models of a bank write to them in turn.
+    pub columns: &'a RefCell<&'b mut [&'c mut [f64]]>,
+    pub first: usize,
+    pub targets: &'a [usize],
+}
+
+/// The memory for one model's [`Answers`].
+pub(crate) struct ResultRoom<'a, 'b, 'c> {
+    out: Outputs<'a, f64>,
+    stats: &'a [Stat],
+    /// The statistics go here if the rows have offsets, and otherwise to their columns.
+    lists: Option<ByRow<'a, Vec<f64>>>,
+    columns: TargetColumns<'a, 'b, 'c>,
+    withholds: bool,
+}
+
+impl ResultRoom<'_, '_, '_> {
+    #[inline]
+    pub fn answers(&mut self) -> Answers<'_, '_, f64> {
+        let Self { out: Outputs { predictions, determined }, stats, lists, columns, withholds } =
+            self;
+        let sink: &mut dyn StatSink = match lists {
+            Some(lists) => lists,
+            None => columns,
+        };
+        Answers {
+            out: Outputs { predictions, determined },
+            stats,
+            sink: Some(sink),
+            withholds: *withholds,
+        }
+    }
+}
+
+/// The columns of each statistic in a [`Place`].
 struct TargetColumns<'a, 'b, 'c> {
-    sink: Sink<'a, 'b>,
-    targets: &'c [usize],
+    place: Place<'a, 'b, 'c>,
     shape: Shape,
-    stats: &'c [Stat],
+    stats: &'a [Stat],
     /// As [`ResultWriter::starts`].
-    starts: &'c [usize],
+    starts: &'a [usize],
 }
 
 impl TargetColumns<'_, '_, '_> {
+    /// Calls `write` with one of an output's columns.
     #[inline]
-    fn get(&mut self, output: usize, column: usize) -> &mut [f64] {
+    fn write(&self, output: usize, column: usize, write: impl FnOnce(&mut [f64])) {
+        let Place { columns, first, targets } = self.place;
         let each = self.starts[self.stats.len()];
-        &mut self.sink.columns[self.targets[output] * each + column][self.sink.first..]
+        write(&mut columns.borrow_mut()[targets[output] * each + column][first..]);
     }
 
     /// Calls `write` with each column of a statistic, and its position among a row's values.
     #[inline]
-    fn for_each(&mut self, stat: usize, mut write: impl FnMut(usize, &mut [f64])) {
+    fn for_each(&self, stat: usize, mut write: impl FnMut(usize, &mut [f64])) {
         for output in 0..self.shape.outputs {
             let mut column = self.starts[stat];
             self.stats[stat].positions(self.shape, output, |position| {
-                write(position, self.get(output, column));
+                self.write(output, column, |to| write(position, to));
                 column += 1;
             });
         }
@@ -179,10 +214,6 @@ pub(crate) struct Sink<'a, 'b> {
 }
 
 impl<'b> Sink<'_, 'b> {
-    pub fn is_wanted(&self) -> bool {
-        !self.columns.is_empty()
-    }
-
     #[inline]
     pub fn skip(&mut self, rows: usize) -> Sink<'_, 'b> {
         Sink { columns: self.columns, first: self.first + rows }

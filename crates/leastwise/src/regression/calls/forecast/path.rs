@@ -13,8 +13,8 @@ use crate::regression::calls::timetable::Cadence;
 use crate::regression::groups::group::Group;
 use crate::regression::groups::models::TargetModels;
 use crate::regression::groups::slot::Slot;
-use crate::regression::groups::worker::GroupWorkspace;
 use crate::regression::groups::worker::Worker;
+use crate::regression::groups::workspace::{GroupRows, GroupWorkspace};
 use crate::regression::plan::Plan;
 use crate::regression::rows::gather::Gathered;
 use crate::regression::rows::lags::LagHistory;
@@ -139,8 +139,14 @@ impl Path {
         values: &mut [f64],
     ) -> Result<Cautions, Error> {
         let plan = call.plan;
-        let Worker { source, gatherer, space, .. } = worker;
-        let rows = gatherer.gather(plan, source, &Picks::Range(row..row + 1), &mut self.history)?;
+        let Worker { source, gatherers, scattered, space, .. } = worker;
+        let rows = gatherers[0].gather(
+            plan,
+            source,
+            &Picks::Range(row..row + 1),
+            &mut self.history,
+            scattered,
+        )?;
         space.withheld.clear();
         let mut cautions = Cautions {
             without_intervals: u64::from(
@@ -208,7 +214,10 @@ impl FitCopies {
             self.maturing.get_or_insert_with(|| models.clone());
         }
         with_sink(values, |sink| match &mut self.maturing {
-            Some(models) => space.advance(models, rows, Purpose::Forecast, sink),
+            Some(models) => {
+                let own = GroupRows { models, rows, first: sink.first };
+                space.advance([own], Purpose::Forecast, sink.columns)
+            }
             None if is_first || !plan.config.is_adaptive() => space.predict(models, rows, sink),
             None => Ok(()),
         })?;

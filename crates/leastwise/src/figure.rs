@@ -2,6 +2,8 @@
 
 use std::ops::{Add, Div, Mul, Sub};
 
+use bytemuck::{Pod, Zeroable};
+
 /// A figure of [`Figure::FITS`] consecutive fits.
 pub(crate) trait Figure:
     Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
@@ -57,10 +59,17 @@ impl Figure for f64 {
 }
 
 /// A figure of eight fits. The compiler turns its operations into vector instructions.
-#[derive(Clone, Copy)]
-pub(super) struct EightFits([f64; 8]);
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(transparent)]
+pub(crate) struct EightFits(pub [f64; 8]);
 
 impl EightFits {
+    /// Whether it is 0 in every fit.
+    #[inline(always)]
+    pub fn is_zero(self) -> bool {
+        self.0.iter().fold(true, |all, &value| all & (value == 0.0))
+    }
+
     #[inline(always)]
     fn each(value: impl Fn(usize) -> f64) -> Self {
         Self([value(0), value(1), value(2), value(3), value(4), value(5), value(6), value(7)])
