@@ -54,7 +54,7 @@ def tuning(k: int, step: int) -> tuple[Contender, Contender]:
     """Eight ridges together, and one at a time."""
     X, y = (values[: 2000 * min(step, 10)] for values in signals(k))
     frame = pl.DataFrame(X, orient="row").with_columns(y=y)
-    model = lw.Regression("y", frame.columns[:k], batch_size=step, guard=False, threads=1)
+    model = lw.Regression("y", frame.columns[:k], batch_size=step, threads=1)
     tune, ridges = partial(lw.tune, frame, model, [HALF_LIFE]), np.geomspace(0.01, 100, 8)
     apart = timed(lambda: [tune(ridges=[ridge]) for ridge in ridges], len(y))
     return timed(partial(tune, ridges=ridges), len(y)), apart

@@ -19,7 +19,7 @@ def tune(
     ridges: Iterable[float] | None = None,
     lassos: Iterable[float] | None = None,
 ) -> Any:
-    """Score half-lives and penalties by their errors at all horizons, in one pass.
+    """Score half-lives and penalties by their errors at all horizons.
 
     Parameters
     ----------

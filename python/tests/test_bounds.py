@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+import subprocess
 
 import numpy as np
 import polars as pl
@@ -294,7 +295,7 @@ def test_penalties_that_share_a_fit_score_as_they_do_alone(rng, settings, ridges
     rows = np.arange(200)
     frame = frame_of(*stream(rng, 200, 4)).with_columns(g=rows % 2, t=rows // 3, w=1 + rows % 5)
     frame = frame.with_columns(z=np.where(rows % 9 == 0, np.nan, frame["d"]))
-    model = lw.Regression(["y", "z"], list("abc"), guard=ridges is None, **settings)
+    model = lw.Regression(["y", "z"], list("abc"), **settings)
     for score in lw.tune(frame, model, [30], ridges=ridges, lassos=lassos).rows(named=True):
         own = {f"{name}s": [score[name]] for name in ("ridge", "lasso") if name in score}
         assert_allclose(score["rmse"], lw.tune(frame, model, [30], **own)["rmse"][0], 1e-9)
@@ -331,6 +332,20 @@ def test_each_ridge_scores_as_its_own_filter_while_an_input_is_idle(rng, setting
         own = dict(half_life=5, ridge=ridge, lasting_ridge=True)
         errors = lw.Regression(**model.settings | own).filter(frame)["y_error"]
         assert_allclose(rmse, (errors**2).mean() ** 0.5, 1e-9)
+
+
+@pytest.mark.parametrize("is_idle", [False, True])
+def test_the_command_reads_again_only_if_the_guard_acts(rng, binary, tmp_path, is_idle):
+    X, y = stream(rng, 600, 4)
+    X[50:550, 3] *= not is_idle
+    frame_of(X, y).write_csv(rows := tmp_path / "rows.csv")
+    words = [binary, "tune", "-y", "y", "--half-lives", "5,50", "--ridges", "1e-6,0.01,1"]
+    shared = subprocess.run([*words, rows], capture_output=True, check=True)
+    # A pipe cannot be read twice, so each of its ridges has a fit of its own.
+    apart = subprocess.run([*words, "-"], input=rows.read_bytes(), capture_output=True, check=True)
+    assert (b"read again" in shared.stderr) == is_idle and b"read again" not in apart.stderr
+    scores = [pl.read_csv(done.stdout).sort("half_life", "ridge") for done in (shared, apart)]
+    assert_allclose(*scores, 1e-9)
 
 
 def test_constraints_have_an_r2_with_open_bounds(rng):

@@ -403,8 +403,11 @@ impl Groups {
         let tuner = Tuner::with_penalties(self.0.spec().clone(), &half_lives, &ridges, &lassos);
         let mut tuner = tuner.map_err(value_error)?;
         tuner.set_threads(arguments::threads(threads)?);
-        frame
-            .with_table(|table| long_call(py, table, |proceed| tuner.feed_while(table, proceed)))?;
+        frame.with_table(|table| {
+            long_call(py, table, |proceed| {
+                tuner.score_all(|tuner| tuner.feed_while(table, proceed))
+            })
+        })?;
         let scores = tuner
             .scores()
             .into_iter()

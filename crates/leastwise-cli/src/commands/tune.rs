@@ -38,14 +38,30 @@ pub fn run(
     request.has_bare_length |= half_lives.is_empty();
     request.order_matters = true;
     request.is_learned = true;
-    let mut may_count = table.files.iter().all(|path| path.is_file());
-    let feed = |rows: &Table<'_>| {
-        if std::mem::take(&mut may_count) && SeenKeys::default().add(&spec.by, rows) > MANY_GROUPS {
-            count_groups(&tuner, table)?;
-        }
-        tuner.feed(rows)
+    let are_files = table.files.iter().all(|path| path.is_file());
+    let (mut may_count, mut unread) = (are_files, Some(input));
+    let mut feed_all = |tuner: &mut Tuner| {
+        let input = match unread.take() {
+            Some(input) => input,
+            None => {
+                note(format_args!(
+                    "The guard has acted, so the rows are read again for a fit of each ridge."
+                ));
+                model::open(&spec, table)?
+            }
+        };
+        let feed = |rows: &Table<'_>| {
+            if std::mem::take(&mut may_count)
+                && SeenKeys::default().add(&spec.by, rows) > MANY_GROUPS
+            {
+                count_groups(tuner, table)?;
+            }
+            tuner.feed(rows)
+        };
+        consume(input, request.clone(), threads, &mut Each(feed))
     };
-    consume(input, request, threads, &mut Each(feed))?;
+    // A pipe cannot be read twice.
+    if are_files { tuner.score_all(feed_all) } else { feed_all(&mut tuner) }?;
     let scores = tuner.scores();
     let Some(best) = scores.first().filter(|best| best.rows > 0) else {
         return Err(Failure::in_file(

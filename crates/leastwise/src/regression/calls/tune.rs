@@ -48,6 +48,16 @@ struct Candidate {
     squares: Vec<f64>,
 }
 
+/// How a tuner's rows come.
+#[derive(Debug, PartialEq)]
+enum Feeding {
+    Once,
+    /// They can be given again, so ridges may share a fit until its guard is found to have acted.
+    Repeatable,
+    /// They were, and any more could no longer be.
+    Ended,
+}
+
 /// Runs a regression at several half-lives side by side, in one pass over the rows.
 ///
 /// ```
@@ -62,6 +72,11 @@ struct Candidate {
 #[derive(Debug)]
 pub struct Tuner {
     given: Spec,
+    /// If there are none, the first rows choose them.
+    half_lives: Vec<Length>,
+    feeding: Feeding,
+    /// The half-lives whose guard is known to act.
+    guarded: Vec<Length>,
     /// In ascending order.
     ridges: Vec<f64>,
     lassos: Vec<f64>,
@@ -70,7 +85,6 @@ pub struct Tuner {
     candidates: Vec<Candidate>,
     /// The first candidate's settings, as the rows have filled them in.
     spec: Spec,
-    /// Predicts each target by the mean of its group's earlier ones.
     running_mean: Regression,
     /// Each target's sum of weights.
     weights: Vec<f64>,
@@ -111,26 +125,15 @@ impl Tuner {
         Plan::likely(&spec)?;
         // No standard errors are read, so a delay need not bring their cost with it.
         let spec = Spec { cov_type: Some("classical".into()), hac_lags: None, ..spec };
-        let mut running_mean = Regression::new(Spec {
-            y: spec.y.clone(),
-            x: Some(Vec::new()),
-            by: spec.by.clone(),
-            time: spec.time.clone(),
-            weight: spec.weight.clone(),
-            delay: spec.delay,
-            horizon: spec.horizon.clone(),
-            period: spec.period.filter(|_| !spec.horizon.is_empty()),
-            series: spec.series.clone().filter(|_| !spec.horizon.is_empty()),
-            cov_type: spec.cov_type.clone(),
-            batch_size: spec.batch_size,
-            ..Spec::default()
-        })?;
-        running_mean.set_threads(Threads::ONE);
+        let running_mean = running_mean(&spec)?;
         let (mut ridges, lassos) = (ridges.to_vec(), lassos.to_vec());
         ridges.sort_by(f64::total_cmp);
         let mut tuner = Self {
             given: spec.clone(),
             spec,
+            half_lives: half_lives.to_vec(),
+            feeding: Feeding::Once,
+            guarded: Vec::new(),
             ridges,
             lassos,
             models: Vec::new(),
@@ -140,7 +143,55 @@ impl Tuner {
             rows: 0,
             threads,
         };
-        half_lives.iter().try_for_each(|&half_life| tuner.enter(half_life)).map(|()| tuner)
+        tuner.restart().map(|()| tuner)
+    }
+
+    /// Drops the scores, and starts every candidate afresh.
+    fn restart(&mut self) -> Result<(), TableError> {
+        (self.running_mean, self.rows) = (running_mean(&self.given)?, 0);
+        self.weights.fill(0.0);
+        self.models.clear();
+        self.candidates.clear();
+        self.half_lives.clone().into_iter().try_for_each(|half_life| self.enter(half_life))
+    }
+
+    /// Scores the rows that `feed_all` gives to [`Tuner::feed`], and no others before or after. That is faster than
+    /// feeding them directly if several ridges are tried under the guard, since those can then share a fit. What the
+    /// guard holds depends on the ridge, so if it acts, `feed_all` is called once more, for a fit of each ridge.
+    ///
+    /// ```
+    /// use leastwise::{Column, Spec, Table, Tuner};
+    ///
+    /// let x: Vec<f64> = (0..400).map(|t| f64::from(t % 7)).collect();
+    /// let table = Table::new(400).with("x", Column::Numbers(&x)).with("y", Column::Numbers(&x));
+    /// let spec = Spec::new(&["y"], &["x"]);
+    /// let mut tuner = Tuner::with_penalties(spec, &[50.0.into()], &[100.0, 0.01], &[])?;
+    /// tuner.score_all(|tuner| tuner.feed(&table))?;
+    /// assert_eq!(tuner.scores()[0].ridge, Some(0.01));
+    /// assert!(tuner.feed(&table).is_err());
+    /// # Ok::<(), leastwise::TableError>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Those of `feed_all`.
+    pub fn score_all<E>(
+        &mut self,
+        mut feed_all: impl FnMut(&mut Self) -> Result<(), E>,
+    ) -> Result<(), E> {
+        (self.feeding, self.guarded) = (Feeding::Repeatable, Vec::new());
+        loop {
+            self.restart().expect("the candidates have been checked");
+            let fed = feed_all(self);
+            let shares_ridges = |model: &&Regression| !model.spec.tried.ridges.is_empty();
+            let guarded =
+                self.models.iter().filter(shares_ridges).filter(|model| model.has_been_guarded());
+            let known = self.guarded.len();
+            self.guarded.extend(guarded.filter_map(|model| model.spec.half_life));
+            if fed.is_err() || self.guarded.len() == known {
+                self.feeding = Feeding::Ended;
+                return fed;
+            }
+        }
     }
 
     /// Limits the threads that [`Tuner::feed`] uses.
@@ -160,7 +211,9 @@ impl Tuner {
         let together = if is_prior_shared { (MAX_COLUMNS / targets).max(1) } else { 1 };
         // What the guard holds depends on the ridge, and so do the weights of `robust`.
         let Spec { guard, window, robust, .. } = self.given;
-        let learns_alike = (!guard || window.is_some()) && !robust;
+        let may_stay_unguarded =
+            self.feeding == Feeding::Repeatable && !self.guarded.contains(&half_life);
+        let learns_alike = (!guard || window.is_some() || may_stay_unguarded) && !robust;
         // A ridge that never fades is part of a plain fit, which costs far less than adding it at every step.
         let shares_ridges = learns_alike && half_life.value().is_finite();
         let (ridges, lassos) = (self.ridges.clone(), self.lassos.clone());
@@ -226,6 +279,9 @@ impl Tuner {
         table: &Table<'_>,
         proceed: Proceed<'_>,
     ) -> Result<(), TableError> {
+        if self.feeding == Feeding::Ended {
+            return Err(TableError::Usage("no rows can follow those of score_all".into()));
+        }
         let fresh = || Regression::without_rows(self.given.clone(), self.threads);
         let made = match self.models.first() {
             Some(model) => model.made_columns(table)?,
@@ -355,6 +411,26 @@ impl Tuner {
         scores.sort_by(|a, b| a.rmse.total_cmp(&b.rmse));
         scores
     }
+}
+
+/// A model that predicts each target by the mean of its group's earlier ones.
+fn running_mean(spec: &Spec) -> Result<Regression, TableError> {
+    let mut running_mean = Regression::new(Spec {
+        y: spec.y.clone(),
+        x: Some(Vec::new()),
+        by: spec.by.clone(),
+        time: spec.time.clone(),
+        weight: spec.weight.clone(),
+        delay: spec.delay,
+        horizon: spec.horizon.clone(),
+        period: spec.period.filter(|_| !spec.horizon.is_empty()),
+        series: spec.series.clone().filter(|_| !spec.horizon.is_empty()),
+        cov_type: spec.cov_type.clone(),
+        batch_size: spec.batch_size,
+        ..Spec::default()
+    })?;
+    running_mean.set_threads(Threads::ONE);
+    Ok(running_mean)
 }
 
 /// Cuts some penalties into runs of at most so many that can share a fit. One of 0 cannot, since its
