@@ -81,6 +81,7 @@ def main() -> None:
         ),
         "delays": ("Many targets under a delay", targets.delays(rounds)),
         "small-groups": (f"Many small groups, {in_brackets}", targets.small_groups(rounds)),
+        "taps": ("`update` on a reversed view", targets.reversed_taps(rounds)),
         "tenfold": ("Time at ten times the size", widening.tenfold(rounds)),
         "live": ("Small calls (the alternative's time over ours)", live.loops(rounds)),
         "queries": (

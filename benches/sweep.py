@@ -113,6 +113,7 @@ def variations(k: int, rows: int) -> dict[str, Call]:
         "`sigma`, with a ridge": run(X, y, plain, stats="sigma"),
         "`float32`": run(X.astype("f4"), y.astype("f4"), plain),
         "Complex": run(X + 1j * X[::-1], y + 0j, plain),
+        "Complex, with `coef`": run(X + 1j * X[::-1], y + 0j, defaults, stats="coef"),
     }
 
 

@@ -138,3 +138,23 @@ def small_groups(rounds: int) -> Iterator[Row]:
     """`fit` of 100,000 groups of 20 rows."""
     for k in (1, 3, 6):
         yield {"k": str(k), "Beside polars-ds's `lin_reg`": beside(rounds, *small_fits(k))}
+
+
+def tap_contenders(k: int) -> dict[str, Contender]:
+    signal = np.random.default_rng(0).normal(size=5000 + k)
+    views = [signal[row : row + k][::-1] for row in range(5000)]
+
+    def by_update(rows: list[Array]) -> None:
+        update = lw.RLS(half_life=1000).update
+        for row, target in zip(rows, signal[k:].tolist(), strict=True):
+            update(row, target)
+
+    jobs = {"reversed": views, "contiguous": [view.copy() for view in views]}
+    return {name: timed(partial(by_update, rows), len(rows)) for name, rows in jobs.items()}
+
+
+def reversed_taps(rounds: int) -> Iterator[Row]:
+    """`update` on a view of a signal's latest values, newest first."""
+    for k in (4, 32, 256):
+        t = race(rounds, **tap_contenders(k))
+        yield {"Taps": str(k), "Over a contiguous row": ratio(t["reversed"], t["contiguous"])}

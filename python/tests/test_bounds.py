@@ -334,12 +334,39 @@ def test_each_ridge_scores_as_its_own_filter_while_an_input_is_idle(rng, setting
         assert_allclose(rmse, (errors**2).mean() ** 0.5, 1e-9)
 
 
+@pytest.mark.parametrize("step", [1, 25])
+def test_each_ridge_scores_as_it_does_alone_where_only_a_large_one_is_guarded(rng, step):
+    """While `a` explains most of `b`, a large ridge raises the peak of `b`'s pivot."""
+    rows = np.arange(3000 * step) / step
+    a, own, noise = rng.normal(size=(3, len(rows)))
+    b = own + np.maximum(0, 1000 - rows) * a
+    frame = pl.DataFrame({"a": a, "b": b, "y": noise + 5 * own * (rows > 1500)})
+    model, ridges = lw.Regression("y", ["a", "b"], batch_size=step), [1e-3, 10 * step]
+    for ridge, rmse in lw.tune(frame, model, [10], ridges=ridges)["ridge", "rmse"].rows():
+        own = dict(half_life=10, ridge=ridge, lasting_ridge=True)
+        actions = lw.Regression(**model.settings | own).fit(frame).fits()["guard_actions"][0]
+        assert (actions > 0) == (ridge > 1)
+        assert_allclose(rmse, lw.tune(frame, model, [10], ridges=[ridge])["rmse"][0], 1e-9)
+
+
+@pytest.mark.parametrize("settings", [{"bounds": (0, None)}, {"lasso": 0.2}], ids=str)
+@pytest.mark.parametrize("unit", [1e-80, 1e80])
+def test_coefficients_too_large_or_small_to_square(rng, settings, unit):
+    X, y = stream(rng, 60, 3)
+    expected = lw.RLS(**settings).filter(X, y).prediction
+    model = lw.RLS(**settings)
+    by_rows = [model.filter(X[[t]] / unit, y[[t]] * unit).prediction[0] for t in range(60)]
+    at_once = lw.RLS(**settings).filter(X / unit, y * unit).prediction
+    for actual in (by_rows, at_once):
+        assert_allclose(np.divide(actual, unit)[5:], expected[5:], atol=1e-10)
+
+
 @pytest.mark.parametrize("is_idle", [False, True])
-def test_the_command_reads_again_only_if_the_guard_acts(rng, binary, tmp_path, is_idle):
+def test_the_command_reads_again_only_if_the_guard_may_act(rng, binary, tmp_path, is_idle):
     X, y = stream(rng, 600, 4)
     X[50:550, 3] *= not is_idle
     frame_of(X, y).write_csv(rows := tmp_path / "rows.csv")
-    words = [binary, "tune", "-y", "y", "--half-lives", "5,50", "--ridges", "1e-6,0.01,1"]
+    words = [binary, "tune", "-y", "y", "--half-lives", "20,50", "--ridges", "1e-6,0.01,1"]
     shared = subprocess.run([*words, rows], capture_output=True, check=True)
     # A pipe cannot be read twice, so each of its ridges has a fit of its own.
     apart = subprocess.run([*words, "-"], input=rows.read_bytes(), capture_output=True, check=True)

@@ -45,7 +45,7 @@ pub fn run(
             Some(input) => input,
             None => {
                 note(format_args!(
-                    "The guard has acted, so the rows are read again for a fit of each ridge."
+                    "The guard may act, so the rows are read again for a fit of each ridge."
                 ));
                 model::open(&spec, table)?
             }

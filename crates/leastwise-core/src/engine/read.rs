@@ -168,6 +168,17 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
         self.progress.schedule.in_burst
     }
 
+    /// Whether the guard has acted, or has seen a pivot fall so far that it soon may.
+    #[inline]
+    pub fn is_guard_alert(&self) -> bool {
+        self.config.guard && (self.progress.schedule.watching || self.guard_actions() > 0)
+    }
+
+    /// Whether the guard is on, and has begun to note how high the pivots get.
+    pub fn has_guarded_peaks(&self) -> bool {
+        self.config.guard && self.parts().watches.iter().any(|watch| watch.peak > 0.0)
+    }
+
     /// How often the guard has acted.
     pub fn guard_actions(&self) -> u64 {
         self.progress.schedule.actions

@@ -20,10 +20,10 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
         is_plain.then_some(before_check as usize)
     }
 
-    /// Learns checked rows in order, fading before each, or takes them out. `fades` has 1 for a row to learn,
-    /// and for one to take out minus what it has faded to. `out` receives each row's
-    /// predictions from the fit that it meets. Returns `false`, and leaves the engine spoilt, unless
-    /// that has been as accurate as [`Engine::downdate`] would demand.
+    /// Learns checked rows in order, fading before each, or takes them out. In `fades`, a row to learn has 1, and a
+    /// row that has faded to f and is to be taken out has −f. `out` receives each row's predictions from the fit
+    /// that it meets. Returns `false`, and leaves the engine spoilt, unless that has been as accurate as
+    /// [`Engine::downdate`] would demand.
     ///
     /// # Panics
     /// If there are no rows, or more than [`Engine::most_rows_to_slide`].

@@ -51,6 +51,11 @@ impl EightFactors {
         (&cast_slice(&self.reciprocals)[i], later, &targets[target])
     }
 
+    /// Each pivot of each fit.
+    pub fn pivots(&self) -> impl Iterator<Item = f64> {
+        cast_slice::<_, f64>(&self.reciprocals).iter().map(|reciprocal| reciprocal.recip())
+    }
+
     /// Makes room for fits of this size.
     pub fn resize(&mut self, terms: usize, targets: usize) {
         self.targets = targets;
@@ -132,13 +137,19 @@ impl EightFactors {
         let mut row: &mut [Eight] = cast_slice_mut(&mut self.row[first..]);
         for reciprocal in cast_slice_mut::<_, Eight>(&mut self.reciprocals[first..]) {
             let Some(p) = row.split_off_first_mut().map(|p| p.get(simd)) else { return };
+            let own = upper.split_off_mut(..row.len()).unwrap_or_default();
+            if reciprocal.get(simd).simd_eq(0.0).all_true() {
+                // Every fit has pinned this term, so its row of R has nothing but targets, and stays as it is.
+                let targets = row.len() - self.targets;
+                add_multiple(simd, &mut row[targets..], -p, &own[targets..]);
+                continue;
+            }
             let scaled = p * reciprocal.get(simd);
             let grown = p.mul_add(scaled, inverse_weight);
             let share = grown.recip();
             let (keep, step) = (inverse_weight * share, scaled * share);
             reciprocal.set(reciprocal.get(simd) * keep);
             inverse_weight = grown;
-            let own = upper.split_off_mut(..row.len()).unwrap_or_default();
             for (x, r) in row.iter_mut().zip(own) {
                 let (before, old) = (x.get(simd), r.get(simd));
                 x.set((-p).mul_add(old, before));

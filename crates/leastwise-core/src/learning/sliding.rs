@@ -34,16 +34,19 @@ impl<T: Scalar> BlockScratch<'_, T> {
         batch.fill_weights(&mut self.weights[..rows]);
         let mut latest = sums.pending.recip();
         for (row, (&fade, rise)) in fades.iter().zip(&*self.ramp).enumerate() {
-            let (weight, fade) = (self.weights[row].widen(), fade * rise.growth);
-            self.faded[row] = T::Real::narrow(weight * fade);
-            // From here on, the weights are those that are taken out.
-            self.weights[row] = T::Real::narrow((-weight * fade).max(0.0));
+            let (weight, multiple) = (self.weights[row].widen(), fade * rise.growth);
+            let (sign, size) = if fade > 0.0 { (1.0, multiple) } else { (-1.0, -multiple) };
+            self.faded[row] = T::Real::narrow(weight * multiple);
             if weight > 0.0 {
-                sums.count(if fade > 0.0 { 1.0 } else { -1.0 }, fade.max(-fade) * unit, weight);
+                sums.count(sign, size * unit, weight);
             }
-            if weight * fade > 0.0 {
+            if weight > 0.0 && sign > 0.0 {
                 (learned, latest) = (learned + 1, rise.growth);
             }
+        }
+        // The movement that matters is that of the rows that leave.
+        for (removed, signed) in self.weights.iter_mut().zip(&self.faded[..rows]) {
+            *removed = T::Real::narrow((-signed.widen()).max(0.0));
         }
         sums.unit *= self.ramp[rows - 1].growth;
         sums.pending = self.ramp[rows - 1].growth / latest;

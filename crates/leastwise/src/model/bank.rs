@@ -2,6 +2,7 @@
 //!
 //! Alone, a model fills the lanes by cutting its run into segments. Its engine must then learn every row too, to
 //! give each lane its start, or each lane must first learn a whole window. Models that take a lane each need neither.
+//! A window's engine is rebuilt from its last rows afterwards, and any other takes its fit back.
 //!
 //! Every model goes through the stages that it would alone. Only its driver pauses, where it would cut segments.
 
@@ -158,10 +159,9 @@ fn replay(loans: &mut [(&mut FitInRun<'_, f64>, Loan)]) {
         if progress.next < undone.end {
             progress.router.in_bank_until = 0;
         }
-        driver
-            .out
-            .iter_mut()
-            .for_each(|out| lanes.lists.deliver(schedule, first..progress.next, out));
+        if let Some(out) = &mut driver.out {
+            lanes.lists.deliver(schedule, first..progress.next, out);
+        }
     }
     loans[0].0.lanes.space = Some(space);
 }

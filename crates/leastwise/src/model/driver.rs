@@ -152,7 +152,7 @@ impl<T: Scalar> Driver<'_, T> {
 
     /// Takes the first step among some fits. Returns the fit that it ends in.
     #[inline]
-    fn learn_step(
+    pub(super) fn learn_step(
         &mut self,
         cursor: &mut Cursor<'_, T>,
         fits: Range<usize>,

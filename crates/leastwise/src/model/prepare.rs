@@ -104,7 +104,7 @@ impl<T: Scalar> Model<T> {
     }
 
     /// The same for the lanes, and for rows that get no results, most of which a window can pass over.
-    fn long_run_rows(&self, width: usize) -> usize {
+    pub fn long_run_rows(&self, width: usize) -> usize {
         let shape = self.config().shape;
         let width = width + shape.features + shape.outputs;
         let window = self.queue.as_ref().map_or(0, |queue| queue.usual_rows());

@@ -16,6 +16,10 @@ pub(super) const SHORTEST_SEGMENT: usize = 8;
 pub(super) const MOST_TERMS_IN_LANES: usize = 130;
 /// A narrower model is faster in the lanes than with its rows interleaved.
 const FEWEST_TERMS_INTERLEAVED: usize = 16;
+/// The lanes give coefficients faster than a block's path does if there are more terms, or if a shorter memory
+/// ends the blocks early.
+const MOST_TERMS_IN_PATHS: usize = 32;
+const FASTEST_FADE_IN_PATHS: f64 = 0.95;
 /// So many outputs fill an engine's vectors as well as the lanes' fits would.
 pub(super) const MANY_OUTPUTS: usize = 16;
 /// With so many, the lanes' results outgrow the cache, and an engine is faster even a row at a time.
@@ -95,13 +99,17 @@ impl Router {
             && config.drifting == 0;
         let is_wide = terms >= FEWEST_TERMS_INTERLEAVED;
         let needs_r2 = needs.is_some_and(|needs| needs.r2);
+        let lanes_pay = is_long && is_possible && !fills_vectors && outweighs_window();
+        let beats_lanes =
+            terms <= MOST_TERMS_IN_PATHS && config.decay.forgetting() >= FASTEST_FADE_IN_PATHS;
+        let path_pays = config.drifting == 0 && (beats_lanes || !lanes_pay);
         Self {
             predicts,
             records,
             needs_r2,
             blocks_suffice: needs.is_some_and(|needs| {
                 needs.are_met_by_blocks::<T>()
-                    && (config.drifting == 0 || needs.layout.coefficients.is_empty())
+                    && (needs.layout.coefficients.is_empty() || path_pays)
             }) && matches!(schedule.predictors, Predictors::Latest)
                 && schedule.window.is_none()
                 && !config.tops_up_ridge(),
@@ -119,7 +127,7 @@ impl Router {
             largest_interleaved: largest_among_others(config),
             suits_bank: predicts && rows >= SHORTEST_SEGMENT && is_possible && !fills_vectors,
             in_bank_until: 0,
-            lanes_pay: is_long && is_possible && !fills_vectors && outweighs_window(),
+            lanes_pay,
         }
     }
 
@@ -182,7 +190,7 @@ impl Router {
                     Route::Bank(end.min(self.in_bank_until))
                 };
             }
-            // Its own segments could not wait while the bank is replayed.
+            // It may now cut segments of its own, and must not pause for a loan while those wait.
             self.in_bank_until = 0;
         }
         if self.lanes_pay
@@ -213,7 +221,7 @@ fn slides_in_blocks(terms: usize, rows: usize) -> bool {
     is_wide_window(terms, rows) || rows >= LONG.max(3 * terms)
 }
 
-/// Whether it is so because of its width.
+/// Whether a window of so many rows is faster in blocks because it has so many terms.
 pub(super) fn is_wide_window(terms: usize, rows: usize) -> bool {
     const WIDE: usize = 48;
     terms >= WIDE && rows >= 3 * terms

@@ -76,7 +76,9 @@ impl<T: Scalar> Model<T> {
                 self.fit.latest.learn_one(row, 0, growth, predicted, &mut [], scratch);
             }
         }
-        out.iter_mut().for_each(|out| self.withhold(out, 0, space));
+        if let Some(out) = &mut out {
+            self.withhold(out, 0, space);
+        }
         true
     }
 
@@ -91,7 +93,9 @@ impl<T: Scalar> Model<T> {
         scratch: &mut [Chunk],
     ) {
         let (Some(queue), engine) = (&mut self.queue, &mut self.fit.latest) else { return };
-        suspects.iter_mut().for_each(|suspects| suspects.before_row(engine));
+        if let Some(suspects) = &mut suspects {
+            suspects.before_row(engine);
+        }
         queue.push(&schedule.given, stepping, &mut { schedule.clock });
         let predicted = out.as_mut().map(|out| out.slice(0..1, schedule.given.y().columns()));
         let schedule = &Schedule { window: Some(queue), ..*schedule };
@@ -99,10 +103,9 @@ impl<T: Scalar> Model<T> {
         let leverage = cursor.learn_one(schedule, predicted, &mut [], scratch).leverage;
         self.entered += u64::from(schedule.given.is_learned(0));
         queue.settle(cursor.position);
-        suspects
-            .zip(out)
-            .into_iter()
-            .for_each(|(suspects, out)| suspects.judge_row(leverage, &out));
+        if let (Some(suspects), Some(out)) = (suspects, &out) {
+            suspects.judge_row(leverage, out);
+        }
     }
 
     /// Learns the rows that a new fit would have to take one at a time anyway, and returns how many

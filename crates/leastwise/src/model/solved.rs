@@ -11,11 +11,11 @@ use super::lanes::{ByLane, Lanes};
 use crate::restricted::EightOptima;
 use crate::stats::predict_row;
 
-/// Fits that have not settled are likely to be followed by more, so this many then go a step at a time.
-const FITS_AFTER_FAILURE: usize = 64;
+/// Fits that do not suit this route are likely to be followed by more, so this many then go a step at a time.
+const FITS_ALONE: usize = 64;
 
 impl<T: Scalar> Driver<'_, T> {
-    /// Takes the first of some fits, which determines every term, and the others for as long as they do. Returns
+    /// Takes the first of some fits, which determines every term, and the others up to one that does not. Returns
     /// the fit that it ends in.
     #[inline(never)]
     pub(super) fn learn_solved(
@@ -33,6 +33,9 @@ impl<T: Scalar> Driver<'_, T> {
             restrictions,
             self.records.optima(cursor.engine, restrictions, self.scratch),
         );
+        if !optima.pays() {
+            return self.solve_alone(cursor, fits.end);
+        }
         let (mut start, mut is_determined) = (cursor.engine.clone(), true);
         while is_determined && cursor.fit < fits.end {
             let (position, mut loaded) = (cursor.position, ByLane::new());
@@ -54,17 +57,21 @@ impl<T: Scalar> Driver<'_, T> {
             }
             let Some(&first) = loaded.first() else { break };
             if !optima.solve(cursor.engine, restrictions) {
-                let again =
-                    first..schedule.next_predictor(fits.end.min(first + FITS_AFTER_FAILURE));
                 cursor.engine.clone_from(&start);
                 (cursor.fit, cursor.position) = (first, position);
                 self.records.describe(first, cursor.engine, self.scratch);
-                return self.learn_steps(cursor, again.clone()).map(|()| again.end);
+                return self.solve_alone(cursor, fits.end);
             }
             loaded.iter().enumerate().for_each(|(number, &fit)| self.deliver(optima, number, fit));
         }
         self.records.describe(cursor.fit, cursor.engine, self.scratch);
-        Ok(cursor.fit)
+        if is_determined { Ok(cursor.fit) } else { self.learn_step(cursor, cursor.fit..fits.end) }
+    }
+
+    /// Takes the next few fits before the `end` a step at a time. Returns the fit that it ends in.
+    fn solve_alone(&mut self, cursor: &mut Cursor<'_, T>, end: usize) -> Result<usize, Error> {
+        let until = self.schedule.next_predictor(end.min(cursor.fit + FITS_ALONE));
+        self.learn_steps(cursor, cursor.fit..until).map(|()| until)
     }
 
     /// Predicts a fit's rows from the optima with this number, and records their coefficients if those are needed.

@@ -12,6 +12,8 @@
 //! or the optimum may not be the only one, terms are freed in their order. That is Bland's rule, which
 //! cannot go round in circles, and gives the weight to the earlier of two equal columns.
 
+use leastwise_core::Scalar;
+
 use super::free_fit::{Aim, FreeFit, zero};
 use super::problem::Problem;
 use super::restrictions::Restrictions;
@@ -191,7 +193,7 @@ impl ActiveSet {
         let free = || (0..values.len()).filter(|&term| self.statuses[term] != Status::Pinned);
         let square = |(index, weight): (usize, &f64)| {
             let row = problem.row(index).as_flattened();
-            weight * free().map(|it| row[it] * (self.aims[it] - values[it])).sum::<f64>().powi(2)
+            free().map(|it| row[it] * (self.aims[it] - values[it])).sum::<f64>().energy(*weight)
         };
         let change = problem.weights.iter().enumerate().map(square).sum::<f64>().sqrt();
         change <= problem.faint_share.sqrt().max(ROUNDING) * self.fitted_size(task, 0)
@@ -323,7 +325,7 @@ impl ActiveSet {
             for (row, values) in pairs.skip(problem.first_quad(index)) {
                 sums = std::array::from_fn(|i| sums[i] + (row[i] * values[i]).abs());
             }
-            squares += problem.weights[index] * sums.iter().sum::<f64>().powi(2);
+            squares += sums.iter().sum::<f64>().energy(problem.weights[index]);
         }
         squares.sqrt()
     }

@@ -16,7 +16,10 @@ use crate::figure::{EightFits, Figure};
 const BOLD_ROUNDS: usize = 4;
 const MOST_ROUNDS: usize = 16;
 /// With more terms, eight factors no longer stay in the cache.
-const MOST_TERMS: usize = 100;
+const MOST_TERMS: usize = 64;
+/// The active set method's work shrinks with the free terms. It is faster once so many more are pinned than
+/// twice those that are free.
+const MOST_SPARE_PINS: usize = 32;
 
 /// The corners that a term lies between. They are equal if it is pinned.
 #[derive(Clone, Copy)]
@@ -58,6 +61,8 @@ pub(crate) struct EightOptima {
     pulls: Vec<EightFits>,
     /// One feature's, for each target.
     prior: Vec<[f64; 8]>,
+    /// The pivots before any ridge is added.
+    own_pivots: Vec<f64>,
 }
 
 impl EightOptima {
@@ -90,6 +95,14 @@ impl EightOptima {
         ));
     }
 
+    /// Whether, from that start, it is likely to be faster than the active set method.
+    pub fn pays(&self) -> bool {
+        let pins =
+            self.corners.iter().filter(|corners| corners.if_free(ONE, ZERO).is_zero()).count();
+        let outputs = self.corners.len() / self.pulls.len();
+        pins <= 2 * (self.corners.len() - pins) + MOST_SPARE_PINS * outputs
+    }
+
     /// Takes an engine's fit as the one with this number, after all those before it. Returns `false` unless it
     /// determines every term.
     #[inline(never)]
@@ -100,6 +113,9 @@ impl EightOptima {
         restrictions: &Restrictions,
     ) -> bool {
         let is_determined = self.factors.load(fit, engine, restrictions.copies());
+        if !restrictions.added_ridges.is_empty() {
+            restrictions.alarm.check_guard(engine);
+        }
         self.total_weights.0[fit] = engine.weight_sums().weights;
         self.count = fit + usize::from(is_determined);
         is_determined
@@ -120,10 +136,17 @@ impl EightOptima {
     ) -> bool {
         let (backend, shape) = (engine.config().backend, engine.config().shape);
         let (lassos, copies) = (restrictions.lassos(), restrictions.copies());
+        if !restrictions.added_ridges.is_empty() {
+            self.own_pivots.splice(.., self.factors.pivots());
+        }
+        let mut all_times = 0.0;
         (0..copies / lassos).all(|turn| {
             if let Some(&times) = restrictions.added_ridges.get(turn).filter(|&&times| times > 0.0)
             {
                 self.add_to_ridge(engine, times, copies);
+                all_times += times;
+                let pivots = self.own_pivots.iter().copied().zip(self.factors.pivots());
+                restrictions.alarm.check_pivots(engine, all_times, pivots);
             }
             let mut outputs = (0..shape.outputs).filter(|output| output % copies / lassos == turn);
             outputs.all(|output| {

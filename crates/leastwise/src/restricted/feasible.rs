@@ -37,6 +37,7 @@ impl Restrictions {
             equations: Vec::new(),
             with_lassos: Vec::new(),
             added_ridges: Vec::new(),
+            alarm: Default::default(),
         };
         let start = bounded.solve(&equations).ok_or(Error::Incompatible(
             "no coefficients within the bounds can meet the constraints",

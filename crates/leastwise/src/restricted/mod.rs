@@ -16,9 +16,11 @@
 //! | `free_fit` | The fit of the terms that are free, while the others are pinned |
 //! | `active_set` | Finding which terms are pinned |
 //! | `eight_optima` | The same for eight consecutive fits at once, where nothing is in doubt |
+//! | `alarm` | Noticing when the ridges of a tuner can no longer share a fit |
 //! | `feasible` | Finding where to start, when a model is made |
 
 mod active_set;
+mod alarm;
 mod eight_optima;
 mod feasible;
 mod free_fit;

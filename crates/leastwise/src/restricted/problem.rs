@@ -129,7 +129,7 @@ impl Problem {
     #[inline(always)]
     pub(super) fn column_size(&self, term: usize, first: usize) -> f64 {
         let end = if self.is_triangular { term + 1 } else { self.weights.len() };
-        let square = |row: usize| self.weights[row] * self.row(row).as_flattened()[term].powi(2);
+        let square = |row: usize| self.row(row).as_flattened()[term].energy(self.weights[row]);
         (first..end).map(square).sum::<f64>().sqrt()
     }
 }

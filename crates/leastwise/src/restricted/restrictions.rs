@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use leastwise_core::UNBOUNDED;
 
+use super::alarm::GuardAlarm;
+
 /// The penalties that a tuner tries on one fit. Each target has an output for every pair of a ridge and
 /// a lasso, and the lasso changes fastest.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -12,6 +14,7 @@ pub struct Tried {
     pub(crate) ridges: Vec<f64>,
     /// None is 0.
     pub(crate) lassos: Vec<f64>,
+    pub(crate) alarm: GuardAlarm,
 }
 
 impl Tried {
@@ -35,16 +38,18 @@ pub(crate) struct Restrictions {
     pub(super) with_lassos: Vec<Self>,
     /// If they take turns at several ridges, what each adds to the one before, in units of the first.
     pub added_ridges: Vec<f64>,
+    pub alarm: GuardAlarm,
 }
 
 impl Restrictions {
     /// The same, for outputs that take turns at some penalties.
-    pub fn trying(self: Arc<Self>, Tried { ridges, lassos }: &Tried) -> Arc<Self> {
+    pub fn trying(self: Arc<Self>, Tried { ridges, lassos, alarm }: &Tried) -> Arc<Self> {
         let with_lasso = |&lasso: &f64| Self { lasso, ..Self::clone(&self) };
         let added = |turn: usize| (ridges[turn] - ridges[turn.saturating_sub(1)]) / ridges[0];
         Arc::new(Self {
             with_lassos: lassos.iter().map(with_lasso).collect(),
             added_ridges: (0..ridges.len()).map(added).collect(),
+            alarm: alarm.clone(),
             ..Arc::unwrap_or_clone(self)
         })
     }

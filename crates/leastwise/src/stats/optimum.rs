@@ -82,8 +82,17 @@ impl<T: Scalar> Optimum<T> {
         });
         ridged.copy_factor(engine, copies);
         self.is_solved = true;
+        restrictions.alarm.check_guard(engine);
+        let mut times = 0.0;
         for (turn, &added) in restrictions.added_ridges.iter().enumerate() {
             ridged.add_to_ridge(added, scratch);
+            times += added;
+            let rows = engine.factor_rows().zip(ridged.factor_rows());
+            restrictions.alarm.check_pivots(
+                engine,
+                times,
+                rows.map(|(own, ridged)| (own.pivot, ridged.pivot)),
+            );
             let of_targets = self.found.chunks_exact_mut(lassos).skip(turn);
             let of_targets = of_targets.step_by(restrictions.added_ridges.len()).enumerate();
             if !config.is_restricted() {

@@ -117,11 +117,6 @@ impl Regression {
         totals
     }
 
-    /// Whether the guard has ever acted, at any horizon.
-    pub(super) fn has_been_guarded(&self) -> bool {
-        self.fits().iter().any(|fits| fits.own_totals().guard_actions > 0)
-    }
-
     fn own_totals(&self) -> Totals {
         let (spec, mut packer) = (self.spec(), Packer::default());
         let terms = vec![0; spec.features().len() + usize::from(spec.intercept)];

@@ -16,6 +16,8 @@ const USUAL: [f64; 12] = [5.0, 10.0, 20.0, 50.0, 1e2, 2e2, 5e2, 1e3, 2e3, 5e3, 1
 const HELD_VALUES: usize = 1 << 24;
 /// Without groups, so many rows are enough at a time, and their results stay in the cache.
 const CACHED_ROWS: usize = 1 << 14;
+/// The first rows, after which ridges that share a fit are looked at.
+const TRIAL_ROWS: usize = 256;
 
 /// The most memory for the groups of all the half-lives together.
 const MOST_BYTES: usize = 2 << 30;
@@ -51,10 +53,11 @@ struct Candidate {
 /// How a tuner's rows come.
 #[derive(Debug, PartialEq)]
 enum Feeding {
+    /// The caller feeds them directly, and cannot be asked for them again.
     Once,
-    /// They can be given again, so ridges may share a fit until its guard is found to have acted.
+    /// [`Tuner::score_all`] can ask for them again, so ridges may share a fit until its guard's alarm rings.
     Repeatable,
-    /// They were, and any more could no longer be.
+    /// That call is over, and takes no more.
     Ended,
 }
 
@@ -75,7 +78,7 @@ pub struct Tuner {
     /// If there are none, the first rows choose them.
     half_lives: Vec<Length>,
     feeding: Feeding,
-    /// The half-lives whose guard is known to act.
+    /// The half-lives whose alarm has rung.
     guarded: Vec<Length>,
     /// In ascending order.
     ridges: Vec<f64>,
@@ -157,7 +160,8 @@ impl Tuner {
 
     /// Scores the rows that `feed_all` gives to [`Tuner::feed`], and no others before or after. That is faster than
     /// feeding them directly if several ridges are tried under the guard, since those can then share a fit. What the
-    /// guard holds depends on the ridge, so if it acts, `feed_all` is called once more, for a fit of each ridge.
+    /// guard holds depends on the ridge, so if it might act, `feed_all` is called again, for a fit of each ridge. It
+    /// is called three times at most.
     ///
     /// ```
     /// use leastwise::{Column, Spec, Table, Tuner};
@@ -178,20 +182,27 @@ impl Tuner {
         &mut self,
         mut feed_all: impl FnMut(&mut Self) -> Result<(), E>,
     ) -> Result<(), E> {
-        (self.feeding, self.guarded) = (Feeding::Repeatable, Vec::new());
-        loop {
+        self.guarded.clear();
+        let mut fed = Ok(());
+        // The second pass spares the half-lives that have rung, and the third takes no more chances.
+        for feeding in [Feeding::Repeatable, Feeding::Repeatable, Feeding::Once] {
+            self.feeding = feeding;
             self.restart().expect("the candidates have been checked");
-            let fed = feed_all(self);
-            let shares_ridges = |model: &&Regression| !model.spec.tried.ridges.is_empty();
-            let guarded =
-                self.models.iter().filter(shares_ridges).filter(|model| model.has_been_guarded());
-            let known = self.guarded.len();
-            self.guarded.extend(guarded.filter_map(|model| model.spec.half_life));
-            if fed.is_err() || self.guarded.len() == known {
-                self.feeding = Feeding::Ended;
-                return fed;
+            fed = feed_all(self);
+            let alarmed = Vec::from_iter(self.alarmed());
+            if fed.is_err() || alarmed.is_empty() {
+                break;
             }
+            self.guarded.extend(alarmed);
         }
+        self.feeding = Feeding::Ended;
+        fed
+    }
+
+    /// The half-lives whose ridges share a fit, and should not have.
+    fn alarmed(&self) -> impl Iterator<Item = Length> {
+        let specs = self.models.iter().map(|model| &model.spec);
+        specs.filter(|spec| spec.tried.alarm.has_rung()).filter_map(|spec| spec.half_life)
     }
 
     /// Limits the threads that [`Tuner::feed`] uses.
@@ -240,7 +251,7 @@ impl Tuner {
             (spec.ridge, spec.lasting_ridge) = (vec![least], true);
         }
         let several = |all: &[f64]| if all.len() > 1 { all.to_vec() } else { Vec::new() };
-        spec.tried = Tried { ridges: several(ridges), lassos: several(lassos) };
+        spec.tried = Tried { ridges: several(ridges), lassos: several(lassos), ..Tried::default() };
         let copies = spec.copies_of_targets();
         spec.y = spec.y.iter().flat_map(|name| vec![name.clone(); copies]).collect();
         let mut model = Regression::new(spec)?;
@@ -310,11 +321,19 @@ impl Tuner {
         let length = (HELD_VALUES / (columns * self.candidates.len())).clamp(1024, most);
         // For each half-life, and then for the mean, each target's predictions and errors.
         let mut results = vec![vec![Vec::new(); columns]; self.candidates.len() + 1];
-        for first in (0..table.rows().max(1)).step_by(length) {
-            if !proceed() {
+        // An alarm mostly rings early, and the rest of the pass is then pointless.
+        let is_trial =
+            self.feeding == Feeding::Repeatable && self.ridges.len() > 1 && self.rows == 0;
+        let second = if is_trial { TRIAL_ROWS.min(length) } else { length };
+        let starts = [0].into_iter().chain((second..table.rows()).step_by(length));
+        for first in starts {
+            if self.alarmed().next().is_some() {
+                return Ok(());
+            } else if !proceed() {
                 return Err(TableError::Interrupted(first));
             }
-            let piece = table.slice(first..table.rows().min(first + length));
+            let piece = table
+                .slice(first..table.rows().min(if first == 0 { second } else { first + length }));
             results.iter_mut().flatten().for_each(|column| column.resize(piece.rows(), 0.0));
             let threads = self.threads.worth(20.0 * (piece.rows() * self.candidates.len()) as f64);
             let mut rest = &mut results[..];

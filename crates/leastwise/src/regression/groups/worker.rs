@@ -58,7 +58,9 @@ impl<'a> Worker<'a> {
     ) -> Result<(), Error> {
         let Self { plan, source, gatherers, scattered, space, withheld } = self;
         group.models.divide_for_rows(plan, picks.len())?;
-        while let Some(run) = next_run(plan, space, &mut picks, &group.models) {
+        while let Some(run) =
+            next_run(plan, space, &mut picks, &group.models, !sink.columns.is_empty())
+        {
             let rows = &gatherers[0].gather(plan, source, &run, &mut group.history, scattered)?;
             let own = [GroupRows { models: &mut group.models, rows, first: sink.first }];
             if !plan.is_series() {
@@ -79,6 +81,7 @@ impl<'a> Worker<'a> {
     }
 
     /// The same for several groups that are not series, a run of each at a time, so that they can share the lanes.
+    /// They have too few targets for their models to need dividing.
     pub fn advance_together(
         &mut self,
         turns: &mut [Turn<'_, Group>],
@@ -88,7 +91,7 @@ impl<'a> Worker<'a> {
         while turns.iter().any(|turn| turn.picks.len() > 0) {
             let mut runs = ByLane::new();
             for (Turn { group, picks, first }, gatherer) in turns.iter_mut().zip(&mut *gatherers) {
-                let Some(run) = next_run(plan, space, picks, &group.models) else { continue };
+                let Some(run) = next_run(plan, space, picks, &group.models, true) else { continue };
                 let rows = gatherer.gather(plan, source, &run, &mut group.history, scattered)?;
                 let first = std::mem::replace(first, *first + run.len());
                 runs.push((Turn { group: &mut **group, picks: run, first }, rows));
@@ -116,7 +119,9 @@ impl<'a> Worker<'a> {
         mut sink: Sink<'_, '_>,
     ) -> Result<(), Error> {
         let Self { plan, source, gatherers, scattered, space, withheld } = self;
-        while let Some(run) = next_run(plan, space, &mut picks, &group.models) {
+        while let Some(run) =
+            next_run(plan, space, &mut picks, &group.models, !sink.columns.is_empty())
+        {
             let rows =
                 gatherers[0].gather(plan, source, &run, &mut LagHistory::default(), scattered)?;
             space.predict(&group.models, &rows, sink.skip(0))?;
@@ -135,8 +140,12 @@ fn next_run<'p>(
     space: &GroupWorkspace<'_>,
     picks: &mut Picks<'p>,
     models: &TargetModels,
+    has_results: bool,
 ) -> Option<Picks<'p>> {
-    let usual = || models.fullest().run_rows(space.width(plan.shape().outputs));
+    let usual = || match has_results || plan.config.window.is_none() {
+        true => models.fullest().run_rows(space.width(plan.shape().outputs)),
+        false => models.fullest().long_run_rows(0),
+    };
     picks.split_off(if picks.len() > 1 { usual() } else { 1 })
 }
 
