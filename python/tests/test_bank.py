@@ -100,3 +100,19 @@ def test_the_row_of_an_open_step_is_judged_by_its_own_leverage(rng):
     )
     results = assert_same_in_pieces(frame, ["r2"], window=30, time="t")
     assert results["y0_pred"][59::60].is_null().to_list() == [False] * 8 + [True] * 8
+
+
+@pytest.mark.parametrize("groups", [5, 13, 43])
+@pytest.mark.parametrize("settings", [{"window": 60, "delay": 2}, {"half_life": 40}], ids=str)
+@pytest.mark.parametrize("is_sorted", [False, True])
+def test_threads_do_not_change_a_group_by_one_bit(rng, groups, settings, is_sorted):
+    lengths = rng.choice([3, 700, 1000, 9000], groups, p=[0.1, 0.4, 0.4, 0.1])
+    keys = np.repeat(np.arange(groups), lengths)
+    x, y = rng.normal(size=(2, len(keys)))
+    frame = pl.DataFrame({"g": keys if is_sorted else rng.permutation(keys), "x": x, "y": y})
+    one, *others = (
+        lw.Regression("y", ["x"], by="g", threads=threads, **settings).filter(frame, ["t"])
+        for threads in (1, 2, 3, 7)
+    )
+    for several in others:
+        assert_array_equal(several.to_numpy(), one.to_numpy())

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use leastwise_core::Error;
+use leastwise_core::{Error, MOST_LANES};
 
 use crate::model::ByLane;
 use crate::regression::TableError;
@@ -88,6 +88,13 @@ pub(crate) struct Thread<'a> {
 }
 
 impl<'a> Thread<'a> {
+    /// How many groups are best taught together, if each has so many rows and these result columns.
+    #[inline]
+    fn company(&self, rows: usize, columns: &[&mut [f64]]) -> usize {
+        let Worker { space, plan, .. } = &self.worker;
+        if columns.is_empty() { 1 } else { space.company(plan.shape().outputs, rows) }
+    }
+
     #[inline]
     fn take_turns<S: GroupState>(
         &mut self,
@@ -159,6 +166,21 @@ impl Order {
             std::mem::replace(next, *next + 1)
         }));
         self.starts.pop();
+    }
+
+    /// Where to cut the groups between two threads. That is before this `group`, unless the rows of any in its party
+    /// suit the bank, and then at the party's nearer end.
+    fn cut_near(&self, group: usize, suits_bank: impl Fn(usize) -> bool) -> usize {
+        let (first, groups) = (group - group % MOST_LANES, self.starts.len() - 1);
+        let end = groups.min(first + MOST_LANES);
+        let mut spans = self.starts[first..=end].windows(2);
+        if !spans.any(|span| suits_bank((span[1] - span[0]) as usize)) {
+            group
+        } else if group - first < end - group {
+            first
+        } else {
+            end
+        }
     }
 
     /// The rows from one start to another.
@@ -285,6 +307,9 @@ fn cut(rows: Range<usize>, length: usize) -> Vec<Range<usize>> {
 
 /// Shares the groups out so that each thread gets about as many rows. `columns` are for the results
 /// in the order of the groups.
+///
+/// A group's rounding depends on its company in the bank. So that it does not depend on the threads, only groups of
+/// one *party* go there together, and no such party is split. The first `MOST_LANES` groups are a party, and so on.
 fn share_out<'a, S: GroupState>(
     threads: Threads,
     mut states: &mut [S],
@@ -300,37 +325,38 @@ fn share_out<'a, S: GroupState>(
         let limit = 2 * order.piece.len() * (index + 1) / count;
         let spans = order.starts[first..].windows(2);
         let groups = spans.take_while(|span| span[0] as usize + span[1] as usize <= limit).count();
+        let groups =
+            order.cut_near(first + groups, |rows| thread.company(rows, &columns) > 1) - first;
         let starts = &order.starts[first..=first + groups];
         let rows = (starts[groups] - starts[0]) as usize;
         let columns: Vec<_> =
             columns.iter_mut().filter_map(|column| column.split_off_mut(..rows)).collect();
         first += groups;
-        (thread, states.split_off_mut(..groups).unwrap_or_default(), starts, columns)
+        let own = states.split_off_mut(..groups).unwrap_or_default();
+        (thread, own, (first - groups..).zip(starts.windows(2)), starts[0], columns)
     });
-    let results = threads.map(shares.collect(), |(thread, mut states, starts, mut columns)| {
-        let outputs = thread.worker.plan.shape().outputs;
-        let (mut turns, mut company) = (ByLane::new(), 1);
-        for span in starts.windows(2) {
-            let Some(group) = states.split_off_first_mut().filter(|_| span[0] < span[1]) else {
-                continue;
-            };
-            // With few rows for each group, most of the time would go on waiting for its state.
-            for (depth, ahead) in [5, 3, 1].into_iter().enumerate() {
-                states.get(ahead).inspect(|later| later.prefetch(depth));
+    let results =
+        threads.map(shares.collect(), |(thread, mut states, spans, start, mut columns)| {
+            let (mut turns, mut company) = (ByLane::new(), 1);
+            for (number, span) in spans {
+                if turns.len() >= company || number % MOST_LANES == 0 {
+                    thread.take_turns(&mut turns, &mut columns, take)?;
+                    turns.clear();
+                    company = 1;
+                }
+                let Some(group) = states.split_off_first_mut().filter(|_| span[0] < span[1]) else {
+                    continue;
+                };
+                // With few rows for each group, most of the time would go on waiting for its state.
+                for (depth, ahead) in [5, 3, 1].into_iter().enumerate() {
+                    states.get(ahead).inspect(|later| later.prefetch(depth));
+                }
+                let picks = order.picks(span[0] as usize, span[1] as usize);
+                company = thread.company(picks.len(), &columns).max(company);
+                turns.push(Turn { group, picks, first: (span[0] - start) as usize });
             }
-            let picks = order.picks(span[0] as usize, span[1] as usize);
-            if !columns.is_empty() {
-                company = thread.worker.space.company(outputs, picks.len()).max(company);
-            }
-            turns.push(Turn { group, picks, first: (span[0] - starts[0]) as usize });
-            if turns.len() >= company {
-                thread.take_turns(&mut turns, &mut columns, take)?;
-                turns.clear();
-                company = 1;
-            }
-        }
-        thread.take_turns(&mut turns, &mut columns, take)
-    });
+            thread.take_turns(&mut turns, &mut columns, take)
+        });
     results.into_iter().collect()
 }
 
