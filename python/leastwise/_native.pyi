@@ -10,6 +10,7 @@ from ._memory import Memory as _Memory
 from ._setup import Data, Layout
 
 __all__ = [
+    "LARGE_RESULT",
     "ArrowColumns",
     "Arguments",
     "GazeMemory",
@@ -32,6 +33,7 @@ __all__ = [
     "whole",
 ]
 __version__: str
+LARGE_RESULT: int
 
 _Array = NDArray[Any]
 _Forecast = tuple[list[tuple[str, _Array]], int, list[str]]

@@ -37,6 +37,9 @@ pub fn blank<T: Number>(py: Python<'_>, length: usize) -> PyResult<Bound<'_, PyA
     Ok(python!(py, "numpy", "empty").call1((length, numpy::dtype::<T>(py)))?.cast_into()?)
 }
 
+/// A result of so many bytes has memory of its own, which can be freed without the others'.
+pub const LARGE_RESULT: usize = 4 << 20;
+
 /// Arrays of these lengths, all of whose values `fill` writes.
 ///
 /// Touching new memory a small page at a time can take longer than working the results out, and NumPy
@@ -46,7 +49,7 @@ pub fn filled_arrays<'py, T: Number>(
     lengths: &[usize],
     fill: impl FnOnce(Vec<&mut [T]>) -> PyResult<()>,
 ) -> PyResult<Vec<Bound<'py, PyArray1<T>>>> {
-    let huge = (4 << 20) / size_of::<T>();
+    let huge = LARGE_RESULT / size_of::<T>();
     let shared_length: usize = lengths.iter().filter(|&&length| length < huge).sum();
     let shared = (shared_length >= huge).then(|| blank::<T>(py, shared_length)).transpose()?;
     let is_shared = |length: usize| shared.is_some() && length < huge;

@@ -92,6 +92,7 @@ fn run_command(arguments: Vec<std::ffi::OsString>) {
 #[pymodule(name = "_native", gil_used = true)]
 fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add("LARGE_RESULT", arrays::LARGE_RESULT)?;
     module.add_function(wrap_pyfunction!(cusum, module)?)?;
     module.add_function(wrap_pyfunction!(read_model, module)?)?;
     module.add_function(wrap_pyfunction!(plain_keys, module)?)?;

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array
-from .._native import ArrowColumns, plain_keys
+from .._native import LARGE_RESULT, ArrowColumns, plain_keys
 
 Coded = tuple[Array, list[str]]
 Times = tuple[Array, int, str | None] | tuple[Array, int]
@@ -20,8 +20,6 @@ for a time whose name lists the columns that it is in."""
 NULL_INTEGER = -(2**63)
 NULL_CODE = 2**32 - 1
 NANOSECONDS = {"D": 86_400 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
-# A result of so many bytes has memory of its own, which can be freed without the others'.
-_LARGE_RESULT = 4 << 20
 
 
 class Holds(enum.Enum):
@@ -45,7 +43,7 @@ def flat(values: Any, dtype: type) -> Array:
 
 def arrow_batches(results: list[tuple[str, Array]]) -> list[tuple[list[str], ArrowColumns]]:
     """Result columns in batches, with their names. Any column of a batch keeps it all alive."""
-    batches = [[it] for it in results] if results[0][1].nbytes >= _LARGE_RESULT else [results]
+    batches = [[it] for it in results] if results[0][1].nbytes >= LARGE_RESULT else [results]
     return [([it[0] for it in batch], ArrowColumns([it[1] for it in batch])) for batch in batches]
 
 

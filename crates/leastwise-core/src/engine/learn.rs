@@ -24,15 +24,12 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
         out: Option<Outputs<'_, T>>,
         scratch: &mut [Chunk],
     ) {
-        let checked = self.check_and_learn(batch, growth, out, &mut [], scratch);
+        let checked = self.check_and_learn(batch, growth, out, scratch);
         debug_assert!(checked.is_ok());
     }
 
     /// As [`Engine::learn`], for rows that may be [unchecked](Batch::unchecked). It checks each
     /// block as it comes to it, so that a long input is fetched from memory once and not twice.
-    ///
-    /// If there is an `out`, `leverages` may receive each row's x·A⁻¹·xᴴ for the fit that predicts
-    /// it. Otherwise it is empty.
     ///
     /// # Errors
     /// As [`Batch::new`]. The rows before the bad one's block have then been learned.
@@ -43,13 +40,13 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
         batch: &Batch<'_, T>,
         growth: Growth<'_>,
         out: Option<Outputs<'_, T>>,
-        leverages: &mut [f64],
         scratch: &mut [Chunk],
     ) -> Result<(), Error> {
-        self.learn_rows(batch, growth, Wanted { out, leverages, path: None }, scratch)
+        self.learn_rows(batch, growth, Wanted { out, leverages: &mut [], path: None }, scratch)
     }
 
-    /// As [`Engine::check_and_learn`], and gives any `path` the coefficients after each row.
+    /// As [`Engine::check_and_learn`], and gives any `path` the coefficients after each row. Unless it is empty,
+    /// `leverages` receives each row's x·A⁻¹·xᴴ for the fit that predicts it.
     ///
     /// # Errors
     /// As [`Engine::check_and_learn`].
@@ -146,8 +143,8 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
         Ok(())
     }
 
-    /// As [`Engine::learn`], for rows that may be [unchecked](Batch::unchecked). `leverages` is empty,
-    /// or receives each row's x·A⁻¹·xᴴ. A small device takes the rows one at a time.
+    /// As [`Engine::learn`], for rows that may be [unchecked](Batch::unchecked). A small device takes the
+    /// rows one at a time.
     ///
     /// # Errors
     /// As [`Batch::new`].
@@ -157,16 +154,12 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
         batch: &Batch<'_, T>,
         growth: Growth<'_>,
         mut out: Option<Outputs<'_, T>>,
-        leverages: &mut [f64],
         scratch: &mut [Chunk],
     ) -> Result<(), Error> {
         let (batch, outputs) = (batch.check(self.config.backend)?, self.config.shape.outputs);
         for index in 0..batch.len() {
             let out = out.as_mut().map(|out| out.slice(0..batch.len(), outputs));
-            let learned = self.learn_one(&batch, index, growth.at(index), out, &mut [], scratch);
-            if let Some(leverage) = leverages.get_mut(index) {
-                *leverage = learned.leverage;
-            }
+            self.learn_one(&batch, index, growth.at(index), out, &mut [], scratch);
         }
         Ok(())
     }

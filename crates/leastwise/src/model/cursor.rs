@@ -56,7 +56,7 @@ impl<'a, T: Scalar> Cursor<'a, T> {
         let growth = schedule.growth.after(rows.start);
         let rebuilds = slide.is_some_and(|slide| slide.rebuilds);
         if out.is_some() || !rebuilds {
-            let learned = self.engine.check_and_learn(batch, growth, out, &mut [], scratch);
+            let learned = self.engine.check_and_learn(batch, growth, out, scratch);
             learned.map_err(|error| error.after_rows(self.fit))?;
         } else {
             self.engine.pass_over(batch, scratch);

@@ -24,6 +24,16 @@ const STATS: [Stat; 15] = [
     Stat::Held,
 ];
 
+/// Those that a stream without times can have.
+const TROUBLES_IN_VALUES: [Trouble; 6] = [
+    Trouble::None,
+    Trouble::Missing,
+    Trouble::Duplicate,
+    Trouble::Rare,
+    Trouble::Idle,
+    Trouble::Outliers,
+];
+
 /// What makes a stream leave the fast routes now and then.
 #[derive(Clone, Copy, Debug)]
 enum Trouble {
@@ -78,15 +88,7 @@ fn stream(random: &mut Random, features: usize, outputs: usize, trouble: Trouble
 
 #[test]
 fn every_route_gives_the_same_statistics_and_withholds_the_same_rows() {
-    let troubles = [
-        Trouble::None,
-        Trouble::Missing,
-        Trouble::Duplicate,
-        Trouble::Rare,
-        Trouble::Idle,
-        Trouble::Outliers,
-        Trouble::Gaps,
-    ];
+    let troubles = [&TROUBLES_IN_VALUES[..], &[Trouble::Gaps]].concat();
     let mut withheld = 0;
     for seed in 0..350 {
         let random = &mut Random::new(seed);
@@ -342,15 +344,7 @@ fn the_routes_agree_in_a_wide_window_that_fades() {
 
 #[test]
 fn fits_that_are_solved_eight_at_once_are_those_solved_alone() {
-    let troubles = [
-        Trouble::None,
-        Trouble::Missing,
-        Trouble::Duplicate,
-        Trouble::Rare,
-        Trouble::Idle,
-        Trouble::Outliers,
-    ];
-    for (seed, trouble) in (0..).zip(troubles.repeat(12)) {
+    for (seed, trouble) in (0..).zip(TROUBLES_IN_VALUES.repeat(12)) {
         let random = &mut Random::new(seed);
         let (features, outputs) = (random.pick(&[1, 2, 5, 9, 17]), random.pick(&[1, 1, 3]));
         let mut data = stream(random, features, outputs, trouble);
