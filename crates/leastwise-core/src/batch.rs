@@ -243,6 +243,12 @@ impl<'a, T: Scalar> Batch<'a, T> {
         !self.missing_features && !self.missing_targets
     }
 
+    /// Whether every row that has its targets is learned.
+    #[inline]
+    pub(crate) fn learns_every_target(&self) -> bool {
+        self.weights.is_none() && !self.missing_features
+    }
+
     /// Whether every row is learned with weight 1.
     #[inline]
     pub fn is_plain(&self) -> bool {

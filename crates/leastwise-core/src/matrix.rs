@@ -157,8 +157,20 @@ impl<'a, T: Copy> Matrix<'a, T> {
         }
         // A few rows at a time stay in the cache from one column to the next.
         const ROWS: usize = 128;
+        // So many columns together fill a cache line of each row.
+        const COLUMNS: usize = 8;
+        let together = if self.row_stride == 1 { self.columns / COLUMNS * COLUMNS } else { 0 };
         for (block, to) in to.chunks_mut(ROWS * width).enumerate() {
-            for column in 0..self.columns {
+            let count = to.len() / width;
+            for column in (0..together).step_by(COLUMNS) {
+                let start = |index: usize| (column + index) * self.column_stride + block * ROWS;
+                let from: [_; COLUMNS] =
+                    core::array::from_fn(|index| &self.data[start(index)..][..count]);
+                for (row, to) in (0..count).zip(to.chunks_exact_mut(width)) {
+                    to[first + column..][..COLUMNS].copy_from_slice(&from.map(|from| from[row]));
+                }
+            }
+            for column in together..self.columns {
                 let from =
                     &self.data[column * self.column_stride + block * ROWS * self.row_stride..];
                 let places = to.chunks_exact_mut(width).map(|row| &mut row[first + column]);

@@ -83,6 +83,10 @@ impl TargetRange {
         output: usize,
     ) {
         let targets = rows.y.slice(0..among.end);
+        if rows.learns_every_target() {
+            let own = targets.slice(among).of_columns(output..output + 1);
+            return *self = self.joined(Self::of_column(own));
+        }
         let mut next = among.start;
         while let Some(row) = targets.find_in_column(output, next, |target| self.lacks(target)) {
             if rows.is_learned(row) {
@@ -90,6 +94,23 @@ impl TargetRange {
             }
             next = row + 1;
         }
+    }
+
+    /// The range of a single column. It takes no branch, which a new extreme would mispredict.
+    #[inline]
+    fn of_column<T: Scalar>(column: Matrix<'_, T>) -> Self {
+        const RUN: usize = 8;
+        let (mut lows, mut highs) = ([f64::INFINITY; RUN], [f64::NEG_INFINITY; RUN]);
+        let mut include = |index: usize, value: T| {
+            let mut range = Self { low: lows[index], high: highs[index] };
+            range.include(value);
+            (lows[index], highs[index]) = (range.low, range.high);
+        };
+        let runs = column.as_slice().unwrap_or_default().as_chunks::<RUN>().0;
+        runs.iter().for_each(|run| (0..RUN).for_each(|index| include(index, run[index])));
+        (RUN * runs.len()..column.rows).for_each(|row| include(0, column.get(row, 0)));
+        let ranges = lows.into_iter().zip(highs).map(|(low, high)| Self { low, high });
+        ranges.fold(Self::default(), Self::joined)
     }
 
     /// Calls `visit` with each column of `values`, and with the range of its values if one pass finds
@@ -106,8 +127,8 @@ impl TargetRange {
             return (0..values.columns).for_each(|column| visit(column, None));
         }
         for first in (0..values.columns).step_by(COLUMNS_AT_ONCE) {
-            let [lows, highs] = backend.column_ranges(values, first);
-            for (column, (low, high)) in (first..values.columns).zip(lows.into_iter().zip(highs)) {
+            let [lows, highs] = &backend.column_ranges(values, first);
+            for (column, (low, high)) in (first..values.columns).zip(lows.iter().zip(highs)) {
                 visit(column, Some(Self { low: low.widen(), high: high.widen() }));
             }
         }
@@ -133,7 +154,8 @@ impl TargetRange {
     #[inline]
     #[must_use]
     pub fn joined(self, other: Self) -> Self {
-        Self { low: self.low.min(other.low), high: self.high.max(other.high) }
+        let low = if other.low < self.low { other.low } else { self.low };
+        Self { low, high: if other.high > self.high { other.high } else { self.high } }
     }
 
     /// The range outside which a prediction of this number type is unheard of.

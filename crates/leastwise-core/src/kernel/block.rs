@@ -164,7 +164,7 @@ fn attempt<T: Scalar, S: Simd>(
         }
         if step.slot + 1 == panels.width {
             if step.tiled {
-                apply_panel(simd, step, factor, work);
+                apply_panel(simd, step, &block.weights[..block.x.rows], factor, work);
             }
             if keeps_innovations {
                 work.finished[i + 1 - lanes..=i].copy_from_slice(&work.columns[..lanes]);
@@ -289,6 +289,7 @@ fn restore_weights<T: Scalar, S: Simd>(simd: S, depth: usize, work: &mut BlockMe
 fn apply_panel<T: Scalar, S: Simd>(
     simd: S,
     PivotStep { i, plan, kept_at, .. }: PivotStep,
+    weights: &[T::Real],
     factor: &mut FactorMut<'_, T>,
     work: &mut BlockMemory<'_, T>,
 ) {
@@ -296,6 +297,7 @@ fn apply_panel<T: Scalar, S: Simd>(
     let (first, kept) = (i + 1 - lanes, kept_at.map_or(0, |last| last + 1 - lanes));
     let panel = &Panel {
         depth: plan.depth,
+        weights,
         pivots: first..i + 1,
         form: UpdateForm::new(&work.least_keeps[kept..][..lanes], plan.compensated),
         innovations: work.columns,

@@ -114,7 +114,8 @@ pub(super) fn leverages<T: Scalar, S: Simd>(
 /// How many columns [`column_ranges`] looks at.
 pub const COLUMNS_AT_ONCE: usize = 32;
 
-/// The least and the greatest real parts in the columns from `first` on, NaNs aside.
+/// The least and the greatest real parts in the columns from `first` on, NaNs aside. The values of a row must
+/// be side by side.
 #[inline(always)]
 pub(super) fn column_ranges<T: Scalar, S: Simd>(
     simd: S,
@@ -125,8 +126,15 @@ pub(super) fn column_ranges<T: Scalar, S: Simd>(
     let mut lows = [Register::<T, S>::splat(simd, infinity); MAX_LANES];
     let mut highs = [Register::<T, S>::splat(simd, -infinity); MAX_LANES];
     for row in 0..matrix.rows {
+        // Whatever follows the last column is read too, since nobody looks at its range.
+        let (rest, mut copy) = (&matrix.data[row * matrix.row_stride + first..], None);
+        let row = rest.first_chunk::<COLUMNS_AT_ONCE>().unwrap_or_else(|| {
+            let copy = copy.insert([T::zero(); COLUMNS_AT_ONCE]);
+            copy[..rest.len()].copy_from_slice(rest);
+            copy
+        });
         unroll!(v in COLUMNS_AT_ONCE / Vector::<T>::LANES => {
-            let values = Pack::from_row(simd, matrix, row, first + v * lanes).re;
+            let values = Pack::from_values(simd, &row[v * lanes..]).re;
             lows[v] = values.simd_lt(lows[v]).select(values, lows[v]);
             highs[v] = values.simd_gt(highs[v]).select(values, highs[v]);
         });

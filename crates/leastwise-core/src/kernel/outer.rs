@@ -1,4 +1,4 @@
-//! Adding many outer products to a matrix at once, with a tile of it held in registers.
+//! Adding many outer products to a symmetric matrix at once, with a tile of it held in registers.
 
 use fearless_simd::prelude::*;
 
@@ -9,87 +9,94 @@ use super::pack::{Pack, is_roomy, unroll};
 const LANES: usize = 8;
 
 impl Backend {
-    /// Adds u·vᵀ to a matrix whose rows have `width` values, for each of the `pairs`, which lists v
-    /// and then u, `width` values each.
+    /// Adds `factor`·z·zᵀ to a symmetric matrix, for each z of the `vectors`. What is stored is `half`,
+    /// which added to its transpose gives that matrix, so only about half of the products are needed.
+    /// Its rows have `width` values, and each z is padded from that to a multiple of 8.
     ///
     /// ```
-    /// let (v, u) = ([1.0, 2.0, 3.0, 4.0, 0.0, 0.0, 0.0, 0.0], [10.0; 8]);
-    /// let mut first_row = [0.0; 8];
-    /// leastwise_core::Backend::best().add_outer_products(&mut first_row, 8, &[v, u].concat());
-    /// assert_eq!(first_row[..4], [10.0, 20.0, 30.0, 40.0]);
+    /// let z = [1.0, 3.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0];
+    /// let mut half = [0.0; 4];
+    /// leastwise_core::Backend::best().add_outer_products(&mut half, 2, 10.0, &z);
+    /// assert_eq!([2.0 * half[0], half[1] + half[2], 2.0 * half[3]], [10.0, 30.0, 90.0]);
     /// ```
     ///
     /// # Panics
-    /// If `width` is under 8, or under the number of rows.
-    pub fn add_outer_products(self, matrix: &mut [f64], width: usize, pairs: &[f64]) {
-        assert!(width >= LANES && matrix.len() <= width * width);
-        dispatch!(self, simd => add(simd, matrix, width, pairs));
+    /// If `width` is 0, or under the number of rows.
+    pub fn add_outer_products(self, half: &mut [f64], width: usize, factor: f64, vectors: &[f64]) {
+        assert!(width > 0 && half.len() <= width * width);
+        let products = Products { width, factor, vectors };
+        dispatch!(self, simd => add(simd, half, products));
     }
+}
+
+/// The arguments of [`Backend::add_outer_products`].
+#[derive(Clone, Copy)]
+struct Products<'a> {
+    width: usize,
+    factor: f64,
+    vectors: &'a [f64],
 }
 
 #[inline(always)]
-fn add<S: Simd>(simd: S, matrix: &mut [f64], width: usize, pairs: &[f64]) {
+fn add<S: Simd>(simd: S, half: &mut [f64], products: Products<'_>) {
     if const { is_roomy::<S>() } {
-        in_tiles::<S, 8, 3>(simd, matrix, width, pairs);
+        in_tiles::<S, 8, 3>(simd, half, products);
     } else {
-        in_tiles::<S, 4, 1>(simd, matrix, width, pairs);
+        in_tiles::<S, 4, 1>(simd, half, products);
     }
 }
 
-/// The same, in tiles of `M` rows and up to `N` vectors.
+/// The same, in tiles of `M` rows and up to `N` vectors, from the diagonal on.
 #[inline(always)]
 fn in_tiles<S: Simd, const M: usize, const N: usize>(
     simd: S,
-    matrix: &mut [f64],
-    width: usize,
-    pairs: &[f64],
+    half: &mut [f64],
+    products @ Products { width, .. }: Products<'_>,
 ) {
-    let mut column = 0;
-    while column < width {
-        let is_whole = column + N * LANES <= width;
-        for (band, rows) in matrix.chunks_mut(M * width).enumerate() {
-            let corner = Corner { row: band * M, column, width };
-            if is_whole {
-                outlined!(simd, tile::<S, M, N>(simd, rows, corner, pairs));
-            } else {
-                outlined!(simd, tile::<S, M, 1>(simd, rows, corner, pairs));
-            }
+    for (band, rows) in half.chunks_mut(M * width).enumerate() {
+        let row = band * M;
+        let mut column = row - row % LANES;
+        while column < width {
+            let rows = &mut *rows;
+            column += match (width - column).div_ceil(LANES).min(N) {
+                1 => outlined!(simd, tile::<S, M, 1>(simd, rows, (row, column), products)),
+                2 => outlined!(simd, tile::<S, M, 2>(simd, rows, (row, column), products)),
+                _ => outlined!(simd, tile::<S, M, N>(simd, rows, (row, column), products)),
+            };
         }
-        column += if is_whole { N * LANES } else { LANES };
     }
 }
 
-/// Where a tile begins, in a matrix of this `width`.
-#[derive(Clone, Copy)]
-struct Corner {
-    row: usize,
-    column: usize,
-    width: usize,
-}
-
-/// A tile may overhang the matrix. What it sums there is dropped.
+/// Adds to the tile with this corner, and returns its width. What it sums outside the matrix is dropped.
 #[inline(always)]
 fn tile<S: Simd, const M: usize, const N: usize>(
     simd: S,
     rows: &mut [f64],
-    Corner { row, column, width }: Corner,
-    pairs: &[f64],
-) {
+    (row, column): (usize, usize),
+    Products { width, factor, vectors }: Products<'_>,
+) -> usize {
     let mut sums = [[Pack::<f64, S>::zero(simd); N]; M];
-    // The last tile of u is moved back, so that it ends where u does.
-    let first = row.min(width - M);
-    for pair in pairs.chunks_exact(2 * width) {
-        let (v, u, mut packs) =
-            (&pair[column..][..N * LANES], &pair[width + first..][..M], sums[0]);
-        unroll!(c in N => packs[c] = Pack::from_values(simd, &v[c * LANES..]));
+    for z in vectors.chunks_exact(width.next_multiple_of(LANES)) {
+        let (across, down, mut packs) = (&z[column..][..N * LANES], &z[row..][..M], sums[0]);
+        unroll!(c in N => packs[c] = Pack::from_values(simd, &across[c * LANES..]));
         unroll!(m in M => {
-            let multiple = Pack::splat(simd, u[m]);
+            let multiple = Pack::splat(simd, down[m]);
             unroll!(c in N => sums[m][c] = sums[m][c].plus_product(multiple, packs[c]));
         });
     }
-    let mut values = [[[0.0; LANES]; N]; M];
-    unroll!(m in M => unroll!(c in N => sums[m][c].to_values(&mut values[m][c])));
-    for (row, values) in rows.chunks_exact_mut(width).zip(&values[row - first..]) {
-        row[column..].iter_mut().zip(values.as_flattened()).for_each(|(to, sum)| *to += sum);
-    }
+    unroll!(m in M => if let Some(own) = rows.get_mut(m * width..(m + 1) * width) {
+        unroll!(c in N => {
+            // A square on the diagonal is its own transpose.
+            let share = if column + c * LANES <= row { 0.5 * factor } else { factor };
+            let (gain, to) = (sums[m][c].times(SimdBase::splat(simd, share)), &mut own[column + c * LANES..]);
+            if to.len() >= LANES {
+                (Pack::from_values(simd, to) + gain).to_values(to);
+            } else {
+                let mut values = [0.0; LANES];
+                gain.to_values(&mut values);
+                to.iter_mut().zip(values).for_each(|(to, gain)| *to += gain);
+            }
+        });
+    });
+    N * LANES
 }

@@ -6,12 +6,13 @@
 
 use core::ops::Range;
 
+use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
 
 use super::block::Block;
 use super::gather;
 use super::lanes::BlockColumn;
-use super::pack::Pack;
+use super::pack::{Pack, unroll};
 use super::tile::{self, Panel, Strips, UpdateForm};
 use super::workspace::{BlockMemory, BlockPlan, STRIPS_AT_ONCE};
 use crate::factor::{FactorMut, Squares};
@@ -30,6 +31,13 @@ pub(super) fn absorb<T: Scalar, S: Simd>(
     let (shape, lanes) = (factor.shape, Vector::<T>::LANES);
     let (height, constant) = (depth * lanes, usize::from(shape.intercept));
     let memory = core::mem::take(&mut work.target_strips);
+    let given = &block.weights[..block.x.rows];
+    // The lanes are done with these, and the strips want them in the order of the rows.
+    for weights in [&mut *work.centred_weights, &mut *work.weights] {
+        let in_order = work.rotations.as_spare();
+        gather::scatter(simd, depth, core::slice::from_ref(weights), in_order, &mut [], 1);
+        cast_slice_mut(&mut weights[..depth]).copy_from_slice(&in_order[..height]);
+    }
     for first in (targets.in_lanes..shape.outputs).step_by(STRIPS_AT_ONCE * lanes) {
         let count = (shape.outputs - first).div_ceil(lanes).min(STRIPS_AT_ONCE);
         let (values, rest) = memory.split_at_mut(count * height);
@@ -41,11 +49,11 @@ pub(super) fn absorb<T: Scalar, S: Simd>(
         let strips = &mut Strips { vector, values, predictions };
         for is_centred in [false, true] {
             let pivots = if is_centred { constant..shape.terms() } else { 0..constant };
-            apply_pivots(simd, plan, pivots, factor, work, strips);
+            apply_pivots(simd, plan, pivots, given, factor, work, strips);
             let weights = if is_centred { &*work.weights } else { &*work.centred_weights };
             let squares = factor.squares[first..].chunks_mut(lanes);
             for (strip, squares) in strips.values.chunks_exact(height).zip(squares) {
-                let sums = energies(simd, depth, strip, weights);
+                let sums = energies(simd, strip, cast_slice(weights));
                 for (lane, Squares { residual, total, .. }) in squares.iter_mut().enumerate() {
                     *(if is_centred { residual } else { total }) += sums.re[lane].widen();
                 }
@@ -77,6 +85,7 @@ fn apply_pivots<T: Scalar, S: Simd>(
     simd: S,
     BlockPlan { depth, compensated, .. }: BlockPlan,
     pivots: Range<usize>,
+    weights: &[T::Real],
     factor: &mut FactorMut<'_, T>,
     work: &BlockMemory<'_, T>,
     Strips { vector, values, predictions }: &mut Strips<'_, T>,
@@ -85,6 +94,7 @@ fn apply_pivots<T: Scalar, S: Simd>(
         let pivots = first..pivots.end.min(first + Vector::<T>::LANES);
         let panel = &Panel {
             depth,
+            weights,
             form: UpdateForm::new(&work.least_keeps[pivots.clone()], compensated),
             innovations: &work.finished[first..],
             steps: &work.steps[first..],
@@ -97,21 +107,15 @@ fn apply_pivots<T: Scalar, S: Simd>(
 
 /// Σw·|x|² for each column of a strip, in the real parts.
 #[inline(always)]
-fn energies<T: Scalar, S: Simd>(
-    simd: S,
-    depth: usize,
-    strip: &[Vector<T>],
-    weights: &BlockColumn<T::Real>,
-) -> Pack<T, S> {
-    let mut total = Pack::zero(simd);
-    for (lane, rows) in strip.chunks_exact(depth).enumerate() {
-        let mut sum = Pack::<T, S>::zero(simd).re;
-        for (x, weights) in rows.iter().zip(weights) {
-            sum = Pack::load(simd, x).add_energy(SimdBase::splat(simd, weights.get(lane)), sum);
-        }
-        total = total + Pack::real(sum);
+fn energies<T: Scalar, S: Simd>(simd: S, strip: &[Vector<T>], weights: &[T::Real]) -> Pack<T, S> {
+    let mut sums = [Pack::<T, S>::zero(simd).re; 4];
+    for (rows, weights) in strip.as_chunks::<4>().0.iter().zip(weights.as_chunks::<4>().0) {
+        unroll!(i in 4 => {
+            let weight = SimdBase::splat(simd, weights[i]);
+            sums[i] = Pack::load(simd, &rows[i]).add_energy(weight, sums[i]);
+        });
     }
-    total
+    Pack::real((sums[0] + sums[1]) + (sums[2] + sums[3]))
 }
 
 /// Σw·p̄·e for each column of a strip of errors.

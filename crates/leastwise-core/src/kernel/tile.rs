@@ -1,11 +1,12 @@
 //! A panel of pivots applied to the later columns of a block, with columns in the lanes.
 //!
 //! A tile of R stays in registers while the block's rows stream past it, at two fused
-//! multiply-adds an element: `x −= p·r; r += step·x`.
+//! multiply-adds an element: `x −= p·r; r += step·x`. A row that is only predicted needs just the first.
 
 use core::ops::Range;
 
 use fearless_simd::prelude::*;
+use num_traits::Zero;
 
 use super::backend::outlined;
 use super::lanes::{BlockColumn, DEPTH};
@@ -42,6 +43,8 @@ impl UpdateForm {
 /// Consecutive pivots, and what each does to each row of the block.
 pub(super) struct Panel<'a, T: Scalar> {
     pub depth: usize,
+    /// One for each row, as the block gives it.
+    pub weights: &'a [T::Real],
     pub pivots: Range<usize>,
     pub form: UpdateForm,
     pub innovations: &'a [BlockColumn<T>],
@@ -179,18 +182,32 @@ fn tile<
         corners[i] = factor.shape.place::<T>(panel.pivots.start + first + i, strips.vector);
         unroll!(c in N => r[i][c] = Pack::load(simd, &factor.vectors[corners[i] + c]));
     });
-    for lane in 0..lanes {
-        let rows = rows_of_lane::<T, N>(strips.values, depth, lane);
-        let mut sums = predicts.then(|| rows_of_lane::<T, N>(strips.predictions, depth, lane));
-        for l in 0..depth {
-            let (mut x, mut predicted) = ([Pack::zero(simd); N], [Pack::zero(simd); N]);
-            unroll!(c in N => x[c] = Pack::load(simd, &rows[c][l]));
-            if let Some(sums) = &sums {
-                unroll!(c in N => predicted[c] = Pack::load(simd, &sums[c][l]));
-            }
+    let count = panel.weights.len();
+    let rows = first_rows::<T, N>(strips.values, depth * lanes, count);
+    let mut sums = predicts.then(|| first_rows::<T, N>(strips.predictions, depth * lanes, count));
+    let (mut lane, mut l) = (0, 0);
+    for (row, weight) in panel.weights.iter().enumerate() {
+        let (innovations, steps) =
+            (RowOfColumns::new(innovations, l, lane), RowOfColumns::new(steps, l, lane));
+        let (mut x, mut predicted) = ([Pack::zero(simd); N], [Pack::zero(simd); N]);
+        unroll!(c in N => x[c] = Pack::load(simd, &rows[c][row]));
+        if let Some(sums) = &sums {
+            unroll!(c in N => predicted[c] = Pack::load(simd, &sums[c][row]));
+        }
+        if const { FORM == UpdateForm::Short as u8 } && weight.is_zero() {
             unroll!(i in P => {
-                let p = Pack::splat(simd, innovations[i][l].get(lane));
-                let step = Pack::splat(simd, steps[i][l].get(lane));
+                let p = Pack::splat(simd, innovations.get(i));
+                unroll!(c in N => {
+                    x[c] = x[c].minus_product(p, r[i][c]);
+                    if predicts {
+                        predicted[c] = predicted[c].plus_product(p, r[i][c]);
+                    }
+                });
+            });
+        } else {
+            unroll!(i in P => {
+                let p = Pack::splat(simd, innovations.get(i));
+                let step = Pack::splat(simd, steps.get(i));
                 unroll!(c in N => {
                     let before = x[c];
                     x[c] = before.minus_product(p, r[i][c]);
@@ -200,7 +217,7 @@ fn tile<
                     if const { FORM == UpdateForm::Short as u8 } {
                         r[i][c] = r[i][c].plus_product(step, x[c]);
                     } else if const { FORM == UpdateForm::Long as u8 } {
-                        let keep = SimdBase::splat(simd, keeps[i][l].get(lane));
+                        let keep = SimdBase::splat(simd, RowOfColumns::new(keeps, l, lane).get(i));
                         r[i][c] = r[i][c].times(keep).plus_product(step, before);
                     } else {
                         x[c] = x[c].minus_product(p, change[i][c]);
@@ -211,11 +228,12 @@ fn tile<
                     }
                 });
             });
-            unroll!(c in N => x[c].store(&mut rows[c][l]));
-            if let Some(sums) = &mut sums {
-                unroll!(c in N => predicted[c].store(&mut sums[c][l]));
-            }
         }
+        unroll!(c in N => x[c].store(&mut rows[c][row]));
+        if let Some(sums) = &mut sums {
+            unroll!(c in N => predicted[c].store(&mut sums[c][row]));
+        }
+        (lane, l) = if l + 1 == depth { (lane + 1, 0) } else { (lane, l + 1) };
     }
     unroll!(i in P => unroll!(c in N => {
         let at = corners[i] + c;
@@ -230,17 +248,37 @@ fn tile<
     }));
 }
 
-/// The rows that one lane owns, in each of `N` strips.
+/// One row's number in each of some columns. They are a constant distance apart, so one register addresses them all.
+#[derive(Clone, Copy)]
+struct RowOfColumns<'a, T: Scalar>(&'a [T::Real]);
+
+impl<'a, T: Scalar> RowOfColumns<'a, T> {
+    const PARTS: usize = size_of::<Vector<T>>() / size_of::<T::Real>();
+
+    #[inline(always)]
+    fn new(columns: &'a [BlockColumn<T>], l: usize, lane: usize) -> Self {
+        let start = l % DEPTH * Self::PARTS + lane % Vector::<T>::LANES;
+        Self(&bytemuck::cast_slice(columns)[start..])
+    }
+
+    #[inline(always)]
+    fn get(self, column: usize) -> T {
+        let re = column * DEPTH * Self::PARTS;
+        T::from_parts(self.0[re], self.0[re + Self::PARTS - Vector::<T>::LANES])
+    }
+}
+
+/// The first `count` rows in each of `N` strips of this `height`.
 #[inline(always)]
-fn rows_of_lane<T: Scalar, const N: usize>(
+fn first_rows<T: Scalar, const N: usize>(
     mut strips: &mut [Vector<T>],
-    depth: usize,
-    lane: usize,
+    height: usize,
+    count: usize,
 ) -> [&mut [Vector<T>]; N] {
     let mut rows: [&mut [Vector<T>]; N] = core::array::from_fn(|_| Default::default());
     for rows in &mut rows {
-        let (strip, later) = strips.split_at_mut(Vector::<T>::LANES * depth);
-        (*rows, strips) = (&mut strip[lane * depth..][..depth], later);
+        let (strip, later) = strips.split_at_mut(height);
+        (*rows, strips) = (&mut strip[..count], later);
     }
     rows
 }

@@ -217,6 +217,7 @@ impl<T: Scalar> Learner<'_, T> {
     /// Widens the targets' ranges by rows that have been learned together.
     #[inline]
     pub fn widen_ranges(&mut self, batch: &Batch<'_, T>) {
+        let are_learned = batch.learns_every_target();
         TargetRange::of_columns(
             self.updater.backend,
             &batch.y,
@@ -224,8 +225,8 @@ impl<T: Scalar> Learner<'_, T> {
             |output, of_batch| {
                 let range = &mut self.withholding[output].range;
                 match of_batch {
+                    Some(of_batch) if are_learned => *range = range.joined(of_batch),
                     Some(of_batch) if range.contains(of_batch) => {}
-                    Some(of_batch) if batch.is_plain() => *range = range.joined(of_batch),
                     _ => range.include_rows(batch, 0..batch.len(), output),
                 }
             },

@@ -13,7 +13,7 @@ use super::queue::Position;
 use super::route::{Route, Router};
 use super::schedule::{Predictors, Schedule};
 use crate::engine::HeapEngine;
-use crate::stats::Records;
+use crate::stats::{OneStepAhead, Records};
 
 /// One run on its way through the kernels.
 pub(super) struct Driver<'a, T: Scalar> {
@@ -70,6 +70,9 @@ impl<T: Scalar> Driver<'_, T> {
                 Route::Interleaved => {
                     router.interleaving_pays = self.learn_interleaved(cursor, lanes)?;
                     cursor.fit
+                }
+                Route::InterleavedWithRecords(until) => {
+                    self.interleave_with_records(cursor, *next..until, lanes)?
                 }
                 Route::Lanes(until) => self.give_to_lane(cursor, *next..until, lanes)?,
                 Route::Bank(until) => {
@@ -148,6 +151,36 @@ impl<T: Scalar> Driver<'_, T> {
         let Some(out) = &mut self.out else { return Ok(false) };
         let oldest = lanes.lists.oldest(self.schedule);
         lanes.interleaved.advance(self.schedule, cursor, oldest, out, self.scratch)
+    }
+
+    /// The same for the first few of some fits, without a window, whose records are worked out from the predictions and
+    /// the leverages. Returns the fit that it ends in.
+    fn interleave_with_records(
+        &mut self,
+        cursor: &mut Cursor<'_, T>,
+        fits: Range<usize>,
+        lanes: &mut Lanes<T>,
+    ) -> Result<usize, Error> {
+        let (schedule, first) = (self.schedule, fits.start);
+        let Some(out) = &mut self.out else { return Ok(fits.end) };
+        lanes.keep_start(0, cursor.engine);
+        self.records.describe(first, cursor.engine, self.scratch);
+        let Records { needs, leverages, .. } = &mut *self.records;
+        let leverages = if needs.leverages { &mut leverages[..] } else { &mut [] };
+        let said = lanes.interleaved.advance_with_leverages(
+            schedule,
+            cursor,
+            fits.end,
+            (out, leverages),
+            self.scratch,
+        )?;
+        let (start, end) = (&lanes.starts[0], cursor.fit);
+        let (rows, growth) = (&schedule.learned.slice(first..end), schedule.growth.after(first));
+        if cursor.engine.has_decided_since(start) || !self.records.follow(first, rows, growth, said)
+        {
+            return self.learn_again(cursor, start, first..end);
+        }
+        Ok(end)
     }
 
     /// Takes the first step among some fits. Returns the fit that it ends in.
@@ -253,8 +286,9 @@ impl<T: Scalar> Driver<'_, T> {
         let start = &lanes.starts[0];
         cursor.fit = fits.end;
         let predictions = &out.predictions[fits.start * outputs..];
+        let said = OneStepAhead { predictions, leverages: None };
         if cursor.engine.has_decided_since(start)
-            || !self.records.follow(fits.start, rows, growth, predictions)
+            || !self.records.follow(fits.start, rows, growth, said)
         {
             return self.learn_again(cursor, start, fits);
         }

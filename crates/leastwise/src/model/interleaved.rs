@@ -4,11 +4,13 @@
 //! So a copy of each row to predict is put, with no weight, just after the rows that its fit has learned.
 //! A row that leaves a window is likewise put, with a negative weight, just after the row that makes it leave.
 
-use leastwise_core::{Batch, Chunk, Error, Growth, Matrix, Outputs, Real, Scalar};
+use std::ops::Range;
+
+use leastwise_core::{Batch, Chunk, Config, Error, Growth, Matrix, Outputs, Real, Scalar};
 
 use super::cursor::Cursor;
 use super::schedule::{Predictors, Schedule};
-use crate::stats::Predictions;
+use crate::stats::{OneStepAhead, Predictions};
 
 /// So many rows are taken at a time, whose copies stay in the cache.
 const ROWS_AT_ONCE: usize = 512;
@@ -19,7 +21,7 @@ const MOST_GROWTH: f64 = 32.0;
 
 /// Rows to learn, and among them rows to predict and rows to take out.
 #[derive(Default)]
-pub(super) struct Interleaved<T: Scalar> {
+struct MixedRows<T: Scalar> {
     x: Vec<T>,
     y: Vec<T>,
     weights: Vec<T::Real>,
@@ -28,9 +30,17 @@ pub(super) struct Interleaved<T: Scalar> {
     fades: Vec<f64>,
     /// Whether any of the rows may lack a value.
     has_gaps: bool,
-    /// Where each row to predict is among them all.
+}
+
+/// The memory of the route.
+#[derive(Default)]
+pub(super) struct Interleaved<T: Scalar> {
+    rows: MixedRows<T>,
+    /// Where each row to predict is among them all, and each row to learn.
     places: Vec<usize>,
+    learned_places: Vec<usize>,
     predictions: Predictions<T>,
+    leverages: Vec<f64>,
 }
 
 impl<T: Scalar> Interleaved<T> {
@@ -46,39 +56,79 @@ impl<T: Scalar> Interleaved<T> {
         out: &mut Outputs<'_, T>,
         scratch: &mut [Chunk],
     ) -> Result<bool, Error> {
-        let (end, oldest) = self.fill(schedule, cursor, oldest_by_fit);
+        let (end, oldest) = self.fill(schedule, cursor, schedule.learned.len(), oldest_by_fit);
         if end == cursor.fit {
             return Ok(false);
         }
-        let (config, count) = (cursor.engine.config(), self.weights.len());
-        let outputs = config.shape.outputs;
-        let x = Matrix::row_major(&self.x, count, config.shape.features)?;
-        let y = Matrix::row_major(&self.y, count, outputs)?;
-        let rows = Batch::unchecked(config, x, y, Some(&self.weights))?;
-        let rows = &if self.has_gaps { rows.check(config.backend)? } else { rows.checked_whole() };
-        let growth = Growth::Each(&self.growths);
-        let predicted = self.predictions.resized(count, outputs);
+        let rows = &self.rows.batch(cursor.engine.config())?;
+        let growth = Growth::Each(&self.rows.growths);
+        let predicted = self.predictions.resized(rows.len(), rows.y().columns());
         if schedule.window.is_none() {
             cursor.engine.learn(rows, growth, Some(predicted), scratch);
-        } else if !cursor.engine.slide(rows, growth, &self.fades, predicted, scratch) {
+        } else if !cursor.engine.slide(rows, growth, &self.rows.fades, predicted, scratch) {
             cursor.jump(schedule, cursor.fit, scratch);
             return Ok(false);
         }
-        for (row, &place) in schedule.predicted_by(cursor.fit..end).zip(&self.places) {
-            let values = &self.predictions.values[place * outputs..][..outputs];
-            out.predictions[row * outputs..][..outputs].copy_from_slice(values);
-            out.determined[row] = self.predictions.determined[place];
-        }
+        self.deliver(schedule, cursor.fit..end, out);
         cursor.follow_engine(schedule, end, oldest, scratch);
         Ok(true)
     }
 
-    /// Copies the rows that take a cursor on by as many fits as there is room for. Returns the fit that
+    /// The same without a window, and not past fit `until`. Unless they are empty, the run's leverages are filled
+    /// in too. Returns what was said of the rows that have been learned.
+    #[inline(never)]
+    pub fn advance_with_leverages(
+        &mut self,
+        schedule: &Schedule<'_, T>,
+        cursor: &mut Cursor<'_, T>,
+        until: usize,
+        (out, leverages): (&mut Outputs<'_, T>, &mut [f64]),
+        scratch: &mut [Chunk],
+    ) -> Result<OneStepAhead<'_, T>, Error> {
+        let fits = cursor.fit..self.fill(schedule, cursor, until, &[]).0;
+        let rows = &self.rows.batch(cursor.engine.config())?;
+        let (growth, outputs) = (Growth::Each(&self.rows.growths), rows.y().columns());
+        let predicted = self.predictions.resized(rows.len(), outputs);
+        self.leverages.resize(rows.len(), 0.0);
+        cursor.engine.learn_with_path(
+            rows,
+            growth,
+            predicted,
+            &mut self.leverages,
+            None,
+            scratch,
+        )?;
+        cursor.fit = fits.end;
+        let wanted = leverages.iter_mut().skip(schedule.predicted_by(fits.clone()).start);
+        wanted.zip(&self.places).for_each(|(to, &place)| *to = self.leverages[place]);
+        self.deliver(schedule, fits, out);
+
+        // The rows that were learned move up, over those that were only predicted.
+        let predictions = &mut self.predictions.values;
+        for (row, &place) in self.learned_places.iter().enumerate() {
+            predictions.copy_within(place * outputs..(place + 1) * outputs, row * outputs);
+            self.leverages[row] = self.leverages[place];
+        }
+        Ok(OneStepAhead { predictions, leverages: Some(&self.leverages) })
+    }
+
+    /// Gives the run the predictions of some fits, which have just been passed.
+    fn deliver(&self, schedule: &Schedule<'_, T>, fits: Range<usize>, out: &mut Outputs<'_, T>) {
+        let outputs = schedule.learned.y().columns();
+        for (row, &place) in schedule.predicted_by(fits).zip(&self.places) {
+            let values = &self.predictions.values[place * outputs..][..outputs];
+            out.predictions[row * outputs..][..outputs].copy_from_slice(values);
+            out.determined[row] = self.predictions.determined[place];
+        }
+    }
+
+    /// Copies the rows that take a cursor on by as many fits as there is room for, `until` one at most. Returns the fit that
     /// they lead to, and the oldest row of its window.
     fn fill(
         &mut self,
         schedule: &Schedule<'_, T>,
         cursor: &Cursor<'_, T>,
+        until: usize,
         oldest_by_fit: &[u32],
     ) -> (usize, usize) {
         let Schedule { given, learned, .. } = schedule;
@@ -91,12 +141,8 @@ impl<T: Scalar> Interleaved<T> {
             ),
             None => (usize::MAX, 0, f64::INFINITY),
         };
-        self.x.clear();
-        self.y.clear();
-        self.weights.clear();
-        self.growths.clear();
-        self.fades.clear();
-        self.has_gaps = false;
+        self.rows.clear();
+        self.learned_places.clear();
         self.places.clear();
         // Rows that are each predicted from all those before them need no copies.
         let is_own = matches!(schedule.predictors, Predictors::Latest);
@@ -106,7 +152,7 @@ impl<T: Scalar> Interleaved<T> {
         });
         let before = schedule.window.map_or(0, |queue| queue.position.oldest);
         let (mut fit, mut oldest) = (cursor.fit, position.oldest);
-        while fit < learned.len() && self.weights.len() < ROWS_AT_ONCE {
+        while fit < until && self.rows.len() < ROWS_AT_ONCE {
             let others =
                 due.clone().take_while(|&row| !is_own && schedule.predictors.of(row) == fit);
             let others = due.start..due.start + others.count();
@@ -115,18 +161,19 @@ impl<T: Scalar> Interleaved<T> {
             } else {
                 oldest
             };
-            let count = self.weights.len() + others.len() + 1 + left.len();
+            let count = self.rows.len() + others.len() + 1 + left.len();
             let growth = schedule.growth.at(fit);
             growth_left /= growth;
             if count > room || left.end - position.oldest > most_leaving || growth_left < 1.0 {
                 break;
             }
             for row in others.clone() {
-                self.places.push(self.weights.len());
-                self.push(given, row, Treatment::Predict);
+                self.places.push(self.rows.len());
+                self.rows.push(given, row, Treatment::Predict);
             }
-            self.places.extend(is_own.then_some(self.weights.len()));
-            self.push(learned, fit, Treatment::Learn { growth });
+            self.places.extend(is_own.then_some(self.rows.len()));
+            self.learned_places.push(self.rows.len());
+            self.rows.push(learned, fit, Treatment::Learn { growth });
             if let Some((queue, rows)) = &window {
                 let age =
                     |row| schedule.clock.age(queue.stamp(row), schedule.stamp(queue, fit + 1));
@@ -136,12 +183,34 @@ impl<T: Scalar> Interleaved<T> {
                     } else {
                         1.0
                     };
-                    self.push(rows, row, Treatment::Remove { fade });
+                    self.rows.push(rows, row, Treatment::Remove { fade });
                 }
             }
             (fit, oldest, due.start) = (fit + 1, left.end, others.end);
         }
         (fit, oldest)
+    }
+}
+
+impl<T: Scalar> MixedRows<T> {
+    fn len(&self) -> usize {
+        self.weights.len()
+    }
+
+    fn clear(&mut self) {
+        self.x.clear();
+        self.y.clear();
+        self.weights.clear();
+        self.growths.clear();
+        self.fades.clear();
+        self.has_gaps = false;
+    }
+
+    fn batch(&self, config: &Config) -> Result<Batch<'_, T>, Error> {
+        let x = Matrix::row_major(&self.x, self.len(), config.shape.features)?;
+        let y = Matrix::row_major(&self.y, self.len(), config.shape.outputs)?;
+        let rows = Batch::unchecked(config, x, y, Some(&self.weights))?;
+        if self.has_gaps { rows.check(config.backend) } else { Ok(rows.checked_whole()) }
     }
 
     #[inline(always)]

@@ -6,7 +6,7 @@ use leastwise_core::{Batch, Config, Error, Real, Scalar};
 
 use super::clock::{Clock, Stepping};
 use super::queue::Queue;
-use super::route::{VERY_MANY_OUTPUTS, is_wide_window, largest_step};
+use super::route::{MOST_TERMS_IN_LANES, VERY_MANY_OUTPUTS, is_wide_window, largest_step};
 use super::schedule::{Schedule, StepLists, Steps};
 use super::state::Model;
 use super::time::Stamp;
@@ -108,8 +108,9 @@ impl<T: Scalar> Model<T> {
         let shape = self.config().shape;
         let width = width + shape.features + shape.outputs;
         let window = self.queue.as_ref().map_or(0, |queue| queue.usual_rows());
+        let terms_in_lanes = if shape.terms() <= MOST_TERMS_IN_LANES { shape.terms() } else { 0 };
         let wanted = (CACHED_VALUES / width)
-            .max(FEWEST_ROWS.max(ROWS_A_TERM * shape.terms()))
+            .max(FEWEST_ROWS.max(ROWS_A_TERM * terms_in_lanes))
             .max(window.saturating_mul(WINDOWS_IN_A_RUN));
         wanted.next_multiple_of(256).min(MOST_VALUES / width).max(1)
     }

@@ -32,6 +32,8 @@ pub(super) enum Route {
     BlocksWithRecords(usize),
     /// It learns the next few in blocks, with the rows that their fits predict set among them.
     Interleaved,
+    /// The same with their leverages, and not past this row.
+    InterleavedWithRecords(usize),
     /// The rows up to this one are a segment, which a lane replays to give their records.
     Lanes(usize),
     /// A lane borrows the fit, for some of the rows up to this one, beside other models' fits.
@@ -90,12 +92,15 @@ impl Router {
         let needs_steps = records || schedule.window.is_some();
         let fills_vectors =
             config.shape.outputs >= if needs_steps { VERY_MANY_OUTPUTS } else { MANY_OUTPUTS };
-        let can_interleave = !records
-            && match schedule.window {
-                Some(queue) => slides_in_blocks(terms, queue.usual_rows()),
-                None => !matches!(schedule.predictors, Predictors::Latest),
-            }
-            && !config.tops_up_ridge()
+        let records_follow = needs.is_some_and(|needs| {
+            needs.are_met_by_blocks::<T>() && needs.layout.coefficients.is_empty()
+        });
+        let can_interleave = match (schedule.window, schedule.predictors) {
+            (Some(queue), _) => !records && slides_in_blocks(terms, queue.usual_rows()),
+            (None, Predictors::Latest) => false,
+            (None, Predictors::Opening { .. }) => !records,
+            (None, _) => !records || records_follow,
+        } && !config.tops_up_ridge()
             && config.drifting == 0;
         let is_wide = terms >= FEWEST_TERMS_INTERLEAVED;
         let needs_r2 = needs.is_some_and(|needs| needs.r2);
@@ -158,26 +163,28 @@ impl Router {
                 return Route::Blocks(singles);
             }
         }
+        let until_decision = |route: fn(usize) -> Route| {
+            let rows = engine.rows_before_decision(schedule.growth.after(next), end - next);
+            if rows >= SHORTEST_SEGMENT { route(next + rows) } else { Route::Step }
+        };
         if self.interleaving_pays && has_settled_rank(engine) {
             let room =
                 if schedule.window.is_some() { engine.most_rows_to_slide() } else { Some(end) };
             let step = schedule.next_predictor(next + 1) - next;
             match room {
+                _ if self.records && step <= self.largest_interleaved => {
+                    return until_decision(Route::InterleavedWithRecords);
+                }
                 Some(FEWEST_IN_BLOCKS..) if step <= self.largest_interleaved => {
                     return Route::Interleaved;
                 }
-                Some(_) => return Route::Step,
-                // The lanes take over, and for the rest of the run, since the engine falls behind them.
-                None => self.interleaving_pays = false,
+                Some(_) if !self.records => return Route::Step,
+                // The lanes take over, and for the rest of the run, since in a window the engine falls behind them.
+                _ => self.interleaving_pays = false,
             }
         }
         if self.records && self.blocks_suffice && has_settled_rank(engine) {
-            let rows = engine.rows_before_decision(schedule.growth.after(next), end - next);
-            return if rows >= SHORTEST_SEGMENT {
-                Route::BlocksWithRecords(next + rows)
-            } else {
-                Route::Step
-            };
+            return until_decision(Route::BlocksWithRecords);
         }
         if next < self.in_bank_until && self.suits_bank && has_settled_rank(engine) {
             // A window's lane fades from row to row, and the engine may have faded since its last row.

@@ -81,11 +81,19 @@ impl<T: Scalar> Suspects<T> {
         for first in (0..predictions.rows()).step_by(RESERVED_ROWS) {
             let some = first..predictions.rows().min(first + RESERVED_ROWS);
             let part = &predictions.slice(some.clone());
-            TargetRange::of_columns(engine.config().backend, part, |output, predicted| {
-                let range = &mut { known[output].range };
-                let own = OutputRows { output, rows: some.clone(), predicted };
-                for_each_suspect(out, own, range, |_, _| {}, |suspect| self.list.push(suspect));
-            });
+            TargetRange::of_columns(
+                engine.config().backend,
+                part,
+                #[inline(always)]
+                |output, predicted| {
+                    if predicted.is_some_and(|all| known[output].range.contains(all)) {
+                        return;
+                    }
+                    let range = &mut { known[output].range };
+                    let own = OutputRows { output, rows: some.clone(), predicted };
+                    for_each_suspect(out, own, range, |_, _| {}, |suspect| self.list.push(suspect));
+                },
+            );
             self.list.sort_unstable_by(|a, b| b.cmp(a));
             while !self.list.is_empty() {
                 self.judge_next_row(engine, rows, out, scratch);

@@ -14,6 +14,14 @@ use super::records::{Records, null};
 /// An engine stops fading its rows across a long gap, and these sums do not. This is well short of it.
 const LEAST_FADE: f64 = 1e-12;
 
+/// What was said of some rows, each by the fit of all those before it.
+#[derive(Clone, Copy)]
+pub(crate) struct OneStepAhead<'a, T> {
+    pub predictions: &'a [T],
+    /// `None` if the records have them.
+    pub leverages: Option<&'a [f64]>,
+}
+
 impl Needs {
     /// How many figures of a record [`Records::follow`] gives.
     pub fn followed(&self) -> usize {
@@ -57,16 +65,16 @@ impl<T: Scalar> Records<T> {
         first: usize,
         rows: &Batch<'_, T>,
         growth: Growth<'_>,
-        predictions: &[T],
+        said: OneStepAhead<'_, T>,
     ) -> bool {
         let weight = |row: usize| rows.weight(row).widen();
         match growth {
             _ if self.needs.followed() == 0 => true,
             // The commonest case is compiled apart, so that its fade is found only once.
             Growth::Steady(growth) if rows.is_plain() => {
-                self.follow_with(first, rows.y(), predictions, |_| 1.0, |_| growth)
+                self.follow_with(first, rows.y(), said, |_| 1.0, |_| growth)
             }
-            _ => self.follow_with(first, rows.y(), predictions, weight, |row| growth.at(row)),
+            _ => self.follow_with(first, rows.y(), said, weight, |row| growth.at(row)),
         }
     }
 
@@ -75,14 +83,14 @@ impl<T: Scalar> Records<T> {
         &mut self,
         first: usize,
         targets: Matrix<'_, T>,
-        predictions: &[T],
+        OneStepAhead { predictions, leverages }: OneStepAhead<'_, T>,
         weight: impl Fn(usize) -> f64,
         growth: impl Fn(usize) -> f64,
     ) -> bool {
         let layout = &self.needs.layout;
         let stride = self.stride;
         let fits = first..first + targets.rows() + 1;
-        let leverages = &self.leverages[first..][..targets.rows()];
+        let leverages = &leverages.unwrap_or_else(|| &self.leverages[first..])[..targets.rows()];
         let fade = |row: usize| growth(row).recip();
         let is_usual = |(row, own): (usize, &f64)| own.is_finite() | (weight(row) == 0.0);
         if !leverages.iter().enumerate().fold(true, |all, row| all & is_usual(row)) {

@@ -17,6 +17,7 @@ mod tile;
 
 pub use self::cusum::Cusum;
 pub(crate) use self::distribution::{Quantile, to_p_values};
+pub(crate) use self::follow::OneStepAhead;
 pub(crate) use self::formulas::{Record, RecordsView};
 pub(crate) use self::needs::{Needs, StatRequest};
 pub(crate) use self::optimum::predict_row;

@@ -5,15 +5,12 @@ use leastwise_core::{Chunk, Config, CovType, Error, Reshape, Scalar, Shape, Stat
 
 use super::observer::{Observer, ObserverSpace, RunResults};
 use super::parts::{SavedLimits, real};
-use super::sandwich::{Sandwich, ScoredRow};
+use super::sandwich::{Pending, SWEPT_TOGETHER, Sandwich, ScoredRow};
 use crate::model::lanes::Lanes;
 use crate::model::schedule::Predictors;
 use crate::model_file::{Damage, require};
 use crate::quads::Quad;
 use crate::stats::{Needs, RecordsView};
-
-/// The rows whose terms are copied together for their scores: few enough to stay in the cache.
-const SCORED_TOGETHER: usize = 64;
 
 /// One for each output.
 #[derive(Clone)]
@@ -31,38 +28,48 @@ impl<T: Scalar> Observer<T> for Sandwiches {
         let (schedule, backend) = (run.schedule, run.config.backend);
         let rows = &schedule.learned;
         let window = schedule.window.and_then(|queue| queue.window.as_ref());
-        let (fits, mut covariances, [spare, products]) = Covariances::lend(run);
+        let (fits, mut covariances, (spare, pending)) = Covariances::lend(run);
         for (output, sandwich) in self.0.iter_mut().enumerate() {
             covariances.write(sandwich, fits, 0, output);
             if let Predictors::Opening { growth } = schedule.predictors {
                 sandwich.fade(growth);
             }
         }
-        for first in (0..rows.len()).step_by(SCORED_TOGETHER) {
-            let some = first..rows.len().min(first + SCORED_TOGETHER);
+        let sweeps = covariances.figures.is_empty() && self.0[0].is_worth_sweeping(rows.len());
+        if sweeps {
+            self.0.iter_mut().for_each(|sandwich| sandwich.add_tail(-1.0, pending));
+        }
+        for first in (0..rows.len()).step_by(SWEPT_TOGETHER) {
+            let some = first..rows.len().min(first + SWEPT_TOGETHER);
             let terms = self.0[0].terms_of(rows.x(), some.clone(), spare);
             for (output, sandwich) in self.0.iter_mut().enumerate() {
-                let is_read = !covariances.figures.is_empty();
-                let mut learn = |sandwich: &mut Sandwich| {
-                    backend.vectorize(
-                        #[inline(always)]
-                        || {
-                            for (row, terms) in some.clone().zip(terms.clone()) {
-                                sandwich.learn(ScoredRow {
-                                    terms,
-                                    weight: real(rows.weight(row)),
-                                    residual: fits.get(row + 1).recursive_residual(output),
-                                    growth: schedule.growth.at(row),
-                                    stamp: schedule.stamps[row],
-                                    window,
-                                });
-                                covariances.write(sandwich, fits, row + 1, output);
-                            }
-                        },
-                    );
-                };
-                if is_read { learn(sandwich) } else { sandwich.put_off_products(products, learn) }
+                let scored = some.clone().zip(terms.clone()).map(
+                    #[inline(always)]
+                    |(row, terms)| ScoredRow {
+                        terms,
+                        weight: real(rows.weight(row)),
+                        residual: fits.get(row + 1).recursive_residual(output),
+                        growth: schedule.growth.at(row),
+                        stamp: schedule.stamps[row],
+                        window,
+                    },
+                );
+                backend.vectorize(
+                    #[inline(always)]
+                    || {
+                        if sweeps {
+                            return sandwich.sweep(scored, pending);
+                        }
+                        for (fit, row) in (first + 1..).zip(scored) {
+                            sandwich.learn(row);
+                            covariances.write(sandwich, fits, fit, output);
+                        }
+                    },
+                );
             }
+        }
+        if sweeps {
+            self.0.iter_mut().for_each(|sandwich| sandwich.add_tail(1.0, pending));
         }
         Ok(())
     }
@@ -115,11 +122,11 @@ impl<'a> Covariances<'a> {
     /// for their products.
     fn lend<T: Scalar>(
         run: &'a mut RunResults<'_, '_, T>,
-    ) -> (RecordsView<'a>, Self, [&'a mut Vec<Quad>; 2]) {
+    ) -> (RecordsView<'a>, Self, (&'a mut Vec<Quad>, &'a mut Pending)) {
         let stride = run.records.stride;
         let (fits, figures) = run.records.split_off_observed();
         let ObserverSpace { matrix, vectors, terms, products, .. } = run.space;
-        (fits, Self { figures, stride, matrix, vectors }, [terms, products])
+        (fits, Self { figures, stride, matrix, vectors }, (terms, products))
     }
 
     #[inline(always)]

@@ -4,6 +4,7 @@ use leastwise_core::{Chunk, Config, Error, Outputs, Reshape, Scalar, Shape, Stat
 
 use super::mixing::MemberResults;
 use super::parts::SavedLimits;
+use super::sandwich::Pending;
 use crate::model::lanes::Lanes;
 use crate::model::schedule::Schedule;
 use crate::model_file::Damage;
@@ -87,5 +88,5 @@ pub(in crate::model) struct ObserverSpace<T> {
     pub(super) matrix: Vec<f64>,
     pub(super) vectors: Vec<Quad>,
     pub(super) terms: Vec<Quad>,
-    pub(super) products: Vec<Quad>,
+    pub(super) products: Pending,
 }

@@ -9,9 +9,11 @@
 //! For `"hc"`, K is 1 where i = j and otherwise 0. For `"hac"` it is Bartlett's 1 − age/L, between
 //! rows that are less than L apart, so it is 1 within a step. A new row adds g·cᵀ + c·gᵀ to M, where
 //! c = g/2 + Σ K·gⱼ over the earlier rows. That sum follows from the running sums of gⱼ and of age·gⱼ,
-//! so a row takes O(k²) time at any L.
+//! so a row takes O(k²) time at any L. Many rows of a wide model go in a [sweep] instead.
 //!
 //! Where `"hac"` has n rows in G steps, the covariance is further multiplied by G/(G − 1)·(n − 1)/n.
+
+mod sweep;
 
 use std::array::from_fn;
 use std::ops::Range;
@@ -19,6 +21,8 @@ use std::slice::ChunksExact;
 
 use leastwise_core::{Backend, Config, CovType, Matrix, Scalar, StateVisitor, Window};
 
+pub(super) use self::sweep::Pending;
+pub(super) use self::sweep::SWEPT_TOGETHER;
 use super::clusters::Clusters;
 use super::parts::{FadingMean, SavedLimits, real, visit_reals};
 use crate::model::distance::Distance;
@@ -39,9 +43,6 @@ const CANCELLATION: f64 = 1e4;
 const ROUNDING: f64 = 1e-13;
 /// So is one that is a smaller share than this of the classical variance: its term has no scores.
 const NO_SCORES: f64 = 1e-18;
-
-/// A narrower M stays in the nearest cache, and takes one product at a time as quickly.
-const FEWEST_TERMS_PUT_OFF: usize = 16;
 
 /// What the recent residuals' mean square keeps over a row.
 const SQUARES_FADE: f64 = 0.98;
@@ -66,7 +67,8 @@ pub(super) struct Sandwich {
     has_intercept: bool,
     /// `None` for `"hc"`.
     lags: Option<Window>,
-    /// 1/L
+    /// L, which is 0 for `"hc"`, and 1/L.
+    length: f64,
     rate: f64,
     has_window: bool,
     /// What a score that has not faded is multiplied by.
@@ -94,8 +96,6 @@ pub(super) struct Sandwich {
     /// Working memory for g and c.
     score: Vec<Quad>,
     partner: Vec<Quad>,
-    /// While products are [put off](Sandwich::put_off_products), each c and g that `half` still lacks.
-    put_off: Option<Vec<Quad>>,
     backend: Backend,
 }
 
@@ -107,15 +107,17 @@ impl Sandwich {
             CovType::Hac(span) => Some(span),
             CovType::Hc | CovType::Classical => None,
         };
+        let length = match lags {
+            Some(Window::Steps(length)) => length as f64,
+            Some(Window::Span(length)) => length,
+            _ => 0.0,
+        };
         Self {
             terms: shape.terms(),
             has_intercept: shape.intercept,
             lags,
-            rate: match lags {
-                Some(Window::Steps(length)) => (length as f64).recip(),
-                Some(Window::Span(length)) => length.recip(),
-                _ => 0.0,
-            },
+            length,
+            rate: length.recip(),
             has_window: window.is_some(),
             unit: 1.0,
             rows: 0,
@@ -133,7 +135,6 @@ impl Sandwich {
             clusters: Clusters::default(),
             score: zeros.clone(),
             partner: zeros,
-            put_off: None,
             backend,
         }
     }
@@ -175,9 +176,9 @@ impl Sandwich {
     /// From now on, rows outweigh those so far by a further `growth`.
     #[inline]
     pub fn fade(&mut self, growth: f64) {
+        let rescales = self.will_rescale(growth);
         self.unit *= growth;
-        if self.unit > LARGEST_UNIT {
-            self.catch_up();
+        if rescales {
             let scale = std::mem::replace(&mut self.unit, 1.0).recip();
             let lists = [&mut self.totals, &mut self.sum, &mut self.aged, &mut self.scores];
             lists.into_iter().flatten().flatten().for_each(|value| *value *= scale);
@@ -186,30 +187,15 @@ impl Sandwich {
         }
     }
 
-    /// Runs `learn`, which must not read M. If that pays, its rows' products are added together, as
-    /// one matrix product. `spare` is working memory.
     #[inline(always)]
-    pub fn put_off_products(&mut self, spare: &mut Vec<Quad>, learn: impl FnOnce(&mut Self)) {
-        // A window reads M whenever a row leaves.
-        if !self.has_window && self.terms >= FEWEST_TERMS_PUT_OFF {
-            self.put_off = Some(std::mem::take(spare));
-        }
-        learn(self);
-        self.catch_up();
-        self.put_off.take().into_iter().for_each(|memory| *spare = memory);
+    fn will_rescale(&self, growth: f64) -> bool {
+        self.unit * growth > LARGEST_UNIT
     }
 
-    /// Adds the products that have been put off.
-    #[inline(never)]
-    fn catch_up(&mut self) {
-        let width = self.width();
-        let Some(pairs) = &mut self.put_off else { return };
-        self.backend.add_outer_products(
-            self.half.as_flattened_mut(),
-            4 * width,
-            pairs.as_flattened(),
-        );
-        pairs.clear();
+    /// Whether the next row that is learned moves the origin.
+    #[inline(always)]
+    fn will_move_origin(&self) -> bool {
+        (self.rows + 1).is_power_of_two() || (self.rows + 1).is_multiple_of(ROWS_BETWEEN_MOVES)
     }
 
     /// Takes in the next row.
@@ -228,7 +214,8 @@ impl Sandwich {
         self.fade(row.growth);
         self.pass_to(row.stamp, row.window, width);
         if row.weight > 0.0 {
-            self.add(&row.terms[..width], row.weight, row.residual);
+            self.keep_score(&row.terms[..width], row.weight, row.residual);
+            self.include_score(width);
         }
     }
 
@@ -265,24 +252,22 @@ impl Sandwich {
         let width = 4 * self.width();
         spare.clear();
         spare.resize(rows.len() * self.width(), [0.0; 4]);
-        for term in 0..self.terms {
-            for (row, values) in rows.clone().zip(spare.as_flattened_mut().chunks_exact_mut(width))
-            {
-                values[term] = term.checked_sub(constant).map_or(1.0, |j| real(x.get(row, j)));
-            }
+        for (row, values) in rows.zip(spare.as_flattened_mut().chunks_exact_mut(width)) {
+            values[0] = 1.0;
+            values[constant..].iter_mut().zip(x.row(row)).for_each(|(to, from)| *to = real(from));
         }
         spare.chunks_exact(self.width())
     }
 
-    /// Adds a row of the latest step.
+    /// Sets `score` to that of a row of the latest step, and keeps it if it will be needed again.
     #[inline(always)]
-    fn add(&mut self, terms: &[Quad], weight: f64, residual: f64) {
+    fn keep_score(&mut self, terms: &[Quad], weight: f64, residual: f64) {
         let width = terms.len();
         add_multiple(&mut self.totals[..width], weight * self.unit, terms);
-        self.rows += 1;
-        if self.rows.is_power_of_two() || self.rows.is_multiple_of(ROWS_BETWEEN_MOVES) {
+        if self.will_move_origin() {
             self.move_origin();
         }
+        self.rows += 1;
         // A row that determines a term is fitted exactly, but is as noisy as any other. Without a
         // score, a category that has come up once would seem to be known precisely.
         let residual = if residual.is_nan() {
@@ -304,7 +289,6 @@ impl Sandwich {
             self.scores.extend_from_slice(&self.score[..width]);
             self.stamps.push(self.now);
         }
-        self.include_score(width);
     }
 
     /// Adds `score` to the running sums and to M.
@@ -329,10 +313,6 @@ impl Sandwich {
             let constant = vector[0][0];
             add_multiple(vector, -constant, &self.origin);
         }
-        if let Some(pairs) = &mut self.put_off {
-            pairs.extend_from_slice(&self.partner);
-            return pairs.extend_from_slice(&self.score);
-        }
         let mut rows = &mut self.half[..];
         for score in &self.score.as_flattened()[..self.terms] {
             let row;
@@ -341,17 +321,20 @@ impl Sandwich {
         }
     }
 
-    /// The time between two steps, as a share of L. It is exactly 1 from L on.
+    /// The time between two steps, in the unit of L.
+    #[inline(always)]
+    fn elapsed(&self, earlier: Stamp, later: Stamp) -> f64 {
+        match self.lags {
+            Some(Window::Span(_)) => later.time.since(earlier.time),
+            _ => (later.step - earlier.step) as i64 as f64,
+        }
+    }
+
+    /// The same as a share of L. It is exactly 1 from L on.
     #[inline(always)]
     fn age(&self, earlier: Stamp, later: Stamp) -> f64 {
-        let (time, length) = match self.lags {
-            Some(Window::Steps(length)) => {
-                ((later.step - earlier.step) as i64 as f64, length as f64)
-            }
-            Some(Window::Span(length)) => (later.time.since(earlier.time), length),
-            _ => return 1.0,
-        };
-        if time < length { time * self.rate } else { 1.0 }
+        let time = self.elapsed(earlier, later);
+        if time < self.length { time * self.rate } else { 1.0 }
     }
 
     /// Ages the running sums, which have the scores up to `end`.
@@ -429,20 +412,34 @@ impl Sandwich {
 
     /// Moves the origin to the mean of the recent rows, if there is an intercept.
     fn move_origin(&mut self) {
-        self.catch_up();
-        let width = self.width();
+        let (width, totals) = (self.width(), self.totals.as_flattened());
         let mut is_accurate = true;
-        let totals = self.totals.as_flattened();
-        for term in 1..if self.has_intercept && totals[0] > 0.0 { self.terms } else { 0 } {
-            let before = self.diagonal(term);
-            let mean = totals[term] / totals[0];
-            let shift = mean - std::mem::replace(&mut self.origin.as_flattened_mut()[term], mean);
-            let (first, rest) = self.half.split_at_mut(term * width);
-            add_multiple(&mut rest[..width], -shift, first);
-            for row in self.half.as_flattened_mut().chunks_exact_mut(4 * width) {
-                row[term] -= shift * row[0];
+        if self.has_intercept && totals[0] > 0.0 {
+            let shifts = self.partner.as_flattened_mut();
+            shifts[0] = 0.0;
+            for (term, origin) in self.origin.as_flattened_mut().iter_mut().enumerate().skip(1) {
+                let mean = totals[term] / totals[0];
+                shifts[term] = mean - std::mem::replace(origin, mean);
             }
-            is_accurate &= before <= CANCELLATION * self.diagonal(term);
+            let (first, rest) = self.half.split_at_mut(width);
+            add_multiple(first, -first[0][0], &self.partner);
+            let (first, shifts) = (first.as_flattened(), self.partner.as_flattened());
+            self.backend.vectorize(
+                #[inline(always)]
+                || {
+                    for (term, row) in
+                        (1..).zip(rest.as_flattened_mut().chunks_exact_mut(4 * width))
+                    {
+                        let (before, level, own_shift) = (row[term], row[0], shifts[term]);
+                        for (element, (shift, first)) in
+                            row.iter_mut().zip(shifts.iter().zip(first))
+                        {
+                            *element = *element - level * shift - own_shift * first;
+                        }
+                        is_accurate &= before <= CANCELLATION * row[term];
+                    }
+                },
+            );
         }
         // A window's mean must move on with it.
         if self.has_window {
