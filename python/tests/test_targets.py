@@ -140,6 +140,46 @@ def test_a_wide_models_sandwich_is_the_sum_of_its_scores(rng, features):
     assert_allclose(actual, expected * np.sqrt(effective / (effective - features - 1)), 1e-6)
 
 
+@pytest.mark.parametrize("half_life", [None, 25.0])
+@pytest.mark.parametrize("lags", [None, 0.5, 7.0, 150.0])
+def test_a_wide_sandwich_follows_irregular_times_however_calls_are_cut(rng, lags, half_life):
+    rows, features = 1100, 20
+    X, Y = related(rng, rows, features, 3)
+    time = np.cumsum(rng.choice([0, 0.3, 1, 2, 12], rows, p=[0.2, 0.3, 0.3, 0.19, 0.01]))
+    X[:, 2] += 1e6
+    Y[rng.random(rows) < 0.05] = np.nan
+    weights = rng.uniform(0.5, 2, rows)
+    settings = dict(cov_type="hac" if lags else "hc", hac_lags=lags, half_life=half_life)
+    # Asking for each row's standard errors has the scores summed a row at a time.
+    expected = lw.RLS(**settings).filter(X, Y, weights=weights, time=time, stats=["stderr"]).stderr
+    model, first = lw.RLS(**settings), 0
+    for end in (70, 71, 400, 403, 1100):
+        model.partial_fit(X[first:end], Y[first:end], weights[first:end], time=time[first:end])
+        model, first = pickle.loads(pickle.dumps(model)), end
+        assert_allclose(model.stderr, expected[end - 1], 1e-7)
+
+
+@pytest.mark.parametrize("settings", [{}, {"cov_type": "classical"}, {"coverage": 0.9}])
+def test_a_wide_model_under_a_delay_gives_the_intervals_of_short_calls(rng, settings):
+    X, Y = related(rng, 600, 19, 18)
+    X[rng.random(600) < 0.03, 4] = Y[rng.random(600) < 0.03] = np.nan
+    X[:300, 7] = 0
+    frame, y, x = frame_of(X, Y)
+    long, short = (lw.Regression(y, x, delay=5, half_life=90, **settings) for _ in range(2))
+    stats = ["interval", "sigma", "leverage"]
+    expected = pl.concat(short.filter(rows, stats=stats) for rows in frame.iter_slices(3))
+    assert_allclose(long.filter(frame, stats=stats).to_numpy(), expected.to_numpy(), 1e-7, 1e-9)
+    assert_allclose(long.coefficients()["stderr"], short.coefficients()["stderr"], 1e-7)
+
+
+def test_nulls_in_a_long_polars_column_are_missing_values(rng):
+    X, Y = related(rng, 30_000, 1, 1)
+    X[::7] = Y[::11] = np.nan
+    frame = pl.DataFrame({"*": X[:, 0], "y": Y[:, 0]}, nan_to_null=True)
+    found = lw.Regression("y", ["*"], window=50).filter(frame)["y_pred"].to_numpy()
+    assert_allclose(found, lw.RLS(window=50).filter(X, Y[:, 0]).prediction, 1e-8, 1e-9)
+
+
 @pytest.mark.parametrize("targets", [(), (1,), (21,)])
 def test_update_takes_arrays_as_it_takes_lists(rng, targets):
     X, Y = rng.normal(size=(90, 3)), rng.normal(size=(90, *targets))

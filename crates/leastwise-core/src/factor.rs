@@ -5,9 +5,10 @@
 
 use core::ops::Range;
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::{Pod, TransparentWrapper, Zeroable};
 use num_traits::{Float, Zero};
 
+use crate::squares::SquareLists;
 use crate::storage::{Chunk, Vector, Vectors, chunks_for, take, take_mut};
 use crate::{Real, Scalar};
 
@@ -72,7 +73,7 @@ impl Shape {
         chunks_for::<Vector<T>>(self.stored_vectors::<T>())
             + chunks_for::<Vector<T>>(self.correction_vectors::<T>())
             + chunks_for::<Pivot<T::Real>>(self.terms())
-            + chunks_for::<Squares>(self.outputs)
+            + chunks_for::<f64>(SquareLists::KINDS * self.outputs)
     }
 }
 
@@ -90,27 +91,13 @@ pub struct Pivot<R> {
     pub high: R,
 }
 
-/// The sums of squares of one output.
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(C)]
-pub struct Squares {
-    /// The least value of the objective, ridge term included.
-    pub residual: f64,
-    /// The targets' sum of squares, about their mean if there is an intercept.
-    pub total: f64,
-    /// The largest `residual` from which a row has been removed.
-    pub high_residual: f64,
-    /// The largest `total` from which a row has been removed.
-    pub high_total: f64,
-}
-
 /// A factor, borrowed for reading.
 #[derive(Clone, Copy)]
 pub struct Factor<'a, T: Scalar> {
     pub shape: Shape,
     pub vectors: &'a [Vector<T>],
     pub pivots: &'a [Pivot<T::Real>],
-    pub squares: &'a [Squares],
+    pub squares: &'a SquareLists,
 }
 
 impl<'a, T: Scalar> Factor<'a, T> {
@@ -122,7 +109,7 @@ impl<'a, T: Scalar> Factor<'a, T> {
             shape,
             vectors,
             pivots: take(memory, shape.terms()),
-            squares: take(memory, shape.outputs),
+            squares: SquareLists::wrap_ref(take(memory, SquareLists::KINDS * shape.outputs)),
         }
     }
 
@@ -168,7 +155,7 @@ pub struct FactorMut<'a, T: Scalar> {
     /// What rounding has dropped from `vectors`; empty for types that need no correction.
     pub corrections: &'a mut [Vector<T>],
     pub pivots: &'a mut [Pivot<T::Real>],
-    pub squares: &'a mut [Squares],
+    pub squares: &'a mut SquareLists,
 }
 
 impl<'a, T: Scalar> FactorMut<'a, T> {
@@ -179,7 +166,7 @@ impl<'a, T: Scalar> FactorMut<'a, T> {
             vectors: take_mut(memory, shape.stored_vectors::<T>()),
             corrections: take_mut(memory, shape.correction_vectors::<T>()),
             pivots: take_mut(memory, shape.terms()),
-            squares: take_mut(memory, shape.outputs),
+            squares: SquareLists::wrap_mut(take_mut(memory, SquareLists::KINDS * shape.outputs)),
         }
     }
 
@@ -238,7 +225,7 @@ impl<'a, T: Scalar> FactorMut<'a, T> {
     /// Multiplies the weight of everything in the factor by `factor`.
     pub fn scale(&mut self, factor: f64) {
         self.scale_pivots(0..self.pivots.len(), factor);
-        for sum in bytemuck::cast_slice_mut::<_, f64>(self.squares) {
+        for sum in &mut self.squares.0 {
             *sum *= factor;
         }
     }

@@ -28,6 +28,7 @@ mod record;
 mod registers;
 mod scalar;
 mod settings;
+mod squares;
 mod storage;
 mod withhold;
 

@@ -146,41 +146,70 @@ impl<'a, T: Copy> Matrix<'a, T> {
     /// If those rows are too few or too narrow.
     #[inline]
     pub fn copy_rows_to(&self, to: &mut [T], width: usize, first: usize) {
+        self.convert_rows_to(to, width, first, core::convert::identity);
+    }
+
+    /// As [`Matrix::copy_rows_to`], with each value converted.
+    ///
+    /// # Panics
+    /// If those rows are too few or too narrow.
+    #[inline]
+    pub fn convert_rows_to<U: Copy>(
+        &self,
+        to: &mut [U],
+        width: usize,
+        first: usize,
+        convert: impl Fn(T) -> U + Copy,
+    ) {
         assert!(first + self.columns <= width);
-        let to = &mut to[..self.rows * width];
         if self.column_stride == 1 && self.columns >= 8 {
-            for (row, to) in to.chunks_exact_mut(width).enumerate() {
+            for (row, to) in to[..self.rows * width].chunks_exact_mut(width).enumerate() {
                 let from = &self.data[row * self.row_stride..][..self.columns];
-                to[first..][..self.columns].copy_from_slice(from);
+                to[first..].iter_mut().zip(from).for_each(|(to, &from)| *to = convert(from));
             }
             return;
         }
         // A few rows at a time stay in the cache from one column to the next.
         const ROWS: usize = 128;
-        // So many columns together fill a cache line of each row.
-        const COLUMNS: usize = 8;
-        let together = if self.row_stride == 1 { self.columns / COLUMNS * COLUMNS } else { 0 };
-        for (block, to) in to.chunks_mut(ROWS * width).enumerate() {
-            let count = to.len() / width;
-            for column in (0..together).step_by(COLUMNS) {
-                let start = |index: usize| (column + index) * self.column_stride + block * ROWS;
-                let from: [_; COLUMNS] =
-                    core::array::from_fn(|index| &self.data[start(index)..][..count]);
-                for (row, to) in (0..count).zip(to.chunks_exact_mut(width)) {
-                    to[first + column..][..COLUMNS].copy_from_slice(&from.map(|from| from[row]));
-                }
-            }
-            for column in together..self.columns {
-                let from =
-                    &self.data[column * self.column_stride + block * ROWS * self.row_stride..];
-                let places = to.chunks_exact_mut(width).map(|row| &mut row[first + column]);
-                if self.row_stride == 1 {
-                    places.zip(from).for_each(|(to, &from)| *to = from);
-                } else {
-                    places.enumerate().for_each(|(row, to)| *to = from[row * self.row_stride]);
-                }
+        for (block, to) in to[..self.rows * width].chunks_mut(ROWS * width).enumerate() {
+            let part = self.slice(block * ROWS..self.rows.min((block + 1) * ROWS));
+            let mut column = 0;
+            while column < self.columns {
+                let (from, to) = (part.of_columns(column..self.columns), &mut to[first + column..]);
+                // Eight columns fill a cache line of each row, and two a vector.
+                column += match from.columns {
+                    8.. if self.row_stride == 1 => from.interleave::<U, 8>(to, width, convert),
+                    2.. if self.row_stride == 1 => from.interleave::<U, 2>(to, width, convert),
+                    _ if self.row_stride == 1 => from.interleave::<U, 1>(to, width, convert),
+                    _ => {
+                        (0..from.rows).for_each(|row| {
+                            to[row * width] = convert(from.data[row * self.row_stride])
+                        });
+                        1
+                    }
+                };
             }
         }
+    }
+
+    /// Writes the first `N` columns, which are contiguous, to the start of rows that are `width` apart. Returns `N`.
+    #[inline(always)]
+    fn interleave<U: Copy, const N: usize>(
+        &self,
+        to: &mut [U],
+        width: usize,
+        convert: impl Fn(T) -> U,
+    ) -> usize {
+        let columns: [&[T]; N] =
+            core::array::from_fn(|index| &self.data[index * self.column_stride..][..self.rows]);
+        let values =
+            |row: usize| -> [U; N] { core::array::from_fn(|index| convert(columns[index][row])) };
+        if width == N {
+            (0..self.rows).zip(to.as_chunks_mut().0).for_each(|(row, to)| *to = values(row));
+        } else {
+            (0..self.rows).for_each(|row| to[row * width..][..N].copy_from_slice(&values(row)));
+        }
+        N
     }
 
     /// The first row from `first` on whose value in a column passes a test, which few should.

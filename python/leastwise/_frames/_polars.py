@@ -25,6 +25,8 @@ from ._column import (
 )
 
 NAME = "polars"
+# `fill_null` is slow to start, but then turns nulls into NaN far faster than `to_numpy` does.
+_FEWEST_FILLED = 20_000
 
 
 def columns(frame: pl.DataFrame, exact: Collection[str]) -> list[tuple[str, pl.Series]]:
@@ -58,8 +60,9 @@ def _held_by(kind: type[pl.DataType]) -> Holds:
 
 
 def numbers(column: pl.Series) -> Array:
-    is_double = isinstance(column.dtype, pl.Float64)
-    return flat((column if is_double else column.cast(pl.Float64)).to_numpy(), np.float64)
+    column = column if isinstance(column.dtype, pl.Float64) else column.cast(pl.Float64)
+    is_long = len(column) > _FEWEST_FILLED
+    return flat(_filled(column.alias(""), np.nan) if is_long else column.to_numpy(), np.float64)
 
 
 def exact(column: pl.Series, holds: Holds) -> Column:
@@ -93,12 +96,12 @@ def _labels(column: pl.Series) -> pl.Series:
     return kind.categories.to_series() if isinstance(kind, pl.Categorical) else kind.categories  # type: ignore[attr-defined]
 
 
-def _filled(column: pl.Series, null: int) -> Array:
+def _filled(column: pl.Series, null: float) -> Array:
     return (column.fill_null(null) if column.null_count() else column).to_numpy()
 
 
 def append(frame: pl.DataFrame, results: list[tuple[str, Array]]) -> pl.DataFrame:
-    return frame.hstack(result_frame(results))
+    return pl.concat([frame, result_frame(results)], how="horizontal_extend")
 
 
 def result_frame(results: list[tuple[str, Array]]) -> pl.DataFrame:

@@ -4,11 +4,12 @@
 use num_traits::Float;
 
 use super::{Engine, traces};
-use crate::factor::{Factor, FactorMut, Squares};
+use crate::factor::{Factor, FactorMut};
 use crate::learning::floor::Mark;
 use crate::learning::learner::Learner;
 use crate::learning::rank::RankChecks;
 use crate::learning::update::Updater;
+use crate::squares::Squares;
 use crate::storage::{Chunk, Vectors};
 use crate::{Batch, Error, Real, Scalar};
 
@@ -60,7 +61,7 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]> + Clone> Engine<T, B> {
         }
         let fade = fade * updater.sums.unit;
         let stored = T::Real::narrow(-weight * fade);
-        note_highs(&mut updater.factor);
+        note_highs(updater);
         let in_span = match leaving {
             Some(term) => updater.remove_with_column(batch, index, stored, term),
             None => updater.absorb_data(batch, index, stored),
@@ -139,7 +140,7 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]> + Clone> Engine<T, B> {
             if drops_ridge {
                 updater.sums.ridge -= theirs.ridge * scale;
             } else if !ridge.is_zero() {
-                note_highs(&mut updater.factor);
+                note_highs(updater);
                 ridge.absorb(-ridge.excess(updater.sums, theirs.ridge * scale), updater);
                 if !is_accurate(updater, limit) {
                     return Err(Error::Inaccurate(
@@ -166,34 +167,42 @@ fn join_squares<T: Scalar>(ours: &mut FactorMut<'_, T>, other: &Factor<'_, T>, s
             let weight = T::Real::narrow(a * (b / (a + b)));
             between = (ours.vectors.at(j) - other.get(0, j)).energy(weight).widen();
         }
-        ours.squares[output].residual += other.squares[output].residual * scale;
-        ours.squares[output].total += other.squares[output].total * scale + between;
+        let (ours, theirs) = (ours.squares.of_mut(output), other.squares.of(output));
+        *ours.residual += theirs.residual * scale;
+        *ours.total += theirs.total * scale + between;
     }
 }
 
 /// Notes the sizes that rounding errors are relative to, before something is taken out.
 #[inline(always)]
-fn note_highs<T: Scalar>(factor: &mut FactorMut<'_, T>) {
+fn note_highs<T: Scalar>(Updater { backend, factor, .. }: &mut Updater<'_, T>) {
     for pivot in factor.pivots.iter_mut() {
         pivot.high = { pivot.high }.max(pivot.value);
     }
-    for squares in factor.squares.iter_mut() {
-        // `max` would be slower, for the sake of a NaN that cannot be here.
-        let higher = |high: f64, value: f64| if value > high { value } else { high };
-        squares.high_residual = higher(squares.high_residual, squares.residual);
-        squares.high_total = higher(squares.high_total, squares.total);
-    }
+    let Squares { residual, total, high_residual, high_total } = factor.squares.lists_mut();
+    backend.over_outputs(
+        total.len(),
+        #[inline(always)]
+        move || {
+            for (highs, values) in [(high_residual, residual), (high_total, total)] {
+                for (high, &mut value) in highs.iter_mut().zip(values) {
+                    // `max` would be slower, for the sake of a NaN that cannot be here.
+                    *high = if value > *high { value } else { *high };
+                }
+            }
+        },
+    );
 }
 
 /// Whether nothing has shrunk to less than 1/`limit` of its high.
 #[inline(always)]
 fn is_accurate<T: Scalar>(updater: &Updater<'_, T>, limit: f64) -> bool {
     let (factor, terms) = (updater.factor.view(), updater.factor.shape.terms());
-    let holds = |value: f64, high: f64| (value * limit >= high) & (value < f64::INFINITY);
+    let holds = move |value: f64, high: f64| (value * limit >= high) & (value < f64::INFINITY);
     let epsilon = T::Real::epsilon().widen();
     let rank = || (0..terms).filter(|&i| !factor.is_undetermined(i)).count() as u64;
-    let has_digits = |(output, squares): (usize, &Squares)| {
-        let Squares { residual, total, high_residual, high_total } = *squares;
+    let has_digits = |output: usize| {
+        let Squares { residual, total, high_residual, high_total } = factor.squares.of(output);
         let explained = || factor.explained(terms + output);
         // Sums that were only ever rounding, as in a perfect fit, have no digits to lose.
         let is_rounding = |high: f64| high <= explained() * epsilon * Float::sqrt(epsilon);
@@ -201,11 +210,18 @@ fn is_accurate<T: Scalar>(updater: &Updater<'_, T>, limit: f64) -> bool {
         (holds(residual, high_residual) || is_rounding(high_residual) || is_exact())
             && (holds(total, high_total) || is_rounding(high_total))
     };
-    // There are nearly always none, and finding that out takes no branch for each output.
-    let failures = factor.squares.iter().fold([0; 2], |[residuals, totals], it| {
-        let fails = |value, high| u64::from(!holds(value, high));
-        [residuals | fails(it.residual, it.high_residual), totals | fails(it.total, it.high_total)]
-    });
+    // Nearly always they all hold, and finding that out takes no branch for each output.
+    let Squares { residual, total, high_residual, high_total } = factor.squares.lists();
+    let are_sound = updater.backend.over_outputs(
+        total.len(),
+        #[inline(always)]
+        move || {
+            let outputs = residual.iter().zip(high_residual).zip(total.iter().zip(high_total));
+            let failures =
+                outputs.map(|(a, b)| u64::from(!(holds(*a.0, *a.1) & holds(*b.0, *b.1))));
+            failures.sum::<u64>() == 0
+        },
+    );
     factor.pivots.iter().all(|pivot| holds({ pivot.value }.widen(), { pivot.high }.widen()))
-        && (failures == [0; 2] || factor.squares.iter().enumerate().all(has_digits))
+        && (are_sound || (0..factor.shape.outputs).all(has_digits))
 }

@@ -91,8 +91,9 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
                 .zip(fit.upper_row(i))
                 .for_each(|(j, &value)| factor.set(i, j, T::from_f64(value)));
         }
-        for (output, squares) in factor.squares.iter_mut().enumerate() {
-            (squares.residual, squares.total) =
+        for output in 0..fit.outputs() {
+            let squares = factor.squares.of_mut(output);
+            (*squares.residual, *squares.total) =
                 (fit.objectives[output] * unit, fit.totals[output] * unit);
         }
 

@@ -121,7 +121,7 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
     /// An output's residual and total sums of squares.
     pub fn sums_of_squares(&self, output: usize) -> SumsOfSquares {
         let (shape, factor, unit) = (self.config.shape, self.factor(), self.progress.sums.unit);
-        let squares = factor.squares[output];
+        let squares = factor.squares.of(output);
         let (total, level) = if let Some(moments) = self.moments_under_drift(output) {
             (moments.squares, moments.mean.energy(moments.weight))
         } else if shape.intercept {
@@ -338,8 +338,8 @@ pub(super) fn baseline_of<T: Scalar>(
     Baseline {
         range,
         mean: [mean.re().widen(), mean.im().widen()],
-        total: factor.squares[output].total,
-        objective: factor.squares[output].residual,
+        total: factor.squares.of(output).total,
+        objective: factor.squares.of(output).residual,
         weights: sums.weights,
         fades: sums.fades,
         squared_fades: sums.squared_fades,

@@ -103,7 +103,8 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
                 fit.ceilings[i] = f64::CANCELLATION * unit / { factor.pivots[i].high }.widen();
             }
         }
-        for (output, squares) in factor.squares.iter().enumerate() {
+        for output in 0..factor.shape.outputs {
+            let squares = factor.squares.of(output);
             fit.objectives[output] = squares.residual / unit;
             fit.totals[output] = squares.total / unit;
             fit.high_objectives[output] = squares.high_residual / unit;

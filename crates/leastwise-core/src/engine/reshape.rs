@@ -107,7 +107,14 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]> + Clone> Engine<T, B> {
         let mut source = self.clone();
         let (from, mut to) = (source.parts_mut(), reshaped.parts_mut());
         reshape.copy_outputs(from.withholding, to.withholding);
-        reshape.copy_outputs(from.factor.squares, to.factor.squares);
+        let squares = from
+            .factor
+            .squares
+            .lists()
+            .each()
+            .into_iter()
+            .zip(to.factor.squares.lists_mut().each());
+        squares.for_each(|(from, to)| reshape.copy_outputs(from, to));
         reshape.copy_outputs(from.paces.moments, to.paces.moments);
         to.paces.list.copy_from_slice(from.paces.list);
         (0..new.terms()).for_each(|place| copy_term(reshape, &from, &mut to, place));

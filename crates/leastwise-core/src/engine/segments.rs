@@ -39,7 +39,7 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
         let is_near = |a: f64, b: f64, floor: f64| (a - b).abs() <= tolerance * a + floor;
         let column_agrees = |j: usize| {
             let left = |factor: &Factor<'_, T>| match j.checked_sub(shape.terms()) {
-                Some(output) => factor.squares[output].residual,
+                Some(output) => factor.squares.of(output).residual,
                 None => factor.pivot(j),
             };
             // What is left of a column sets the scale, unless that is nothing but rounding.
@@ -54,9 +54,9 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
                     if j < shape.terms() { 0.0 } else { rounding },
                 )
         };
-        let mut totals = ours.squares.iter().zip(theirs.squares);
+        let mut totals = ours.squares.lists().total.iter().zip(theirs.squares.lists().total);
         (0..shape.terms() + shape.outputs).all(column_agrees)
-            && totals.all(|(ours, theirs)| is_near(ours.total, theirs.total * scale, 0.0))
+            && totals.all(|(&ours, theirs)| is_near(ours, theirs * scale, 0.0))
             && is_near(a.fades, b.fades * scale, 0.0)
             && self.runs().map(|runs| runs.ends) == other.runs().map(|runs| runs.ends)
             && is_near(a.pending, b.pending, 0.0)

@@ -122,10 +122,14 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
                 }
             }
         }
-        visit_each(visitor, cast_slice_mut(factor.squares), |visitor, value: &mut f64| {
-            visitor.real(value);
-            valid &= value.is_finite();
-        });
+        for output in 0..factor.shape.outputs {
+            for value in factor.squares.of_mut(output).each() {
+                visit_each(visitor, core::slice::from_mut(value), |visitor, value| {
+                    visitor.real(value);
+                    valid &= value.is_finite();
+                });
+            }
+        }
         visit_reals(visitor, guard.watches, ..WATCH_REALS);
         visit_reals(visitor, guard.objections, ..OBJECTION_REALS);
         valid

@@ -145,6 +145,17 @@ impl Backend {
     pub fn vectorize<R>(self, code: impl FnOnce() -> R) -> R {
         dispatch!(self, _simd => code())
     }
+
+    /// The same for a loop over so many outputs. Over a few, it is quicker without the call.
+    #[inline(always)]
+    pub(crate) fn over_outputs<R>(self, outputs: usize, code: impl FnOnce() -> R) -> R {
+        const FEWEST: usize = 32;
+        if const { cfg!(feature = "std") } && outputs >= FEWEST {
+            self.vectorize(code)
+        } else {
+            code()
+        }
+    }
 }
 
 /// Keeps a hot loop out of its caller, so that it has the registers to itself.

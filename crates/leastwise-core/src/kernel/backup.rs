@@ -16,7 +16,7 @@ impl<'a, T: Scalar> Backup<'a, T> {
     pub fn new(factor: &FactorMut<'_, T>, memory: &mut &'a mut [Chunk]) -> Self {
         let copy = FactorMut::from_memory(factor.shape, memory);
         copy.pivots.copy_from_slice(factor.pivots);
-        copy.squares.copy_from_slice(factor.squares);
+        copy.squares.0.copy_from_slice(&factor.squares.0);
         Self { copy, vectors: 0 }
     }
 
@@ -31,7 +31,7 @@ impl<'a, T: Scalar> Backup<'a, T> {
     #[cold]
     pub fn restore(&self, factor: &mut FactorMut<'_, T>) {
         factor.pivots.copy_from_slice(self.copy.pivots);
-        factor.squares.copy_from_slice(self.copy.squares);
+        factor.squares.0.copy_from_slice(&self.copy.squares.0);
         copy_vectors(&self.copy, factor, 0..self.vectors);
     }
 }

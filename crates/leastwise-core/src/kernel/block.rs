@@ -34,7 +34,7 @@ use super::prefetch::Prefetch;
 use super::tile::{self, Panel, Strips, UpdateForm};
 use super::workspace::{BlockMemory, BlockPlan, PanelCut, TargetCut};
 use super::{start, targets};
-use crate::factor::{FactorMut, Squares};
+use crate::factor::FactorMut;
 use crate::storage::{Chunk, Vector, Vectors};
 use crate::{Matrix, Real, Scalar, Shape};
 
@@ -66,10 +66,11 @@ pub struct Block<'a, T: Scalar> {
     pub ahead: [Matrix<'a, T>; 2],
 }
 
-/// Sums that the guard asks for. Both are overwritten.
+/// Sums that the guard or a window asks for. Both are overwritten.
 pub struct Movement<'a, T: Scalar> {
-    /// The weights to sum with, in a list of the same length.
-    pub weights: &'a [T::Real],
+    /// The weights to sum with, in a list of the same length. Without them, only rows of negative weight count, each
+    /// with the size that its weight has grown to past the last pivot. No pivot has then lost more than its energy.
+    pub weights: Option<&'a [T::Real]>,
     /// Σw·|p|² for each term's innovations p.
     pub energies: &'a mut [T::Real],
     /// Σw·p̄·e for each term and each output's errors e, unless it is empty.
@@ -176,7 +177,7 @@ fn attempt<T: Scalar, S: Simd>(
         let (rows, factor, spare) = (block.x.rows, &factor.view(), work.rotations.as_spare());
         outlined!(simd, sums.solve(simd, rows, factor, spare));
     }
-    add_squares(simd, plan, factor, work, |squares| &mut squares.residual);
+    add_squares(simd, plan, work, factor.squares.lists_mut().residual);
     if keeps_innovations {
         let left_over = &work.columns[panels.width..][..shape.terms() - panels.terms];
         work.finished[panels.terms..].copy_from_slice(left_over);
@@ -186,7 +187,8 @@ fn attempt<T: Scalar, S: Simd>(
         let (factor, block) = (&mut *factor, &mut *block);
         outlined!(simd, targets::absorb(simd, plan, factor, block, work));
     }
-    factor.squares.iter().all(|squares| squares.residual.is_finite()).then_some(total_weight)
+    let residuals = factor.squares.lists().residual.iter();
+    residuals.fold(true, |all, residual| all & residual.is_finite()).then_some(total_weight)
 }
 
 #[inline(always)]
@@ -333,7 +335,7 @@ fn add_totals<T: Scalar, S: Simd>(
     factor: &mut FactorMut<'_, T>,
     work: &mut BlockMemory<'_, T>,
 ) {
-    add_squares(simd, plan, factor, work, |squares| &mut squares.total);
+    add_squares(simd, plan, work, factor.squares.lists_mut().total);
     if plan.targets.strips > 0 {
         *work.centred_weights = *work.weights;
     }
@@ -344,12 +346,11 @@ fn add_totals<T: Scalar, S: Simd>(
 fn add_squares<T: Scalar, S: Simd>(
     simd: S,
     BlockPlan { depth, targets, .. }: BlockPlan,
-    factor: &mut FactorMut<'_, T>,
     work: &BlockMemory<'_, T>,
-    pick: fn(&mut Squares) -> &mut f64,
+    sums: &mut [f64],
 ) {
     let targets = &work.columns[work.columns.len() - targets.in_lanes..];
-    for (sum, target) in factor.squares.iter_mut().map(pick).zip(targets) {
+    for (sum, target) in sums.iter_mut().zip(targets) {
         *sum += lanes::energies(simd, depth, target, work.weights).reduce_sum().widen();
     }
 }
@@ -372,9 +373,16 @@ fn write_results<T: Scalar, S: Simd>(
         outlined!(simd, gather::scatter(simd, depth, column, spare, values, 1));
     }
     let Some(movement) = &mut block.movement else { return };
-    let weights = &Matrix::column(movement.weights).slice(0..block.x.rows);
-    let layout = RowOrder { depth, by_lane: true };
-    load_columns(simd, layout, weights, 0, core::slice::from_mut(work.movement_weights));
+    if let Some(weights) = movement.weights {
+        let (layout, weights) =
+            (RowOrder { depth, by_lane: true }, Matrix::column(&weights[..block.x.rows]));
+        load_columns(simd, layout, &weights, 0, core::slice::from_mut(work.movement_weights));
+    } else {
+        let zero = Pack::<T::Real, S>::zero(simd).re;
+        for (to, left) in work.movement_weights.iter_mut().zip(&work.weights[..depth]) {
+            Pack::<T::Real, S>::real((-Pack::load(simd, left).re).max(zero)).store(to);
+        }
+    }
     let weights = &*work.movement_weights;
     let errors = &work.columns[work.columns.len() - targets.in_lanes..];
     for (i, p) in work.finished.iter().enumerate() {

@@ -97,9 +97,8 @@ pub(super) fn absorb<T: Scalar, S: Simd>(
             }
         }
     }
-    for (j, squares) in (shape.terms()..).zip(factor.squares.iter_mut()) {
+    for (j, residual) in (shape.terms()..).zip(factor.squares.lists_mut().residual) {
         let left = strips[j / lanes * rows..].iter().zip(weights.iter());
-        squares.residual +=
-            left.map(|(row, &it)| row.get(j % lanes).energy(it).widen()).sum::<f64>();
+        *residual += left.map(|(row, &it)| row.get(j % lanes).energy(it).widen()).sum::<f64>();
     }
 }

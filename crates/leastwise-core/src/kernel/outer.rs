@@ -2,9 +2,9 @@
 
 use fearless_simd::prelude::*;
 
-use super::Backend;
 use super::backend::{dispatch, outlined};
 use super::pack::{Pack, is_roomy, unroll};
+use super::{Backend, prefetch};
 
 const LANES: usize = 8;
 
@@ -46,24 +46,41 @@ fn add<S: Simd>(simd: S, half: &mut [f64], products: Products<'_>) {
     }
 }
 
-/// The same, in tiles of `M` rows and up to `N` vectors, from the diagonal on.
+/// The same, in tiles of `M` rows and up to `N` vectors, as far as the diagonal.
 #[inline(always)]
 fn in_tiles<S: Simd, const M: usize, const N: usize>(
     simd: S,
     half: &mut [f64],
     products @ Products { width, .. }: Products<'_>,
 ) {
-    for (band, rows) in half.chunks_mut(M * width).enumerate() {
-        let row = band * M;
-        let mut column = row - row % LANES;
-        while column < width {
-            let rows = &mut *rows;
-            column += match (width - column).div_ceil(LANES).min(N) {
-                1 => outlined!(simd, tile::<S, M, 1>(simd, rows, (row, column), products)),
-                2 => outlined!(simd, tile::<S, M, 2>(simd, rows, (row, column), products)),
-                _ => outlined!(simd, tile::<S, M, N>(simd, rows, (row, column), products)),
-            };
-        }
+    // A row or two that are left over go faster alone than in a tile of the usual height.
+    let count = half.len() / width;
+    let together = if count % M <= M / 4 { count - count % M } else { count };
+    let (front, back) = half.split_at_mut(together * width);
+    for (band, rows) in front.chunks_mut(M * width).enumerate() {
+        add_band::<S, M, N>(simd, rows, band * M, products);
+    }
+    for (row, values) in (together..).zip(back.chunks_mut(width)) {
+        add_band::<S, 1, N>(simd, values, row, products);
+    }
+}
+
+/// Adds to some `rows`, the first of which has this number.
+#[inline(always)]
+fn add_band<S: Simd, const M: usize, const N: usize>(
+    simd: S,
+    rows: &mut [f64],
+    row: usize,
+    products: Products<'_>,
+) {
+    let mut column = 0;
+    while column <= row {
+        let (rows, corner) = (&mut *rows, (row, column));
+        column += match N.min((row - column) / LANES + 1) {
+            1 => outlined!(simd, tile::<S, M, 1>(simd, rows, corner, products)),
+            2 if N > 2 => outlined!(simd, tile::<S, M, 2>(simd, rows, corner, products)),
+            _ => outlined!(simd, tile::<S, M, N>(simd, rows, corner, products)),
+        };
     }
 }
 
@@ -75,6 +92,9 @@ fn tile<S: Simd, const M: usize, const N: usize>(
     (row, column): (usize, usize),
     Products { width, factor, vectors }: Products<'_>,
 ) -> usize {
+    for own in rows.chunks_exact(width) {
+        prefetch(&own[column..width.min(column + N * LANES)]);
+    }
     let mut sums = [[Pack::<f64, S>::zero(simd); N]; M];
     for z in vectors.chunks_exact(width.next_multiple_of(LANES)) {
         let (across, down, mut packs) = (&z[column..][..N * LANES], &z[row..][..M], sums[0]);
@@ -87,7 +107,7 @@ fn tile<S: Simd, const M: usize, const N: usize>(
     unroll!(m in M => if let Some(own) = rows.get_mut(m * width..(m + 1) * width) {
         unroll!(c in N => {
             // A square on the diagonal is its own transpose.
-            let share = if column + c * LANES <= row { 0.5 * factor } else { factor };
+            let share = if row < column + (c + 1) * LANES { 0.5 * factor } else { factor };
             let (gain, to) = (sums[m][c].times(SimdBase::splat(simd, share)), &mut own[column + c * LANES..]);
             if to.len() >= LANES {
                 (Pack::from_values(simd, to) + gain).to_values(to);

@@ -4,6 +4,7 @@
 //! come from one recursion, in which each vector of a row loses Σp·r over the terms before it. A tile
 //! of rows keeps those sums in registers, while R streams past.
 
+use bytemuck::Zeroable;
 use fearless_simd::prelude::*;
 
 use super::backend::outlined;
@@ -112,11 +113,19 @@ fn write_sums<T: Scalar, S: Simd, const M: usize, const N: usize>(
     let sums = sums::<T, S, M, N>(simd, factor, rows, vector);
     let first = vector * lanes - shape.terms();
     let mut totals = [Pack::zero(simd); N];
-    unroll!(m in M => if let Some(out) = out.get_mut(m * shape.outputs..(m + 1) * shape.outputs) {
-        unroll!(c in N => sums[m][c].to_some_values(&mut out[first + c * lanes..]));
-        unroll!(c in N => totals[c] = totals[c] + sums[m][c]);
-    });
+    unroll!(m in M => unroll!(c in N => totals[c] = totals[c] + sums[m][c]));
     unroll!(c in N => *total = *total + totals[c]);
+    if out.len() == M * shape.outputs && first + N * lanes <= shape.outputs {
+        return unroll!(m in M => {
+            let out = &mut out[m * shape.outputs + first..][..N * lanes];
+            unroll!(c in N => sums[m][c].to_values(&mut out[c * lanes..]));
+        });
+    }
+    let mut tile = [[Vector::zeroed(); N]; M];
+    unroll!(m in M => unroll!(c in N => sums[m][c].store(&mut tile[m][c])));
+    for (out, row) in out.chunks_exact_mut(shape.outputs).zip(&tile) {
+        out[first..].iter_mut().zip(row.list(0..N * lanes)).for_each(|(to, sum)| *to = sum);
+    }
 }
 
 /// Σp·r for `M` rows and the `N` vectors from `vector` on, over the terms in the vectors before those.

@@ -47,5 +47,11 @@ pub(super) fn is_clear<T: Scalar>(factor: &Factor<'_, T>, cancelled: &mut [T::Re
             *sum += element.modulus() * size;
         }
     }
-    factor.squares.iter().zip(&cancelled[terms..]).all(|(it, &sum)| is_left(it.residual, sum))
+    factor
+        .squares
+        .lists()
+        .residual
+        .iter()
+        .zip(&cancelled[terms..])
+        .all(|(&residual, &sum)| is_left(residual, sum))
 }

@@ -15,7 +15,7 @@ use super::lanes::BlockColumn;
 use super::pack::{Pack, unroll};
 use super::tile::{self, Panel, Strips, UpdateForm};
 use super::workspace::{BlockMemory, BlockPlan, STRIPS_AT_ONCE};
-use crate::factor::{FactorMut, Squares};
+use crate::factor::FactorMut;
 use crate::storage::{Vector, Vectors};
 use crate::{Real, Scalar};
 
@@ -50,13 +50,22 @@ pub(super) fn absorb<T: Scalar, S: Simd>(
         for is_centred in [false, true] {
             let pivots = if is_centred { constant..shape.terms() } else { 0..constant };
             apply_pivots(simd, plan, pivots, given, factor, work, strips);
-            let weights = if is_centred { &*work.weights } else { &*work.centred_weights };
-            let squares = factor.squares[first..].chunks_mut(lanes);
-            for (strip, squares) in strips.values.chunks_exact(height).zip(squares) {
-                let sums = energies(simd, strip, cast_slice(weights));
-                for (lane, Squares { residual, total, .. }) in squares.iter_mut().enumerate() {
-                    *(if is_centred { residual } else { total }) += sums.re[lane].widen();
-                }
+            let squares = factor.squares.lists_mut();
+            let (sums, weights) = match is_centred {
+                true => (squares.residual, &*work.weights),
+                false => (squares.total, &*work.centred_weights),
+            };
+            for (strip, sums) in
+                strips.values.chunks_exact(height).zip(sums[first..].chunks_mut(lanes))
+            {
+                let gains = energies(simd, strip, cast_slice(weights)).re;
+                let add = |sums: &mut [f64]| {
+                    sums.iter_mut()
+                        .zip(gains.as_slice())
+                        .for_each(|(sum, gain)| *sum += gain.widen());
+                };
+                // A length that is known to be whole makes this one instruction.
+                if sums.len() == lanes { add(&mut sums[..lanes]) } else { add(sums) }
             }
         }
 

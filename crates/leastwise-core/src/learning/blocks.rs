@@ -203,8 +203,11 @@ impl<'a, T: Scalar> BlockScratch<'a, T> {
         }
 
         let weights = &self.weights[..rows];
-        let movement =
-            Movement { weights: self.weights, energies: self.energies, gradients: self.gradients };
+        let movement = Movement {
+            weights: Some(self.weights),
+            energies: self.energies,
+            gradients: self.gradients,
+        };
         let mut block = Block {
             x: batch.x,
             y: batch.y,

@@ -87,10 +87,17 @@ impl<T: Scalar> Learner<'_, T> {
         if self.paces.needs_leverages {
             // The error has been counted with the weight that the faded fit left it.
             let lacking = weight * unit / (1.0 + weight * leverage) - weight_left.widen();
-            let sums = self.updater.factor.squares.iter_mut().zip(&mut *self.paces.moments);
-            for (output, (squares, moments)) in sums.enumerate() {
+            let sums = self
+                .updater
+                .factor
+                .squares
+                .lists_mut()
+                .residual
+                .iter_mut()
+                .zip(&mut *self.paces.moments);
+            for (output, (residual, moments)) in sums.enumerate() {
                 if has_residuals {
-                    squares.residual += widen(row.error(output)).energy(lacking.max(0.0));
+                    *residual += widen(row.error(output)).energy(lacking.max(0.0));
                 }
                 moments.add(core::iter::once((widen(batch.y.get(index, output)), weight * unit)));
             }

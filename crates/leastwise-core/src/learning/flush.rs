@@ -25,7 +25,7 @@ pub(super) fn flush<T: Scalar>(
     };
     for j in 0..terms + factor.shape.outputs {
         let energy = match j.checked_sub(terms) {
-            Some(output) => factor.view().explained(j) + factor.squares[output].residual,
+            Some(output) => factor.view().explained(j) + factor.squares.of(output).residual,
             None => {
                 let pivot = factor.view().pivot(j);
                 if !holds[j].is(Mark::Held) && pivot >= 2.0 * KEEP * watches[j].peak * unit {

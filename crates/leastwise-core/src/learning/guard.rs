@@ -307,7 +307,8 @@ impl<'a> Guard<'a> {
             self.discount_ridge(i, updater, ridge);
         }
         let objections = &mut self.objections[i * outputs..][..outputs];
-        let residuals = updater.factor.squares.iter().map(|squares| squares.residual / unit);
+        let residuals =
+            updater.factor.squares.lists().residual.iter().map(|residual| residual / unit);
         let Some(changed) = self.watches[i].judge(pivot, rounding, objections, residuals) else {
             return pivot;
         };

@@ -172,7 +172,9 @@ impl<T: Scalar> Learner<'_, T> {
             updater.sums.count(1.0, unit, weight);
             updater.sums.pending = 1.0;
             let targets = self.withholding.iter_mut().zip(batch.y.row(index));
-            targets.for_each(|(output, target)| output.range.include(target));
+            // Few targets are new extremes, and the others are only read.
+            let extremes = targets.filter(|(output, target)| output.range.lacks(*target));
+            extremes.for_each(|(output, target)| output.range.include(target));
         }
         let in_span = updater.absorb_data(batch, index, T::Real::narrow(weight * unit));
         if let Some(out) = out {

@@ -112,7 +112,7 @@ pub(crate) fn cancels<T: Scalar>(
     let terms = factor.shape.terms();
     backend.column_energies(factor, terms, solver.spare);
     let energy = |j: usize| match j.checked_sub(terms) {
-        Some(output) => factor.explained(j) + factor.squares[output].residual,
+        Some(output) => factor.explained(j) + factor.squares.of(output).residual,
         None => solver.spare.at(j).re().widen(),
     };
     // A mean that drifts moves by a like step at every row, so its roundings do not average out.

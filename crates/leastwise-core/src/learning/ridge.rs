@@ -81,7 +81,7 @@ impl<'a, T: Scalar> Ridge<'a, T> {
     pub fn start(&self, fade: Option<f64>, factor: &mut FactorMut<'_, T>, sums: &mut ScaledSums) {
         let (shape, fade) = (factor.shape, if self.lasts { Some(1.0) } else { fade });
         sums.ridge = fade.unwrap_or(0.0);
-        factor.squares.fill(bytemuck::Zeroable::zeroed());
+        factor.squares.0.fill(0.0);
         (0..shape.terms()).for_each(|i| factor.clear_row(i));
         let Some(fade) = fade else { return };
         for feature in (0..shape.features).filter(|&feature| self.weights[feature] > 0.0) {

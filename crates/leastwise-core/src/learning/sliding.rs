@@ -44,14 +44,12 @@ impl<T: Scalar> BlockScratch<'_, T> {
                 (learned, latest) = (learned + 1, rise.growth);
             }
         }
-        // The movement that matters is that of the rows that leave.
         for (removed, signed) in self.weights.iter_mut().zip(&self.faded[..rows]) {
             *removed = T::Real::narrow((-signed.widen()).max(0.0));
         }
         sums.unit *= self.ramp[rows - 1].growth;
         sums.pending = self.ramp[rows - 1].growth / latest;
-        let movement =
-            Movement { weights: self.weights, energies: self.energies, gradients: &mut [] };
+        let movement = Movement { weights: None, energies: self.energies, gradients: &mut [] };
         let block = &mut Block {
             x: batch.x,
             y: batch.y,
@@ -113,25 +111,26 @@ impl<T: Scalar> BlockScratch<'_, T> {
         }
         let mut is_accurate = true;
         for ((pivot, energy), start) in factor.pivots.iter_mut().zip(&*self.energies).zip(starts) {
-            let taken = energy.widen() * unit * magnified;
+            let taken = energy.widen();
             let high = { pivot.high }.widen().max({ pivot.value }.widen() + taken);
             pivot.high = T::Real::narrow(high);
             is_accurate &= (start.re().widen() - taken) * limit >= high;
         }
-        for (output, squares) in factor.squares.iter_mut().enumerate() {
+        for output in 0..shape.outputs {
+            let squares = factor.squares.of_mut(output);
             let mean =
                 if shape.intercept { factor.vectors.at(shape.terms() + output) } else { T::zero() };
-            let (mut residual, mut total) = (squares.residual, squares.total);
+            let (mut residual, mut total) = (*squares.residual, *squares.total);
             for (row, weight) in removed.clone() {
                 let target = batch.y.get(row, output);
                 let error = target - predictions[row * shape.outputs + output];
                 residual += widen(error).energy(weight * magnified);
                 total += widen(target - mean).energy(weight);
             }
-            squares.high_residual = squares.high_residual.max(residual);
-            squares.high_total = squares.high_total.max(total);
-            is_accurate &= squares.residual * limit >= squares.high_residual
-                && squares.total * limit >= squares.high_total;
+            *squares.high_residual = squares.high_residual.max(residual);
+            *squares.high_total = squares.high_total.max(total);
+            is_accurate &= *squares.residual * limit >= *squares.high_residual
+                && *squares.total * limit >= *squares.high_total;
         }
         is_accurate
     }

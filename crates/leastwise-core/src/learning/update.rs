@@ -69,12 +69,19 @@ impl<T: Scalar> Updater<'_, T> {
             let count = factor.pivots[0].value;
             weight = if count.is_zero() { count } else { weight * (count / (count + weight)) };
         }
-        let targets = self.scratch.row.values.list(shape.targets());
-        let pairs = targets.zip(factor.vectors.list(shape.targets()));
-        for (squares, (target, mean)) in factor.squares.iter_mut().zip(pairs) {
-            let mean = if shape.intercept { mean } else { T::zero() };
-            squares.total += (target - mean).energy(weight).widen();
-        }
+        let (row, means, totals) =
+            (&*self.scratch.row.values, &*factor.vectors, factor.squares.lists_mut().total);
+        self.backend.over_outputs(
+            shape.outputs,
+            #[inline(always)]
+            move || {
+                let pairs = row.list(shape.targets()).zip(means.list(shape.targets()));
+                for (total, (target, mean)) in totals.iter_mut().zip(pairs) {
+                    let mean = if shape.intercept { mean } else { T::zero() };
+                    *total += (target - mean).energy(weight).widen();
+                }
+            },
+        );
     }
 
     /// Absorbs the row from pivot `first` on. Returns whether it lay in the span of the rows before
@@ -85,10 +92,17 @@ impl<T: Scalar> Updater<'_, T> {
         let in_span = self.absorb_until(first, weight, terms);
         let left = self.scratch.row.weight();
         if !left.is_zero() {
-            let errors = self.scratch.row.values.list(self.factor.shape.targets());
-            for (squares, error) in self.factor.squares.iter_mut().zip(errors) {
-                squares.residual += error.energy(left).widen();
-            }
+            let (shape, row) = (self.factor.shape, &*self.scratch.row.values);
+            let residuals = self.factor.squares.lists_mut().residual;
+            self.backend.over_outputs(
+                shape.outputs,
+                #[inline(always)]
+                move || {
+                    for (residual, error) in residuals.iter_mut().zip(row.list(shape.targets())) {
+                        *residual += error.energy(left).widen();
+                    }
+                },
+            );
         }
         in_span
     }

@@ -14,8 +14,6 @@ use crate::stats::{OneStepAhead, Predictions};
 
 /// So many rows are taken at a time, whose copies stay in the cache.
 const ROWS_AT_ONCE: usize = 512;
-/// At most one in so many of a window's rows leave together, or it might seem to have lost digits.
-const SHARE_LEAVING: usize = 5;
 /// A window fades by at most this at a time, since its engine's checks wait until then.
 const MOST_GROWTH: f64 = 32.0;
 
@@ -133,10 +131,10 @@ impl<T: Scalar> Interleaved<T> {
     ) -> (usize, usize) {
         let Schedule { given, learned, .. } = schedule;
         let (config, position) = (cursor.engine.config(), cursor.position);
-        let (room, most_leaving, mut growth_left) = match schedule.window {
+        let (room, leavers, mut growth_left) = match schedule.window {
             Some(_) => (
                 cursor.engine.most_rows_to_slide().unwrap_or(0),
-                (position.learned - position.oldest) / SHARE_LEAVING,
+                most_leaving(position.learned - position.oldest, config.shape.terms()),
                 MOST_GROWTH,
             ),
             None => (usize::MAX, 0, f64::INFINITY),
@@ -164,7 +162,7 @@ impl<T: Scalar> Interleaved<T> {
             let count = self.rows.len() + others.len() + 1 + left.len();
             let growth = schedule.growth.at(fit);
             growth_left /= growth;
-            if count > room || left.end - position.oldest > most_leaving || growth_left < 1.0 {
+            if count > room || left.end - position.oldest > leavers || growth_left < 1.0 {
                 break;
             }
             for row in others.clone() {
@@ -230,4 +228,11 @@ enum Treatment {
     Predict,
     Learn { growth: f64 },
     Remove { fade: f64 },
+}
+
+/// How many of a window's rows may leave together, without its seeming to have lost digits. With as many that come,
+/// they fill whole vectors.
+fn most_leaving(rows: usize, terms: usize) -> usize {
+    let most = (rows.saturating_sub(terms) * 3 / 8).max(rows / 5);
+    if most > 4 { most - most % 4 } else { most }
 }

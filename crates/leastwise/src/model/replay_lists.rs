@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use leastwise_core::{Config, Departures, Growth, Outputs, Predicted, Replay, Replayed, Scalar};
+use leastwise_core::{
+    Config, Departures, Growth, Matrix, Outputs, Predicted, Replay, Replayed, Scalar,
+};
 
 use super::queue::Queue;
 use super::schedule::{Predictors, Schedule};
@@ -153,18 +155,13 @@ fn list_firsts(fits: &[u32], last: usize, firsts: &mut Vec<u32>) {
 
 /// Converts predictions in which NaN stands for null. Those of each output are `stride` apart.
 fn deliver<T: Scalar>(predictions: &[f64], stride: usize, out: Outputs<'_, T>, outputs: usize) {
-    if outputs == 1 {
-        out.predictions.iter_mut().zip(predictions).for_each(|(to, &from)| *to = T::from_f64(from));
-    } else {
-        // A few rows at a time use each cache line of both.
-        for (part, rows) in out.predictions.chunks_mut(8 * outputs).enumerate() {
-            for output in 0..outputs {
-                let own = &predictions[output * stride + 8 * part..];
-                let pairs = rows.chunks_exact_mut(outputs).zip(own);
-                pairs.for_each(|(row, &from)| row[output] = T::from_f64(from));
-            }
-        }
-    }
+    let columns = Matrix::strided(predictions, out.determined.len(), outputs, (1, stride));
+    columns.expect("each output has a list").convert_rows_to(
+        out.predictions,
+        outputs,
+        0,
+        T::from_f64,
+    );
     out.determined.fill(true);
     if !out.predictions.iter().fold(true, |all, value| all & value.is_number()) {
         for (row, determined) in out.predictions.chunks_exact_mut(outputs).zip(out.determined) {

@@ -1,6 +1,6 @@
 //! Where each row's statistics go.
 
-use leastwise_core::{Real, Scalar};
+use leastwise_core::{Matrix, Real, Scalar};
 
 /// One statistic's values for a few consecutive rows.
 #[derive(Clone, Copy)]
@@ -54,17 +54,12 @@ fn put_by_row<T: Scalar>(list: &mut [T], first: usize, tile: Tile<'_>) {
 
 /// Writes a tile out a row after another.
 #[inline]
-fn transpose<N>(tile: Tile<'_>, width: usize, to: &mut [N], convert: impl Fn(f64) -> N) {
-    let to = &mut to[..tile.rows * width];
-    if width == 1 {
-        return to.iter_mut().zip(tile.values).for_each(|(to, &from)| *to = convert(from));
-    }
-    // Two columns at a time fill a vector. An odd one out is taken with the one before it.
-    for left in (0..width).step_by(2).map(|left| left.min(width - 2)) {
-        let pairs = tile.column(left).iter().zip(tile.column(left + 1));
-        for (row, (&first, &second)) in to.chunks_exact_mut(width).zip(pairs) {
-            row[left] = convert(first);
-            row[left + 1] = convert(second);
-        }
-    }
+fn transpose<N: Copy>(
+    tile: Tile<'_>,
+    width: usize,
+    to: &mut [N],
+    convert: impl Fn(f64) -> N + Copy,
+) {
+    let columns = Matrix::strided(tile.values, tile.rows, width, (1, tile.stride));
+    columns.expect("a tile has all its values").convert_rows_to(to, width, 0, convert);
 }

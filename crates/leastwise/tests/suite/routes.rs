@@ -90,13 +90,13 @@ fn stream(random: &mut Random, features: usize, outputs: usize, trouble: Trouble
 fn every_route_gives_the_same_statistics_and_withholds_the_same_rows() {
     let troubles = [&TROUBLES_IN_VALUES[..], &[Trouble::Gaps]].concat();
     let mut withheld = 0;
-    for seed in 0..350 {
+    for seed in 0..420 {
         let random = &mut Random::new(seed);
         let trouble = troubles[seed as usize % troubles.len()];
         let features = random.pick(&[1, 2, 2, 3, 4, 5, 6, 7, 8, 11, 14]);
         let outputs = random.pick(&[1, 1, 2]);
         // These seeds are wide enough for strips of targets, and for interleaved rows.
-        let is_wide = (210..280).contains(&seed);
+        let is_wide = (210..280).contains(&seed) || seed >= 350;
         let wide = [(2, 37), (7, 16), (9, 27), (17, 1), (18, 21)];
         let (features, outputs) = if is_wide { random.pick(&wide) } else { (features, outputs) };
         let data = stream(random, features, outputs, trouble);
@@ -115,11 +115,11 @@ fn every_route_gives_the_same_statistics_and_withholds_the_same_rows() {
         let is_weighted = random.chance(0.3);
         let share = if is_wide { 0.0 } else { random.pick(&[0.0, 0.2, 1.0]) };
         let mut stats: Vec<Stat> = STATS.into_iter().filter(|_| random.chance(share)).collect();
-        if stats.is_empty() && random.chance(if is_wide { 0.2 } else { 0.6 }) {
+        if stats.is_empty() && (random.chance(if is_wide { 0.2 } else { 0.6 }) || seed >= 350) {
             // These alone need no lanes.
             stats = vec![Stat::Sigma, Stat::Interval(0.9), Stat::RecursiveResidual, Stat::Rows];
         }
-        if seed >= 280 {
+        if (280..350).contains(&seed) {
             // Nor do these, which the block kernel gives as a path.
             let all = [Stat::Coef, Stat::CoefBefore, Stat::Residual, Stat::PredStd];
             stats = all[..random.pick(&[1, 3, 4])].to_vec();

@@ -5,12 +5,15 @@ use leastwise_core::{Chunk, Config, CovType, Error, Reshape, Scalar, Shape, Stat
 
 use super::observer::{Observer, ObserverSpace, RunResults};
 use super::parts::{SavedLimits, real};
-use super::sandwich::{Pending, SWEPT_TOGETHER, Sandwich, ScoredRow};
+use super::sandwich::{Sandwich, ScoredRow, SweepSpace};
 use crate::model::lanes::Lanes;
 use crate::model::schedule::Predictors;
 use crate::model_file::{Damage, require};
 use crate::quads::Quad;
 use crate::stats::{Needs, RecordsView};
+
+/// The rows whose terms are copied together for their scores: few enough to stay in the cache.
+const SCORED_TOGETHER: usize = 256;
 
 /// One for each output.
 #[derive(Clone)]
@@ -28,7 +31,7 @@ impl<T: Scalar> Observer<T> for Sandwiches {
         let (schedule, backend) = (run.schedule, run.config.backend);
         let rows = &schedule.learned;
         let window = schedule.window.and_then(|queue| queue.window.as_ref());
-        let (fits, mut covariances, (spare, pending)) = Covariances::lend(run);
+        let (fits, mut covariances, (spare, space)) = Covariances::lend(run);
         for (output, sandwich) in self.0.iter_mut().enumerate() {
             covariances.write(sandwich, fits, 0, output);
             if let Predictors::Opening { growth } = schedule.predictors {
@@ -37,13 +40,14 @@ impl<T: Scalar> Observer<T> for Sandwiches {
         }
         let sweeps = covariances.figures.is_empty() && self.0[0].is_worth_sweeping(rows.len());
         if sweeps {
-            self.0.iter_mut().for_each(|sandwich| sandwich.add_tail(-1.0, pending));
+            self.0.iter_mut().for_each(|sandwich| sandwich.open_sweep(space));
         }
-        for first in (0..rows.len()).step_by(SWEPT_TOGETHER) {
-            let some = first..rows.len().min(first + SWEPT_TOGETHER);
-            let terms = self.0[0].terms_of(rows.x(), some.clone(), spare);
+        for first in (0..rows.len()).step_by(SCORED_TOGETHER) {
+            let some = first..rows.len().min(first + SCORED_TOGETHER);
+            let (terms, stride) =
+                (self.0[0].terms_of(rows.x().slice(some.clone()), spare), self.0[0].stride());
             for (output, sandwich) in self.0.iter_mut().enumerate() {
-                let scored = some.clone().zip(terms.clone()).map(
+                let scored = some.clone().zip(terms.chunks_exact(stride)).map(
                     #[inline(always)]
                     |(row, terms)| ScoredRow {
                         terms,
@@ -54,12 +58,13 @@ impl<T: Scalar> Observer<T> for Sandwiches {
                         window,
                     },
                 );
+                if sweeps {
+                    sandwich.sweep(scored, terms, some.end == rows.len(), space);
+                    continue;
+                }
                 backend.vectorize(
                     #[inline(always)]
                     || {
-                        if sweeps {
-                            return sandwich.sweep(scored, pending);
-                        }
                         for (fit, row) in (first + 1..).zip(scored) {
                             sandwich.learn(row);
                             covariances.write(sandwich, fits, fit, output);
@@ -67,9 +72,6 @@ impl<T: Scalar> Observer<T> for Sandwiches {
                     },
                 );
             }
-        }
-        if sweeps {
-            self.0.iter_mut().for_each(|sandwich| sandwich.add_tail(1.0, pending));
         }
         Ok(())
     }
@@ -119,14 +121,14 @@ struct Covariances<'a> {
 
 impl<'a> Covariances<'a> {
     /// The records of a run's fits, the place for their covariances, and memory for rows' terms and
-    /// for their products.
+    /// for a sweep.
     fn lend<T: Scalar>(
         run: &'a mut RunResults<'_, '_, T>,
-    ) -> (RecordsView<'a>, Self, (&'a mut Vec<Quad>, &'a mut Pending)) {
+    ) -> (RecordsView<'a>, Self, (&'a mut Vec<Chunk>, &'a mut SweepSpace)) {
         let stride = run.records.stride;
         let (fits, figures) = run.records.split_off_observed();
-        let ObserverSpace { matrix, vectors, terms, products, .. } = run.space;
-        (fits, Self { figures, stride, matrix, vectors }, (terms, products))
+        let ObserverSpace { matrix, vectors, terms, sweep, .. } = run.space;
+        (fits, Self { figures, stride, matrix, vectors }, (terms, sweep))
     }
 
     #[inline(always)]

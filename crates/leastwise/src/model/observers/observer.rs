@@ -4,7 +4,7 @@ use leastwise_core::{Chunk, Config, Error, Outputs, Reshape, Scalar, Shape, Stat
 
 use super::mixing::MemberResults;
 use super::parts::SavedLimits;
-use super::sandwich::Pending;
+use super::sandwich::SweepSpace;
 use crate::model::lanes::Lanes;
 use crate::model::schedule::Schedule;
 use crate::model_file::Damage;
@@ -87,6 +87,6 @@ pub(in crate::model) struct ObserverSpace<T> {
     pub(super) members: MemberResults<T>,
     pub(super) matrix: Vec<f64>,
     pub(super) vectors: Vec<Quad>,
-    pub(super) terms: Vec<Quad>,
-    pub(super) products: Pending,
+    pub(super) terms: Vec<Chunk>,
+    pub(super) sweep: SweepSpace,
 }

@@ -12,6 +12,10 @@ use crate::model::{Answers, Withheld, make_null};
 use crate::regression::plan::Plan;
 use crate::stats::{ByRow, Predictions, StatSink, Tile, to_p_values};
 
+/// So many predictions stay in the nearest cache while each target's are picked out, but at least so many rows are taken.
+const PICKED_TOGETHER: usize = 1 << 12;
+const FEWEST_PICKED: usize = 64;
+
 /// What a model says about some rows, on its way to the result columns.
 pub(crate) struct ResultWriter<'a> {
     pub stats: &'a [Stat],
@@ -88,10 +92,18 @@ impl<'a> ResultWriter<'a> {
         make_null(&mut predictions.resized(rows.len(), outputs), withheld);
         let shape = Shape { outputs, ..plan.named_shape() };
         let columns = TargetColumns { place, shape, stats, starts };
-        for output in 0..outputs {
-            columns.write(output, 0, |to| {
-                pick(&predictions.values, output, outputs, &mut to[..rows.len()])
-            });
+        let at_once = (PICKED_TOGETHER / outputs).max(FEWEST_PICKED);
+        for (part, values) in predictions.values.chunks(at_once * outputs).enumerate() {
+            for output in 0..outputs {
+                columns.write(output, 0, |to| {
+                    pick(
+                        values,
+                        output,
+                        outputs,
+                        &mut to[part * at_once..][..values.len() / outputs],
+                    )
+                });
+            }
         }
         for (index, list) in lists.iter().enumerate().filter(|_| has_offsets) {
             let width = stats[index].width(shape);

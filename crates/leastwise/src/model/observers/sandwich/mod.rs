@@ -16,13 +16,10 @@
 mod sweep;
 
 use std::array::from_fn;
-use std::ops::Range;
-use std::slice::ChunksExact;
 
-use leastwise_core::{Backend, Config, CovType, Matrix, Scalar, StateVisitor, Window};
+use leastwise_core::{Backend, Chunk, Config, CovType, Matrix, Scalar, StateVisitor, Window};
 
-pub(super) use self::sweep::Pending;
-pub(super) use self::sweep::SWEPT_TOGETHER;
+pub(super) use self::sweep::SweepSpace;
 use super::clusters::Clusters;
 use super::parts::{FadingMean, SavedLimits, real, visit_reals};
 use crate::model::distance::Distance;
@@ -168,6 +165,12 @@ impl Sandwich {
         self.origin.len()
     }
 
+    /// The same, where each begins a cache line.
+    #[inline]
+    pub fn stride(&self) -> usize {
+        self.width().next_multiple_of(2)
+    }
+
     /// Element (i, i) of `half`.
     fn diagonal(&self, i: usize) -> f64 {
         self.half[i * self.width()..].as_flattened()[i]
@@ -192,12 +195,6 @@ impl Sandwich {
         self.unit * growth > LARGEST_UNIT
     }
 
-    /// Whether the next row that is learned moves the origin.
-    #[inline(always)]
-    fn will_move_origin(&self) -> bool {
-        (self.rows + 1).is_power_of_two() || (self.rows + 1).is_multiple_of(ROWS_BETWEEN_MOVES)
-    }
-
     /// Takes in the next row.
     #[inline(always)]
     pub fn learn(&mut self, row: ScoredRow<'_>) {
@@ -214,8 +211,7 @@ impl Sandwich {
         self.fade(row.growth);
         self.pass_to(row.stamp, row.window, width);
         if row.weight > 0.0 {
-            self.keep_score(&row.terms[..width], row.weight, row.residual);
-            self.include_score(width);
+            self.add(row, width);
         }
     }
 
@@ -240,34 +236,57 @@ impl Sandwich {
         }
     }
 
-    /// Copies the terms of some rows to `spare`, in the form that [`Sandwich::learn`] takes.
+    /// Copies the terms of some rows to `spare`, a [stride](Sandwich::stride) apart.
     #[inline(always)]
     pub fn terms_of<'a, T: Scalar>(
         &self,
         x: Matrix<'_, T>,
-        rows: Range<usize>,
-        spare: &'a mut Vec<Quad>,
-    ) -> ChunksExact<'a, Quad> {
-        let constant = usize::from(self.has_intercept);
-        let width = 4 * self.width();
+        spare: &'a mut Vec<Chunk>,
+    ) -> &'a [Quad] {
         spare.clear();
-        spare.resize(rows.len() * self.width(), [0.0; 4]);
-        for (row, values) in rows.zip(spare.as_flattened_mut().chunks_exact_mut(width)) {
-            values[0] = 1.0;
-            values[constant..].iter_mut().zip(x.row(row)).for_each(|(to, from)| *to = real(from));
-        }
-        spare.chunks_exact(self.width())
+        spare.resize(x.rows() * self.stride() / 2, Chunk::ZERO);
+        let (values, width) = (bytemuck::cast_slice_mut(spare), 4 * self.stride());
+        values.iter_mut().step_by(width).for_each(|constant| *constant = 1.0);
+        x.convert_rows_to(values, width, usize::from(self.has_intercept), real);
+        bytemuck::cast_slice(spare)
     }
 
-    /// Sets `score` to that of a row of the latest step, and keeps it if it will be needed again.
+    /// Adds a row of the latest step.
     #[inline(always)]
-    fn keep_score(&mut self, terms: &[Quad], weight: f64, residual: f64) {
-        let width = terms.len();
-        add_multiple(&mut self.totals[..width], weight * self.unit, terms);
-        if self.will_move_origin() {
+    fn add(&mut self, row: ScoredRow<'_>, width: usize) {
+        let (terms, joins) = (&row.terms[..width], self.joins(self.stamps.last()));
+        add_multiple(&mut self.totals[..width], row.weight * self.unit, terms);
+        let size = self.count_row(row, joins);
+        if self.rows.is_power_of_two() || self.rows.is_multiple_of(ROWS_BETWEEN_MOVES) {
             self.move_origin();
         }
+        self.score[..width]
+            .iter_mut()
+            .zip(terms)
+            .for_each(|(to, from)| *to = from.map(|term| term * size));
+        if joins {
+            let last = self.scores.len() - width;
+            add_multiple(&mut self.scores[last..], 1.0, &self.score);
+        } else if self.lags.is_some() || self.has_window {
+            self.scores.extend_from_slice(&self.score[..width]);
+            self.stamps.push(self.now);
+        }
+        self.include_score(width);
+    }
+
+    /// Whether a new score is to be added to the `last` one, being of its step.
+    #[inline(always)]
+    fn joins(&self, last: Option<&Stamp>) -> bool {
+        self.lags.is_some() && last == Some(&self.now)
+    }
+
+    /// Counts a row of the latest step. Returns the multiple of its terms that is its score.
+    #[inline(always)]
+    fn count_row(&mut self, ScoredRow { weight, residual, .. }: ScoredRow<'_>, joins: bool) -> f64 {
         self.rows += 1;
+        if joins {
+            self.clusters.join(self.now.step, self.unit, self.has_window);
+        }
         // A row that determines a term is fitted exactly, but is as noisy as any other. Without a
         // score, a category that has come up once would seem to be known precisely.
         let residual = if residual.is_nan() {
@@ -276,19 +295,7 @@ impl Sandwich {
             self.squares.add(SQUARES_FADE, residual * residual, 1.0);
             residual
         };
-        let size = residual * weight.sqrt() * self.unit;
-        self.score[..width]
-            .iter_mut()
-            .zip(terms)
-            .for_each(|(to, from)| *to = from.map(|term| term * size));
-        if self.lags.is_some() && self.stamps.last().is_some_and(|last| *last == self.now) {
-            let last = self.scores.len() - width;
-            add_multiple(&mut self.scores[last..], 1.0, &self.score);
-            self.clusters.join(self.now.step, self.unit, self.has_window);
-        } else if self.lags.is_some() || self.has_window {
-            self.scores.extend_from_slice(&self.score[..width]);
-            self.stamps.push(self.now);
-        }
+        residual * weight.sqrt() * self.unit
     }
 
     /// Adds `score` to the running sums and to M.
@@ -412,35 +419,7 @@ impl Sandwich {
 
     /// Moves the origin to the mean of the recent rows, if there is an intercept.
     fn move_origin(&mut self) {
-        let (width, totals) = (self.width(), self.totals.as_flattened());
-        let mut is_accurate = true;
-        if self.has_intercept && totals[0] > 0.0 {
-            let shifts = self.partner.as_flattened_mut();
-            shifts[0] = 0.0;
-            for (term, origin) in self.origin.as_flattened_mut().iter_mut().enumerate().skip(1) {
-                let mean = totals[term] / totals[0];
-                shifts[term] = mean - std::mem::replace(origin, mean);
-            }
-            let (first, rest) = self.half.split_at_mut(width);
-            add_multiple(first, -first[0][0], &self.partner);
-            let (first, shifts) = (first.as_flattened(), self.partner.as_flattened());
-            self.backend.vectorize(
-                #[inline(always)]
-                || {
-                    for (term, row) in
-                        (1..).zip(rest.as_flattened_mut().chunks_exact_mut(4 * width))
-                    {
-                        let (before, level, own_shift) = (row[term], row[0], shifts[term]);
-                        for (element, (shift, first)) in
-                            row.iter_mut().zip(shifts.iter().zip(first))
-                        {
-                            *element = *element - level * shift - own_shift * first;
-                        }
-                        is_accurate &= before <= CANCELLATION * row[term];
-                    }
-                },
-            );
-        }
+        let is_accurate = !(self.has_intercept && self.totals[0][0] > 0.0) || self.centre_on_mean();
         // A window's mean must move on with it.
         if self.has_window {
             self.totals.fill([0.0; 4]);
@@ -448,6 +427,37 @@ impl Sandwich {
                 self.rebuild();
             }
         }
+    }
+
+    /// Moves the origin by some s, which takes s·vᵀ + v·sᵀ from M. Here v is M's first column less s times half its
+    /// first element. Returns whether M is still accurate.
+    fn centre_on_mean(&mut self) -> bool {
+        let width = 4 * self.width();
+        let Self { half, origin, totals, score: shifts, partner: v, terms, backend, .. } = self;
+        let [half, origin, totals, shifts, v] =
+            [half, origin, totals, shifts, v].map(|it| it.as_flattened_mut());
+        for term in 0..*terms {
+            let mean = if term == 0 { 0.0 } else { totals[term] / totals[0] };
+            shifts[term] = mean - std::mem::replace(&mut origin[term], mean);
+            v[term] = (half[term] + half[term * width]) - half[0] * shifts[term];
+        }
+        let mut is_accurate = true;
+        backend.vectorize(
+            #[inline(always)]
+            || {
+                // The lower triangle is enough, and a sweep touches no other part.
+                for (term, row) in half.chunks_exact_mut(width).enumerate() {
+                    let (before, own_shift, own_v) = (row[term], shifts[term], v[term]);
+                    for (element, (shift, v)) in row[..term].iter_mut().zip(shifts.iter().zip(&*v))
+                    {
+                        *element -= own_shift * v + own_v * shift;
+                    }
+                    row[term] -= own_shift * own_v;
+                    is_accurate &= before <= CANCELLATION * row[term];
+                }
+            },
+        );
+        is_accurate
     }
 
     /// The effective number of steps in a fit that has these scores, or for `"hc"` that of rows.

@@ -5,27 +5,61 @@
 //! changes only when a score comes or goes. For `"hc"`, each z is just one score.
 //!
 //! The integral runs on past the latest step, until its score has gone. A *sweep* takes that *tail* out of M, follows
-//! z through its rows, and puts the new tail in.
+//! z through its rows, and puts the new tail in. It first lists the changes of z, and then makes them for a few terms at
+//! a time, which stay in registers.
+
+use std::array::from_fn;
 
 use leastwise_core::Chunk;
 
-use super::{Sandwich, ScoredRow};
+use super::{ROWS_BETWEEN_MOVES, Sandwich, ScoredRow};
 use crate::model::time::Stamp;
 use crate::quads::{Quad, add_multiple};
 
 /// A narrower M stays in the nearest cache, and takes one product at a time as quickly.
 const FEWEST_TERMS: usize = 16;
-/// So many values of z are added to M together, as one matrix product.
-pub(in crate::model::observers) const SWEPT_TOGETHER: usize = 128;
 
-/// Values of z that M still lacks. Each is centred, and scaled by the root of how long it has lasted.
+/// Working memory, which all the outputs share.
 #[derive(Default)]
-pub(in crate::model) struct Pending {
-    memory: Vec<Chunk>,
-    count: usize,
-    /// What their products are multiplied by: −1 for the tail that is taken out.
-    sign: f64,
-    scores: Vec<Quad>,
+pub(in crate::model) struct SweepSpace {
+    /// The sandwich's scores from before the changes that are listed.
+    kept: Vec<Quad>,
+    /// Those and the later ones, of which so many have `gone` from z.
+    scores: Vec<(Stamp, Score)>,
+    gone: usize,
+    changes: Vec<Change>,
+    /// The first value of z after them, by which it is centred.
+    level: f64,
+    /// Each z that has lasted a while, centred, and scaled by the root of its share of L.
+    values: Vec<Chunk>,
+}
+
+/// A multiple of a row's terms, or of a score that `is_kept`.
+#[derive(Clone, Copy)]
+struct Score {
+    is_kept: bool,
+    /// Where those begin in their list.
+    start: usize,
+    multiple: f64,
+}
+
+/// A score goes from z, and another comes. Either may have a multiple of 0.
+#[derive(Clone, Copy)]
+struct Change {
+    going: Score,
+    coming: Score,
+    /// What the terms of the one that comes add to the totals.
+    weight: f64,
+    /// The root of the share of L for which z then stays as it is, and its [level](SweepSpace::level).
+    root: f64,
+    level: f64,
+}
+
+/// One output on its way through some rows, whose `terms` follow one another.
+struct Sweep<'a> {
+    sandwich: &'a mut Sandwich,
+    terms: &'a [Quad],
+    space: &'a mut SweepSpace,
 }
 
 impl Sandwich {
@@ -35,103 +69,234 @@ impl Sandwich {
         !self.has_window && self.terms >= FEWEST_TERMS && tail + 2 <= 3 * rows
     }
 
-    /// Takes the tail out of M with a `sign` of −1, which begins a sweep, or puts it in with 1, which ends one.
-    pub fn add_tail(&mut self, sign: f64, pending: &mut Pending) {
-        pending.sign = sign;
-        self.integrate(None, pending);
-        self.catch_up(pending);
-        self.rebuild();
+    /// Takes the tail out of M, which begins a sweep.
+    pub fn open_sweep(&mut self, space: &mut SweepSpace) {
+        let mut sweep = Sweep::new(self, &[], space);
+        sweep.follow_tail();
+        sweep.catch_up(-1.0);
     }
 
-    /// Takes in some rows of a sweep.
-    #[inline(always)]
-    pub fn sweep<'a>(&mut self, rows: impl Iterator<Item = ScoredRow<'a>>, pending: &mut Pending) {
-        pending.sign = 1.0;
-        self.trade_scores(&mut pending.scores);
-        for row in rows {
-            if row.stamp.step != self.now.step {
-                self.integrate(Some(row.stamp), pending);
-                self.now = row.stamp;
-            }
-            if self.will_rescale(row.growth) || self.will_move_origin() {
-                self.catch_up(pending);
-            }
-            self.fade(row.growth);
-            if row.weight > 0.0 {
-                self.keep_score(row.terms, row.weight, row.residual);
-                add_multiple(&mut self.sum, 1.0, &self.score);
-                if self.lags.is_none() {
-                    self.put_off(1.0, pending);
-                    self.sum.fill([0.0; 4]);
-                }
-            }
+    /// Takes in some rows of a sweep, which have these `terms`. If they are its last, it puts the tail in too.
+    pub fn sweep<'a>(
+        &mut self,
+        rows: impl Iterator<Item = ScoredRow<'a>>,
+        terms: &[Quad],
+        are_last: bool,
+        space: &mut SweepSpace,
+    ) {
+        let (stride, moves) = (self.stride(), self.rows / ROWS_BETWEEN_MOVES);
+        let mut sweep = Sweep::new(self, terms, space);
+        rows.enumerate().for_each(|(index, row)| sweep.learn(row, index * stride));
+        if are_last {
+            sweep.follow_tail();
         }
-        self.catch_up(pending);
-        self.trade_scores(&mut pending.scores);
-        // Summing afresh keeps rounding errors from building up.
-        self.sum.fill([0.0; 4]);
-        for score in self.scores.chunks_exact(self.sum.len()) {
-            add_multiple(&mut self.sum, 1.0, score);
+        sweep.catch_up(1.0);
+        // A routine move of the origin has waited, which saves a pass over M.
+        if self.rows / ROWS_BETWEEN_MOVES > moves {
+            self.move_origin();
+        }
+        if are_last {
+            self.rebuild();
         }
     }
+}
 
-    /// Moves the scores that are still needed to the spare list, and leaves its own as the spare one. So all the outputs
-    /// fill the same memory, which stays in the cache.
-    fn trade_scores(&mut self, spare: &mut Vec<Quad>) {
-        spare.clear();
-        spare.extend_from_slice(&self.scores[self.near * self.width()..]);
-        std::mem::swap(&mut self.scores, spare);
-        self.stamps.drain(..self.near);
-        (self.oldest, self.near) = (0, 0);
+impl<'a> Sweep<'a> {
+    fn new(sandwich: &'a mut Sandwich, terms: &'a [Quad], space: &'a mut SweepSpace) -> Self {
+        let mut sweep = Self { sandwich, terms, space };
+        sweep.borrow_scores();
+        sweep
     }
 
-    /// Follows z, which is `sum`, from the latest step up to a later one, or else until no score is left in it.
+    /// Starts z afresh from the sandwich's scores, which has none until it has caught up.
+    fn borrow_scores(&mut self) {
+        let Self { sandwich, space, .. } = self;
+        let width = sandwich.width();
+        std::mem::swap(&mut sandwich.scores, &mut space.kept);
+        sandwich.scores.clear();
+        space.scores.clear();
+        space.changes.clear();
+        (space.gone, space.level) = (0, 0.0);
+        for index in std::mem::take(&mut self.sandwich.near)..self.sandwich.stamps.len() {
+            let score = Score { is_kept: true, start: index * width, multiple: 1.0 };
+            self.bring(self.sandwich.stamps[index], score, 0.0);
+        }
+        self.sandwich.stamps.clear();
+        self.sandwich.oldest = 0;
+    }
+
+    /// As [`Sandwich::learn`], for a row whose terms have this `start`.
     #[inline(always)]
-    fn integrate(&mut self, until: Option<Stamp>, pending: &mut Pending) {
-        let (width, length) = (self.width(), self.length);
-        let end = until.map_or(length, |until| self.elapsed(self.now, until));
+    fn learn(&mut self, row: ScoredRow<'_>, start: usize) {
+        if row.stamp.step != self.sandwich.now.step {
+            self.pass_to(Some(row.stamp));
+            self.sandwich.now = row.stamp;
+        }
+        if self.sandwich.will_rescale(row.growth) {
+            self.interrupt(|sandwich| sandwich.fade(row.growth));
+        } else {
+            self.sandwich.fade(row.growth);
+        }
+        if row.weight > 0.0 {
+            let joins = self.sandwich.joins(self.space.scores.last().map(|last| &last.0));
+            let multiple = self.sandwich.count_row(row, joins);
+            let score = Score { is_kept: false, start, multiple };
+            self.bring(self.sandwich.now, score, row.weight * self.sandwich.unit);
+            if self.sandwich.rows.is_power_of_two() {
+                self.interrupt(Sandwich::move_origin);
+            }
+            if self.sandwich.lags.is_none() {
+                self.last_for(1.0);
+                self.drop_oldest();
+            }
+        }
+    }
+
+    /// Follows z until no score is left in it, although none has really gone.
+    fn follow_tail(&mut self) {
+        let gone = self.space.gone;
+        self.pass_to(None);
+        self.space.gone = gone;
+    }
+
+    /// Follows z from the latest step up to a later one, or else until no score is left in it.
+    #[inline(always)]
+    fn pass_to(&mut self, until: Option<Stamp>) {
+        let Sandwich { now, length, rate, .. } = *self.sandwich;
         let mut start = 0.0;
-        while let Some(&stamp) = self.stamps.get(self.near) {
-            let stays = until.is_some_and(|until| self.age(stamp, until) < 1.0);
-            let stop = if stays { end } else { length - self.elapsed(stamp, self.now) };
-            if stop > start {
-                self.put_off((stop - start) * self.rate, pending);
-                start = stop;
+        while let Some(&(stamp, _)) = self.space.scores.get(self.space.gone) {
+            let sandwich = &*self.sandwich;
+            let outlasted = until.filter(|&until| sandwich.age(stamp, until) < 1.0);
+            let end = match outlasted {
+                Some(until) => sandwich.elapsed(now, until),
+                None => length - sandwich.elapsed(stamp, now),
+            };
+            if end > start {
+                self.last_for((end - start) * rate);
+                start = end;
             }
-            if stays {
+            if outlasted.is_some() {
                 return;
             }
-            add_multiple(&mut self.sum, -1.0, &self.scores[self.near * width..]);
-            self.near += 1;
+            self.drop_oldest();
         }
-        self.sum.fill([0.0; 4]);
     }
 
-    /// Notes that z has been `sum` for this share of L.
+    /// Notes that z stays as it is for a further share of L.
     #[inline(always)]
-    fn put_off(&mut self, share: f64, pending: &mut Pending) {
-        if pending.count == SWEPT_TOGETHER {
-            self.catch_up(pending);
+    fn last_for(&mut self, share: f64) {
+        if let Some(latest) = self.space.changes.last_mut() {
+            latest.root = (latest.root * latest.root + share).sqrt();
         }
-        let chunks = self.width().div_ceil(2);
-        pending.memory.resize(SWEPT_TOGETHER * chunks, Chunk::ZERO);
-        let z: &mut [Quad] =
-            bytemuck::cast_slice_mut(&mut pending.memory[pending.count * chunks..]);
-        let (root, constant) = (share.sqrt(), self.sum[0][0]);
-        for (z, (&sum, &origin)) in z.iter_mut().zip(self.sum.iter().zip(&self.origin)) {
-            *z = std::array::from_fn(|i| root * (sum[i] - constant * origin[i]));
-        }
-        pending.count += 1;
     }
 
-    /// Adds the products that are pending.
+    #[inline(always)]
+    fn drop_oldest(&mut self) {
+        let going = self.space.scores[self.space.gone].1;
+        self.space.gone += 1;
+        self.space.level -= going.multiple * self.source(going)[0][0];
+        let (coming, level) = (Score { multiple: 0.0, ..going }, self.space.level);
+        self.space.changes.push(Change { going, coming, weight: 0.0, root: 0.0, level });
+    }
+
+    /// Brings a score into z, in the same change as one that has just gone if there is one.
+    #[inline(always)]
+    fn bring(&mut self, stamp: Stamp, coming: Score, weight: f64) {
+        self.space.level += coming.multiple * self.source(coming)[0][0];
+        let SweepSpace { scores, changes, level, .. } = self.space;
+        scores.push((stamp, coming));
+        let has_room =
+            |it: &mut Change| it.coming.multiple == 0.0 && it.weight == 0.0 && it.root == 0.0;
+        let going =
+            changes.pop_if(has_room).map_or(Score { multiple: 0.0, ..coming }, |it| it.going);
+        changes.push(Change { going, coming, weight, root: 0.0, level: *level });
+    }
+
+    /// What a score is a multiple of, and whatever follows that.
+    #[inline(always)]
+    fn source(&self, score: Score) -> &[Quad] {
+        &(if score.is_kept { &self.space.kept } else { self.terms })[score.start..]
+    }
+
+    /// Does something to the sandwich that needs all of it to be up to date.
+    #[cold]
+    fn interrupt(&mut self, change: impl FnOnce(&mut Sandwich)) {
+        self.catch_up(1.0);
+        change(self.sandwich);
+        self.borrow_scores();
+    }
+
+    /// Adds the products of z to M with this `sign`, and gives the sandwich the scores that have not gone.
     #[inline(never)]
-    fn catch_up(&mut self, pending: &mut Pending) {
-        let (width, count) = (self.width(), std::mem::take(&mut pending.count));
+    fn catch_up(&mut self, sign: f64) {
+        const QUADS: usize = 8;
+        let (width, backend) = (self.sandwich.width(), self.sandwich.backend);
+        let count = self.space.changes.iter().filter(|change| change.root > 0.0).count();
+        let chunks = count * self.sandwich.stride() / 2;
+        let mut memory = std::mem::take(&mut self.space.values);
+        memory.resize(memory.len().max(chunks), Chunk::ZERO);
+        let values: &mut [Quad] = bytemuck::cast_slice_mut(&mut memory[..chunks]);
+        backend.vectorize(
+            #[inline(always)]
+            || {
+                let whole = width - width % QUADS;
+                for first in (0..whole).step_by(QUADS) {
+                    self.make_changes::<{ 4 * QUADS }>(first, values);
+                }
+                for first in whole..width {
+                    self.make_changes::<4>(first, values);
+                }
+                self.return_scores();
+            },
+        );
         if count > 0 {
-            let vectors = bytemuck::cast_slice(&pending.memory[..count * width.div_ceil(2)]);
-            let half = self.half.as_flattened_mut();
-            self.backend.add_outer_products(half, 4 * width, pending.sign, vectors);
+            let half = self.sandwich.half.as_flattened_mut();
+            backend.add_outer_products(half, 4 * width, sign, values.as_flattened());
         }
+        self.space.values = memory;
+    }
+
+    /// Works out `N` terms of the `values` and of the totals, from quad `first` on.
+    #[inline(always)]
+    fn make_changes<const N: usize>(&mut self, first: usize, values: &mut [Quad]) {
+        let part = |quads: &[Quad]| -> [f64; N] {
+            *quads.as_flattened().first_chunk().expect("the terms are within a vector")
+        };
+        let (origin, mut totals) =
+            (part(&self.sandwich.origin[first..]), part(&self.sandwich.totals[first..]));
+        let mut z = [0.0; N];
+        let mut places = values.chunks_exact_mut(self.sandwich.stride());
+        let lists =
+            [self.terms, &self.space.kept].map(|list| list.get(first..).unwrap_or_default());
+        for &Change { going, coming, weight, root, level } in &self.space.changes {
+            let [old, new] = [going, coming]
+                .map(|score| part(&lists[usize::from(score.is_kept)][score.start..]));
+            for i in 0..N {
+                z[i] = (z[i] - going.multiple * old[i]) + coming.multiple * new[i];
+                totals[i] += weight * new[i];
+            }
+            if root > 0.0
+                && let Some(place) = places.next()
+            {
+                let value: [f64; N] = from_fn(|i| root * (z[i] - level * origin[i]));
+                place[first..].as_flattened_mut()[..N].copy_from_slice(&value);
+            }
+        }
+        self.sandwich.totals[first..].as_flattened_mut()[..N].copy_from_slice(&totals);
+    }
+
+    #[inline(always)]
+    fn return_scores(&mut self) {
+        let (width, mut scores) =
+            (self.sandwich.width(), std::mem::take(&mut self.sandwich.scores));
+        for &(stamp, score) in &self.space.scores[self.space.gone..] {
+            if self.sandwich.stamps.last() != Some(&stamp) {
+                self.sandwich.stamps.push(stamp);
+                scores.resize(scores.len() + width, [0.0; 4]);
+            }
+            let last = scores.len() - width;
+            add_multiple(&mut scores[last..], score.multiple, self.source(score));
+        }
+        self.sandwich.scores = scores;
     }
 }
