@@ -35,7 +35,13 @@ pub(super) fn absorb<T: Scalar, S: Simd>(
     // The lanes are done with these, and the strips want them in the order of the rows.
     for weights in [&mut *work.centred_weights, &mut *work.weights] {
         let in_order = work.rotations.as_spare();
-        gather::scatter(simd, depth, core::slice::from_ref(weights), in_order, &mut [], 1);
+        gather::put_in_order(
+            simd,
+            depth,
+            #[inline(always)]
+            |l| Pack::<T::Real, S>::load(simd, &weights[l]),
+            in_order,
+        );
         cast_slice_mut(&mut weights[..depth]).copy_from_slice(&in_order[..height]);
     }
     for first in (targets.in_lanes..shape.outputs).step_by(STRIPS_AT_ONCE * lanes) {

@@ -44,6 +44,7 @@ impl<T: Scalar> BlockScratch<'_, T> {
                 (learned, latest) = (learned + 1, rise.growth);
             }
         }
+        // From here on, only the rows that leave have weights.
         for (removed, signed) in self.weights.iter_mut().zip(&self.faded[..rows]) {
             *removed = T::Real::narrow((-signed.widen()).max(0.0));
         }

@@ -86,9 +86,6 @@ impl<T: Scalar> Suspects<T> {
                 part,
                 #[inline(always)]
                 |output, predicted| {
-                    if predicted.is_some_and(|all| known[output].range.contains(all)) {
-                        return;
-                    }
                     let range = &mut { known[output].range };
                     let own = OutputRows { output, rows: some.clone(), predicted };
                     for_each_suspect(out, own, range, |_, _| {}, |suspect| self.list.push(suspect));
@@ -233,7 +230,7 @@ struct OutputRows {
 
 /// Calls `found` with each suspect among some predictions. `range` is that of the targets before the first
 /// row. For a row that lies outside it, `catch_up` is asked to widen it to what that row's fit has seen.
-#[inline]
+#[inline(always)]
 fn for_each_suspect<T: Scalar>(
     out: &Outputs<'_, T>,
     OutputRows { output, rows, predicted }: OutputRows,
