@@ -141,7 +141,7 @@ def test_a_wide_models_sandwich_is_the_sum_of_its_scores(rng, features):
 
 
 @pytest.mark.parametrize("half_life", [None, 25.0])
-@pytest.mark.parametrize("lags", [None, 0.5, 7.0, 150.0])
+@pytest.mark.parametrize("lags", [None, 1e-320, 0.5, 7.0, 150.0])
 def test_a_wide_sandwich_follows_irregular_times_however_calls_are_cut(rng, lags, half_life):
     rows, features = 1100, 20
     X, Y = related(rng, rows, features, 3)
@@ -170,6 +170,14 @@ def test_a_wide_model_under_a_delay_gives_the_intervals_of_short_calls(rng, sett
     expected = pl.concat(short.filter(rows, stats=stats) for rows in frame.iter_slices(3))
     assert_allclose(long.filter(frame, stats=stats).to_numpy(), expected.to_numpy(), 1e-7, 1e-9)
     assert_allclose(long.coefficients()["stderr"], short.coefficients()["stderr"], 1e-7)
+
+
+def test_a_subclass_of_a_polars_frame_keeps_its_type():
+    class Prices(pl.DataFrame):
+        pass
+
+    frame = Prices({"x": [1.0, 2.0, 4.0], "y": [1.0, 2.0, 3.0]})
+    assert type(lw.Regression("y", ["x"]).filter(frame)) is Prices
 
 
 def test_nulls_in_a_long_polars_column_are_missing_values(rng):

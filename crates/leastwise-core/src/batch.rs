@@ -243,7 +243,7 @@ impl<'a, T: Scalar> Batch<'a, T> {
         !self.missing_features && !self.missing_targets
     }
 
-    /// Whether every row that has its targets is learned.
+    /// Whether every target that is not missing is learned. A checked row has all of its targets or none.
     #[inline]
     pub(crate) fn learns_every_target(&self) -> bool {
         self.weights.is_none() && !self.missing_features

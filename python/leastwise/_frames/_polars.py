@@ -101,6 +101,9 @@ def _filled(column: pl.Series, null: float) -> Array:
 
 
 def append(frame: pl.DataFrame, results: list[tuple[str, Array]]) -> pl.DataFrame:
+    if type(frame) is not pl.DataFrame:
+        return frame.hstack(result_frame(results))
+    # `hstack` keeps a subclass, but makes a Python object of every column.
     return pl.concat([frame, result_frame(results)], how="horizontal_extend")
 
 

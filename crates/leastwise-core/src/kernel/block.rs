@@ -183,6 +183,7 @@ fn attempt<T: Scalar, S: Simd>(
         work.finished[panels.terms..].copy_from_slice(left_over);
     }
     write_results(simd, plan, shape, block, work);
+    // This comes last, since it reorders the weights.
     if const { !T::COMPLEX } && plan.targets.strips > 0 {
         let (factor, block) = (&mut *factor, &mut *block);
         outlined!(simd, targets::absorb(simd, plan, factor, block, work));

@@ -230,9 +230,10 @@ enum Treatment {
     Remove { fade: f64 },
 }
 
-/// How many of a window's rows may leave together, without its seeming to have lost digits. With as many that come,
-/// they fill whole vectors.
+/// How many of a window's rows may leave together. The last pivot rests on the rows beyond one for each term, and
+/// must seem to keep about half of itself, or the window is rebuilt. A multiple of 4 makes whole vectors of the rows that
+/// leave and those that come.
 fn most_leaving(rows: usize, terms: usize) -> usize {
-    let most = (rows.saturating_sub(terms) * 3 / 8).max(rows / 5);
+    let most = rows.saturating_sub(terms) * 3 / 8;
     if most > 4 { most - most % 4 } else { most }
 }

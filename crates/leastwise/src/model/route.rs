@@ -92,9 +92,9 @@ impl Router {
         let needs_steps = records || schedule.window.is_some();
         let fills_vectors =
             config.shape.outputs >= if needs_steps { VERY_MANY_OUTPUTS } else { MANY_OUTPUTS };
-        let records_follow = needs.is_some_and(|needs| {
-            needs.are_met_by_blocks::<T>() && needs.layout.coefficients.is_empty()
-        });
+        let met_by_blocks = needs.filter(|needs| needs.are_met_by_blocks::<T>());
+        let records_follow =
+            met_by_blocks.is_some_and(|needs| needs.layout.coefficients.is_empty());
         let can_interleave = match (schedule.window, schedule.predictors) {
             (Some(queue), _) => !records && slides_in_blocks(terms, queue.usual_rows()),
             (None, Predictors::Latest) => false,
@@ -112,10 +112,8 @@ impl Router {
             predicts,
             records,
             needs_r2,
-            blocks_suffice: needs.is_some_and(|needs| {
-                needs.are_met_by_blocks::<T>()
-                    && (needs.layout.coefficients.is_empty() || path_pays)
-            }) && matches!(schedule.predictors, Predictors::Latest)
+            blocks_suffice: (records_follow || (met_by_blocks.is_some() && path_pays))
+                && matches!(schedule.predictors, Predictors::Latest)
                 && schedule.window.is_none()
                 && !config.tops_up_ridge(),
             is_restricted: needs.is_some_and(|needs| needs.restrictions.is_some()),
@@ -171,16 +169,13 @@ impl Router {
             let room =
                 if schedule.window.is_some() { engine.most_rows_to_slide() } else { Some(end) };
             let step = schedule.next_predictor(next + 1) - next;
-            match room {
-                _ if self.records && step <= self.largest_interleaved => {
-                    return until_decision(Route::InterleavedWithRecords);
-                }
-                Some(FEWEST_IN_BLOCKS..) if step <= self.largest_interleaved => {
-                    return Route::Interleaved;
-                }
-                Some(_) if !self.records => return Route::Step,
+            let is_small = step <= self.largest_interleaved;
+            match (self.records, room) {
+                (true, _) if is_small => return until_decision(Route::InterleavedWithRecords),
+                (false, Some(FEWEST_IN_BLOCKS..)) if is_small => return Route::Interleaved,
+                (false, Some(_)) => return Route::Step,
                 // The lanes take over, and for the rest of the run, since in a window the engine falls behind them.
-                _ => self.interleaving_pays = false,
+                (true, _) | (false, None) => self.interleaving_pays = false,
             }
         }
         if self.records && self.blocks_suffice && has_settled_rank(engine) {

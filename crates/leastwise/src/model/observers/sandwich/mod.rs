@@ -64,8 +64,9 @@ pub(super) struct Sandwich {
     has_intercept: bool,
     /// `None` for `"hc"`.
     lags: Option<Window>,
-    /// L, which is 0 for `"hc"`, and 1/L.
+    /// L, which is 0 for `"hc"`.
     length: f64,
+    /// 1/L, as far as that is finite.
     rate: f64,
     has_window: bool,
     /// What a score that has not faded is multiplied by.
@@ -114,7 +115,7 @@ impl Sandwich {
             has_intercept: shape.intercept,
             lags,
             length,
-            rate: length.recip(),
+            rate: length.recip().min(f64::MAX),
             has_window: window.is_some(),
             unit: 1.0,
             rows: 0,
@@ -165,7 +166,7 @@ impl Sandwich {
         self.origin.len()
     }
 
-    /// The same, where each begins a cache line.
+    /// The quads from one row's terms to the next's, which make whole cache lines.
     #[inline]
     pub fn stride(&self) -> usize {
         self.width().next_multiple_of(2)
@@ -445,7 +446,7 @@ impl Sandwich {
         backend.vectorize(
             #[inline(always)]
             || {
-                // The lower triangle is enough, and a sweep touches no other part.
+                // Only the sum of `half` and its transpose matters, so one triangle can take all the change.
                 for (term, row) in half.chunks_exact_mut(width).enumerate() {
                     let (before, own_shift, own_v) = (row[term], shifts[term], v[term]);
                     for (element, (shift, v)) in row[..term].iter_mut().zip(shifts.iter().zip(&*v))

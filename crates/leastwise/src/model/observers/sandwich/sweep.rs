@@ -108,7 +108,7 @@ impl<'a> Sweep<'a> {
         sweep
     }
 
-    /// Starts z afresh from the sandwich's scores, which has none until it has caught up.
+    /// Takes the sandwich's scores, and starts z afresh from them. [`Sweep::catch_up`] gives them back.
     fn borrow_scores(&mut self) {
         let Self { sandwich, space, .. } = self;
         let width = sandwich.width();
@@ -162,7 +162,7 @@ impl<'a> Sweep<'a> {
     /// Follows z from the latest step up to a later one, or else until no score is left in it.
     #[inline(always)]
     fn pass_to(&mut self, until: Option<Stamp>) {
-        let Sandwich { now, length, rate, .. } = *self.sandwich;
+        let Sandwich { now, length, .. } = *self.sandwich;
         let mut start = 0.0;
         while let Some(&(stamp, _)) = self.space.scores.get(self.space.gone) {
             let sandwich = &*self.sandwich;
@@ -172,7 +172,7 @@ impl<'a> Sweep<'a> {
                 None => length - sandwich.elapsed(stamp, now),
             };
             if end > start {
-                self.last_for((end - start) * rate);
+                self.last_for((end - start) / length);
                 start = end;
             }
             if outlasted.is_some() {
