@@ -67,13 +67,6 @@ impl<T: Scalar, B: AsRef<[Chunk]>> Engine<T, B> {
         let scratch = &mut Scratch::new(shape, scratch);
         let unsure =
             (0..shape.terms()).filter(|&i| factor.is_undetermined(i) && !self.always_predicts);
-        if shape.intercept && unsure.clone().count() == shape.terms() {
-            // The fit knows nothing, and every row needs the intercept.
-            let out = out.slice(0..batch.check(self.config.backend)?.len(), shape.outputs);
-            out.predictions.fill(T::zero());
-            out.determined.fill(false);
-            return Ok(());
-        }
         let tiled_rows = self.rows_in_tiles(batch.len(), scratch.rest);
         // A solve costs about as much as taking two rows through the factor.
         let solves = unsure.clone().count() + if tiled_rows > 0 { 0 } else { shape.outputs };

@@ -71,9 +71,6 @@ impl<T: Scalar> Driver<'_, T> {
                     router.interleaving_pays = self.learn_interleaved(cursor, lanes)?;
                     cursor.fit
                 }
-                Route::InterleavedWithRecords(until) => {
-                    self.interleave_with_records(cursor, *next..until, lanes)?
-                }
                 Route::Lanes(until) => self.give_to_lane(cursor, *next..until, lanes)?,
                 Route::Bank(until) => {
                     cursor.advance(schedule, *next, None, self.scratch)?;
@@ -151,36 +148,6 @@ impl<T: Scalar> Driver<'_, T> {
         let Some(out) = &mut self.out else { return Ok(false) };
         let oldest = lanes.lists.oldest(self.schedule);
         lanes.interleaved.advance(self.schedule, cursor, oldest, out, self.scratch)
-    }
-
-    /// The same for the first few of some fits, without a window, whose records are worked out from the predictions and
-    /// the leverages. Returns the fit that it ends in.
-    fn interleave_with_records(
-        &mut self,
-        cursor: &mut Cursor<'_, T>,
-        fits: Range<usize>,
-        lanes: &mut Lanes<T>,
-    ) -> Result<usize, Error> {
-        let (schedule, first) = (self.schedule, fits.start);
-        let Some(out) = &mut self.out else { return Ok(fits.end) };
-        lanes.keep_start(0, cursor.engine);
-        self.records.describe(first, cursor.engine, self.scratch);
-        let Records { needs, leverages, .. } = &mut *self.records;
-        let leverages = if needs.leverages { &mut leverages[..] } else { &mut [] };
-        let said = lanes.interleaved.advance_with_leverages(
-            schedule,
-            cursor,
-            fits.end,
-            (out, leverages),
-            self.scratch,
-        )?;
-        let (start, end) = (&lanes.starts[0], cursor.fit);
-        let (rows, growth) = (&schedule.learned.slice(first..end), schedule.growth.after(first));
-        if cursor.engine.has_decided_since(start) || !self.records.follow(first, rows, growth, said)
-        {
-            return self.learn_again(cursor, start, first..end);
-        }
-        Ok(end)
     }
 
     /// Takes the first step among some fits. Returns the fit that it ends in.
@@ -267,7 +234,7 @@ impl<T: Scalar> Driver<'_, T> {
     }
 
     /// Has the engine give each row's prediction, leverage and coefficients, and works the rest of the
-    /// records out from those.
+    /// records out from those. Returns the fit that it ends in, which may be an early one if rows are interleaved.
     fn learn_with_records(
         &mut self,
         cursor: &mut Cursor<'_, T>,
@@ -275,24 +242,44 @@ impl<T: Scalar> Driver<'_, T> {
         lanes: &mut Lanes<T>,
     ) -> Result<usize, Error> {
         let Some(out) = &mut self.out else { return Ok(fits.end) };
-        let rows = &self.schedule.learned.slice(fits.clone());
-        let growth = self.schedule.growth.after(fits.start);
-        let outputs = rows.y().columns();
+        let (schedule, first) = (self.schedule, fits.start);
+        let growth = schedule.growth.after(first);
         lanes.keep_start(0, cursor.engine);
-        self.records.describe(fits.start, cursor.engine, self.scratch);
-        let (leverages, path) = self.records.room_for_blocks(fits.clone(), &mut lanes.path_memory);
-        let predicted = out.slice(fits.clone(), outputs);
-        cursor.engine.learn_with_path(rows, growth, predicted, leverages, path, self.scratch)?;
-        let start = &lanes.starts[0];
-        cursor.fit = fits.end;
-        let predictions = &out.predictions[fits.start * outputs..];
-        let said = OneStepAhead { predictions, leverages: None };
-        if cursor.engine.has_decided_since(start)
-            || !self.records.follow(fits.start, rows, growth, said)
+        self.records.describe(first, cursor.engine, self.scratch);
+        let said = if let Predictors::Latest = schedule.predictors {
+            let rows = &schedule.learned.slice(fits.clone());
+            let outputs = rows.y().columns();
+            let (leverages, path) =
+                self.records.room_for_blocks(fits.clone(), &mut lanes.path_memory);
+            let predicted = out.slice(fits.clone(), outputs);
+            cursor.engine.learn_with_path(
+                rows,
+                growth,
+                predicted,
+                leverages,
+                path,
+                self.scratch,
+            )?;
+            cursor.fit = fits.end;
+            OneStepAhead { predictions: &out.predictions[first * outputs..], leverages: None }
+        } else {
+            let Records { needs, leverages, .. } = &mut *self.records;
+            let results = (out, if needs.leverages { &mut leverages[..] } else { &mut [] });
+            lanes.interleaved.advance_with_leverages(
+                schedule,
+                cursor,
+                fits.end,
+                results,
+                self.scratch,
+            )?
+        };
+        let (start, end) = (&lanes.starts[0], cursor.fit);
+        let rows = &schedule.learned.slice(first..end);
+        if cursor.engine.has_decided_since(start) || !self.records.follow(first, rows, growth, said)
         {
-            return self.learn_again(cursor, start, fits);
+            return self.learn_again(cursor, start, first..end);
         }
-        Ok(fits.end)
+        Ok(end)
     }
 
     /// Goes back to the engine at the start of some fits, and takes them a step at a time.

@@ -28,12 +28,11 @@ pub(super) const VERY_MANY_OUTPUTS: usize = 256;
 pub(super) enum Route {
     /// The engine learns the rows up to this one in blocks, and gives at most their predictions.
     Blocks(usize),
-    /// The same with their leverages and coefficients, from which their records follow.
+    /// The same with their leverages and coefficients, from which their records follow. Unless each row is predicted
+    /// from all those before it, the rows are interleaved, and give no coefficients.
     BlocksWithRecords(usize),
     /// It learns the next few in blocks, with the rows that their fits predict set among them.
     Interleaved,
-    /// The same with their leverages, and not past this row.
-    InterleavedWithRecords(usize),
     /// The rows up to this one are a segment, which a lane replays to give their records.
     Lanes(usize),
     /// A lane borrows the fit, for some of the rows up to this one, beside other models' fits.
@@ -161,9 +160,13 @@ impl Router {
                 return Route::Blocks(singles);
             }
         }
-        let until_decision = |route: fn(usize) -> Route| {
+        let with_records = || {
             let rows = engine.rows_before_decision(schedule.growth.after(next), end - next);
-            if rows >= SHORTEST_SEGMENT { route(next + rows) } else { Route::Step }
+            if rows >= SHORTEST_SEGMENT {
+                Route::BlocksWithRecords(next + rows)
+            } else {
+                Route::Step
+            }
         };
         if self.interleaving_pays && has_settled_rank(engine) {
             let room =
@@ -171,7 +174,7 @@ impl Router {
             let step = schedule.next_predictor(next + 1) - next;
             let is_small = step <= self.largest_interleaved;
             match (self.records, room) {
-                (true, _) if is_small => return until_decision(Route::InterleavedWithRecords),
+                (true, _) if is_small => return with_records(),
                 (false, Some(FEWEST_IN_BLOCKS..)) if is_small => return Route::Interleaved,
                 (false, Some(_)) => return Route::Step,
                 // The lanes take over, and for the rest of the run, since in a window the engine falls behind them.
@@ -179,7 +182,7 @@ impl Router {
             }
         }
         if self.records && self.blocks_suffice && has_settled_rank(engine) {
-            return until_decision(Route::BlocksWithRecords);
+            return with_records();
         }
         if next < self.in_bank_until && self.suits_bank && has_settled_rank(engine) {
             // A window's lane fades from row to row, and the engine may have faded since its last row.
