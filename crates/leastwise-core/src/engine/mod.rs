@@ -22,6 +22,8 @@ pub(crate) mod state;
 mod traces;
 mod window;
 
+use core::ops::Range;
+
 use crate::factor::{Factor, FactorMut};
 use crate::learning::constant::{Constant, Moments, Runs};
 use crate::learning::floor::Hold;
@@ -34,7 +36,7 @@ use crate::learning::ridge::Ridge;
 use crate::learning::solver::Scratch;
 use crate::learning::sums::ScaledSums;
 use crate::learning::update::Updater;
-use crate::learning::watch::Watch;
+use crate::learning::watch::{Objection, Watch};
 use crate::order::{Order, OrderEntry};
 use crate::storage::{Chunk, chunks_for, take, take_mut};
 use crate::{Config, Decay, Error, Scalar, Settings, Shape, Withholding};
@@ -57,7 +59,7 @@ pub struct Engine<T, B> {
     number: core::marker::PhantomData<T>,
 }
 
-impl<T, B: Clone> Clone for Engine<T, B> {
+impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]> + Clone> Clone for Engine<T, B> {
     fn clone(&self) -> Self {
         Self { memory: self.memory.clone(), ..*self }
     }
@@ -69,7 +71,13 @@ impl<T, B: Clone> Clone for Engine<T, B> {
         self.always_predicts = *always_predicts;
         self.is_reordered = *is_reordered;
         self.progress = *progress;
-        self.memory.clone_from(memory);
+        let (to, from) = (self.memory.as_mut(), memory.as_ref());
+        if progress.has_objections || to.len() != from.len() {
+            return self.memory.clone_from(memory);
+        }
+        let unused = config.shape.objection_chunks::<T>();
+        to[..unused.start].copy_from_slice(&from[..unused.start]);
+        to[unused.end..].copy_from_slice(&from[unused.end..]);
     }
 }
 
@@ -82,6 +90,8 @@ struct Counters {
     rank_checks: RankChecks,
     /// See [`Engine::has_own_constant`].
     may_have_constant: bool,
+    /// Whether the guard's [objections](crate::learning::watch::Objections) are in use.
+    has_objections: bool,
 }
 
 impl Counters {
@@ -91,6 +101,7 @@ impl Counters {
         reviews: Reviews::START,
         rank_checks: RankChecks::START,
         may_have_constant: false,
+        has_objections: false,
     };
 }
 
@@ -126,6 +137,12 @@ impl Shape {
             + chunks_for::<Hold>(self.terms())
             + Guard::chunks(*self)
             + Runs::<T>::chunks(*self)
+    }
+
+    /// Where the guard's objections are among those chunks.
+    fn objection_chunks<T: Scalar>(&self) -> Range<usize> {
+        let end = self.chunks::<T>() - Runs::<T>::chunks(*self);
+        end - chunks_for::<Objection>(self.terms() * self.outputs)..end
     }
 }
 
@@ -326,7 +343,7 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
     #[cfg_attr(not(one_lane), inline(always))]
     fn parts_mut(&mut self) -> PartsMut<'_, T> {
         let (shape, memory) = (self.config.shape, &mut self.memory.as_mut());
-        let Counters { sums, schedule, reviews, rank_checks, may_have_constant } =
+        let Counters { sums, schedule, reviews, rank_checks, may_have_constant, has_objections } =
             &mut self.progress;
         let (mut order, mut paces) = Default::default();
         if self.config.drifting > 0 {
@@ -339,7 +356,7 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
         let prior = take_mut(memory, shape.features * shape.outputs);
         let ridge = Ridge::new(&self.config, weights, prior, order);
         let holds = Holds::new(&self.config, reviews, take_mut(memory, shape.terms()));
-        let guard = Guard::from_memory(&self.config, schedule, memory);
+        let guard = Guard::from_memory(&self.config, schedule, has_objections, memory);
         let constant =
             Constant { is_possible: may_have_constant, shape, memory: core::mem::take(memory) };
         PartsMut {

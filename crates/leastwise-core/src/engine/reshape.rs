@@ -146,8 +146,10 @@ fn copy_term<T: Scalar>(
     to.factor.pivots[place] = from.factor.pivots[was];
     to.holds.terms[place] = from.holds.terms[was];
     to.guard.watches[place] = from.guard.watches[was];
-    let objections = &mut to.guard.objections[place * new.outputs..];
-    reshape.copy_outputs(&from.guard.objections[was * old.outputs..], objections);
+    if *from.guard.objections.are_in_use {
+        let objections = &mut to.guard.objections.all()[place * new.outputs..];
+        reshape.copy_outputs(&from.guard.objections.memory[was * old.outputs..], objections);
+    }
     for (from, to) in [
         (&*from.factor.vectors, &mut *to.factor.vectors),
         (&*from.factor.corrections, &mut *to.factor.corrections),

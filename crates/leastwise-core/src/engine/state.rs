@@ -100,7 +100,7 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
         valid &= rank_checks.countdown > 0 && rank_checks.distance > 0;
 
         let shape = self.config.shape;
-        let PartsMut { factor, guard, .. } = self.parts_mut();
+        let PartsMut { factor, mut guard, .. } = self.parts_mut();
         visit_each(visitor, factor.pivots, |visitor, pivot| {
             let mut parts = [pivot.value, pivot.correction, pivot.noise, pivot.high];
             parts.iter_mut().for_each(|part| visitor.scalar(part));
@@ -131,7 +131,7 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
             }
         }
         visit_reals(visitor, guard.watches, ..WATCH_REALS);
-        visit_reals(visitor, guard.objections, ..OBJECTION_REALS);
+        visit_reals(visitor, guard.objections.all(), ..OBJECTION_REALS);
         valid
     }
 
@@ -149,7 +149,7 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
                 visit_each(visitor, guard.watches, |visitor, watch| {
                     visitor.real(&mut watch.burst_rows)
                 });
-                visit_reals(visitor, guard.objections, OBJECTION_REALS..);
+                visit_reals(visitor, guard.objections.all(), OBJECTION_REALS..);
             });
             let is_found = visitor.section(b"ung", |visitor| {
                 visit_each(visitor, guard.watches, |visitor, watch| {

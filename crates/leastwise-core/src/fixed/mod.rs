@@ -68,7 +68,7 @@ pub type Fixed<T, const N: usize> = InPlace<T, [Chunk; N]>;
 /// # Ok::<(), leastwise_core::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct InPlace<T: Scalar, B> {
+pub struct InPlace<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> {
     /// Its memory goes on past what it uses itself, with a [`Spare`].
     engine: Engine<T, B>,
 }

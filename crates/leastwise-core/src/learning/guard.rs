@@ -21,7 +21,7 @@ use super::ridge::Ridge;
 use super::solver::Solver;
 use super::sums::ScaledSums;
 use super::update::Updater;
-use super::watch::{IDLE, KEEP, Objection, Watch};
+use super::watch::{IDLE, KEEP, Objection, Objections, Watch};
 use crate::factor::Factor;
 use crate::kernel::Row;
 use crate::scalar::widen;
@@ -100,8 +100,7 @@ pub(crate) struct Guard<'a> {
     pub ridge_share: f64,
     pub schedule: &'a mut GuardSchedule,
     pub watches: &'a mut [Watch],
-    /// For each term, one for each output.
-    pub objections: &'a mut [Objection],
+    pub objections: Objections<'a>,
 }
 
 impl<'a> Guard<'a> {
@@ -113,6 +112,7 @@ impl<'a> Guard<'a> {
     pub fn from_memory(
         config: &Config,
         schedule: &'a mut GuardSchedule,
+        has_objections: &'a mut bool,
         memory: &mut &'a mut [Chunk],
     ) -> Self {
         let shape = config.shape;
@@ -123,7 +123,10 @@ impl<'a> Guard<'a> {
             ridge_share: 1.0,
             schedule,
             watches: take_mut(memory, shape.terms()),
-            objections: take_mut(memory, shape.terms() * shape.outputs),
+            objections: Objections {
+                are_in_use: has_objections,
+                memory: take_mut(memory, shape.terms() * shape.outputs),
+            },
         }
     }
 
@@ -143,7 +146,7 @@ impl<'a> Guard<'a> {
             let last = { pivot.value }.widen();
             *watch = Watch { last, rank_checked: last, ..Watch::zeroed() };
         }
-        self.objections.fill(Objection::NONE);
+        *self.objections.are_in_use = false;
     }
 
     /// As [`Guard::reset`], with each pivot as it stands for its peak.
@@ -173,9 +176,7 @@ impl<'a> Guard<'a> {
             }
             watch.unguarded /= growth;
         }
-        let outputs = self.objections.len() / self.watches.len();
-        let objections =
-            &mut self.objections[self.places.start * outputs..self.places.end * outputs];
+        let objections = self.objections.so_far(self.places.clone(), self.watches.len());
         objections.iter_mut().for_each(|objection| objection.gradient /= growth);
     }
 
@@ -200,7 +201,7 @@ impl<'a> Guard<'a> {
             watch.moved += energy.widen();
         }
         for (objection, &gradient) in
-            self.objections.iter_mut().zip(gradients).skip(first * outputs)
+            self.objections.all().iter_mut().zip(gradients).skip(first * outputs)
         {
             objection.gradient += widen(gradient);
         }
@@ -208,7 +209,8 @@ impl<'a> Guard<'a> {
 
     /// Adds the movement of a row that has just been through the row kernel.
     pub fn observe_row<T: Scalar>(&mut self, weight: f64, row: &Row<'_, T>) {
-        let records = self.watches.iter_mut().zip(self.objections.chunks_exact_mut(row.outputs));
+        let records =
+            self.watches.iter_mut().zip(self.objections.all().chunks_exact_mut(row.outputs));
         let records = records.zip(&row.innovations[..self.places.end]).skip(self.places.start);
         for ((watch, objections), &innovation) in records {
             watch.moved += widen(innovation).energy(weight);
@@ -266,8 +268,8 @@ impl<'a> Guard<'a> {
                 }
                 pivot = self.judge(i, updater, ridge);
             }
+            let objections = self.objections.so_far(i..i + 1, shape.terms());
             let watch = &mut self.watches[i];
-            let objections = &mut self.objections[i * shape.outputs..][..shape.outputs];
             (watch.last, watch.moved_before, watch.moved) = (pivot, watch.moved, 0.0);
             objections.iter_mut().for_each(|objection| objection.gradient = Complex::zero());
 
@@ -306,7 +308,7 @@ impl<'a> Guard<'a> {
         if moved < IDLE * peak && moved > rounding {
             self.discount_ridge(i, updater, ridge);
         }
-        let objections = &mut self.objections[i * outputs..][..outputs];
+        let objections = &mut self.objections.all()[i * outputs..][..outputs];
         let residuals =
             updater.factor.squares.lists().residual.iter().map(|residual| residual / unit);
         let Some(changed) = self.watches[i].judge(pivot, rounding, objections, residuals) else {

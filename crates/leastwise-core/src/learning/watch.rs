@@ -3,6 +3,8 @@
 //! Time is cut into *periods* by the guard's checks. A term's *peak* is the largest pivot that the
 //! data have sustained. Its *movement* in a period is Σw·|p|², over its innovations p.
 
+use core::ops::Range;
+
 use bytemuck::{Pod, Zeroable};
 use num_complex::Complex;
 use num_traits::Float;
@@ -70,7 +72,7 @@ pub(crate) struct Objection {
 
 impl Objection {
     const ZERO: Complex<f64> = Complex::new(0.0, 0.0);
-    pub const NONE: Self = Self {
+    const NONE: Self = Self {
         gradient: Self::ZERO,
         shift: Self::ZERO,
         doubt: 1.0,
@@ -111,6 +113,29 @@ impl Objection {
         let is_significant =
             || -freedom / 2.0 * Float::ln(scatter) > SIGNIFICANT + Float::ln(self.periods);
         self.doubt < CONVINCED || (self.periods >= FEWEST_PERIODS && is_significant())
+    }
+}
+
+/// For each term, an objection for each output. With many outputs they take eight times the factor's memory, and
+/// most fits never need them. So that memory is neither written nor copied until they are in use.
+pub(crate) struct Objections<'a> {
+    pub are_in_use: &'a mut bool,
+    pub memory: &'a mut [Objection],
+}
+
+impl Objections<'_> {
+    /// All of them, which are in use from now on.
+    pub fn all(&mut self) -> &mut [Objection] {
+        if !core::mem::replace(self.are_in_use, true) {
+            self.memory.fill(Objection::NONE);
+        }
+        self.memory
+    }
+
+    /// Those of some terms, of which there are `terms` in all. There are none unless they are in use.
+    pub fn so_far(&mut self, own: Range<usize>, terms: usize) -> &mut [Objection] {
+        let outputs = if *self.are_in_use { self.memory.len() / terms } else { 0 };
+        &mut self.memory[own.start * outputs..own.end * outputs]
     }
 }
 
