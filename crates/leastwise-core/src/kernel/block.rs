@@ -62,18 +62,20 @@ pub struct Block<'a, T: Scalar> {
     /// Receives the coefficients after each row. It needs `predictions`, and no `level_growths`.
     pub path: Option<CoefficientPath<'a>>,
     pub movement: Option<Movement<'a, T>>,
+    /// Receives what the rows of negative weight take from each pivot. It needs `predictions`. A window can be
+    /// rebuilt from its rows, so such a block leaves the factor spoilt if it is declined.
+    pub losses: Option<&'a mut [T::Real]>,
     /// The features and targets of the rows that come next.
     pub ahead: [Matrix<'a, T>; 2],
 }
 
-/// Sums that the guard or a window asks for. Both are overwritten.
+/// Sums that the guard asks for. Both are overwritten.
 pub struct Movement<'a, T: Scalar> {
-    /// The weights to sum with, in a list of the same length. Without them, only rows of negative weight count, each
-    /// with the size that its weight has grown to past the last pivot. No pivot has then lost more than its energy.
-    pub weights: Option<&'a [T::Real]>,
+    /// The weights to sum with, in a list of the same length.
+    pub weights: &'a [T::Real],
     /// Σw·|p|² for each term's innovations p.
     pub energies: &'a mut [T::Real],
-    /// Σw·p̄·e for each term and each output's errors e, unless it is empty.
+    /// Σw·p̄·e for each term and each output's errors e.
     pub gradients: &'a mut [T],
 }
 
@@ -134,7 +136,7 @@ fn attempt<T: Scalar, S: Simd>(
     let mut ahead = Prefetch::new(&block.ahead[0], shape.terms());
     for i in 0..shape.terms() {
         let step = PivotStep::new::<T>(plan, i);
-        if i % lanes == 0 {
+        if i % lanes == 0 && block.losses.is_none() {
             backup.keep_rows(factor, i + lanes);
         }
         if step.slot == 0 && i > 0 {
@@ -151,6 +153,9 @@ fn attempt<T: Scalar, S: Simd>(
         if let Some(sums) = &mut sums {
             let (factor, work) = (&factor.view(), &mut *work);
             outlined!(simd, sums.keep(simd, depth, factor, i, work));
+        }
+        if let Some(losses) = &mut block.losses {
+            losses[i] = loss(simd, step, work);
         }
         step.apply(simd, factor, work, steepest)?;
         if let Some(growths) = level_growths {
@@ -317,6 +322,17 @@ fn apply_panel<T: Scalar, S: Simd>(
     );
 }
 
+/// Σ|w|·|p|² over the rows of negative weight, for the pivot that is about to be applied.
+#[inline(always)]
+fn loss<T: Scalar, S: Simd>(simd: S, step: PivotStep, work: &BlockMemory<'_, T>) -> T::Real {
+    let zero = Pack::<T, S>::zero(simd).re;
+    let mut sum = zero;
+    for (p, weights) in work.columns[step.slot].iter().zip(&*work.weights).take(step.plan.depth) {
+        sum = Pack::load(simd, p).add_energy((-Pack::load(simd, weights).re).max(zero), sum);
+    }
+    sum.reduce_sum()
+}
+
 /// Adds |p|²/d for the pivot that has just been applied, whose rotations hold p/d.
 #[inline(always)]
 fn add_leverages<T: Scalar, S: Simd>(simd: S, step: PivotStep, work: &mut BlockMemory<'_, T>) {
@@ -374,16 +390,9 @@ fn write_results<T: Scalar, S: Simd>(
         outlined!(simd, gather::scatter(simd, depth, column, spare, values, 1));
     }
     let Some(movement) = &mut block.movement else { return };
-    if let Some(weights) = movement.weights {
-        let (layout, weights) =
-            (RowOrder { depth, by_lane: true }, Matrix::column(&weights[..block.x.rows]));
-        load_columns(simd, layout, &weights, 0, core::slice::from_mut(work.movement_weights));
-    } else {
-        let zero = Pack::<T::Real, S>::zero(simd).re;
-        for (to, left) in work.movement_weights.iter_mut().zip(&work.weights[..depth]) {
-            Pack::<T::Real, S>::real((-Pack::load(simd, left).re).max(zero)).store(to);
-        }
-    }
+    let (layout, weights) =
+        (RowOrder { depth, by_lane: true }, Matrix::column(&movement.weights[..block.x.rows]));
+    load_columns(simd, layout, &weights, 0, core::slice::from_mut(work.movement_weights));
     let weights = &*work.movement_weights;
     let errors = &work.columns[work.columns.len() - targets.in_lanes..];
     for (i, p) in work.finished.iter().enumerate() {

@@ -203,11 +203,8 @@ impl<'a, T: Scalar> BlockScratch<'a, T> {
         }
 
         let weights = &self.weights[..rows];
-        let movement = Movement {
-            weights: Some(self.weights),
-            energies: self.energies,
-            gradients: self.gradients,
-        };
+        let movement =
+            Movement { weights: self.weights, energies: self.energies, gradients: self.gradients };
         let mut block = Block {
             x: batch.x,
             y: batch.y,
@@ -222,6 +219,7 @@ impl<'a, T: Scalar> BlockScratch<'a, T> {
             leverages: (!leverages.is_empty()).then_some(&mut self.leverages[..rows]),
             path: path.as_mut().map(|path| path.after(0)),
             movement: is_measured.then_some(movement),
+            losses: None,
             ahead: [ahead.x, ahead.y],
         };
         let absorbed =

@@ -2,20 +2,16 @@
 //!
 //! That cancels digits, and the kernel does not see how far each pivot has risen and fallen on the way.
 //! But no pivot can have risen above its end, or fallen below its start, by more than the rows that leave
-//! have taken from it, which is known afterwards.
+//! have taken from it, which the kernel adds up.
 
 use super::blocks::BlockScratch;
 use super::learner::Learner;
 use super::predictions::Outputs;
 use crate::factor::FactorMut;
-use crate::kernel::{Block, Movement};
+use crate::kernel::Block;
 use crate::scalar::widen;
 use crate::storage::Vectors;
 use crate::{Batch, Real, Scalar};
-
-/// A row that leaves may be this much of what the fit knows in its direction. It then takes out at
-/// most 1/(1 − that) times its own weighted squares.
-const MOST_LEVERAGE: f64 = 0.9;
 
 impl<T: Scalar> BlockScratch<'_, T> {
     /// Learns a block of the length just planned, each row with its `fade`, which is negative if it leaves.
@@ -30,27 +26,25 @@ impl<T: Scalar> BlockScratch<'_, T> {
         let (rows, nothing) = (batch.len(), batch.slice(0..0));
         self.keep_in_range(learner, rows);
         let updater = &mut learner.updater;
-        let (mut sums, unit, mut learned) = (*updater.sums, updater.sums.unit, 0);
+        let (mut sums, unit) = (*updater.sums, updater.sums.unit);
         batch.fill_weights(&mut self.weights[..rows]);
-        let mut latest = sums.pending.recip();
-        for (row, (&fade, rise)) in fades.iter().zip(&*self.ramp).enumerate() {
-            let (weight, multiple) = (self.weights[row].widen(), fade * rise.growth);
-            let (sign, size) = if fade > 0.0 { (1.0, multiple) } else { (-1.0, -multiple) };
-            self.faded[row] = T::Real::narrow(weight * multiple);
-            if weight > 0.0 {
-                sums.count(sign, size * unit, weight);
-            }
-            if weight > 0.0 && sign > 0.0 {
+        let (mut latest, mut learned) = (sums.pending.recip(), 0);
+        let steps =
+            fades.iter().zip(&*self.ramp).zip(self.weights.iter_mut().zip(&mut *self.faded));
+        for ((&fade, rise), (given, faded)) in steps {
+            let (weight, multiple) = (given.widen(), fade * rise.growth);
+            *faded = T::Real::narrow(weight * multiple);
+            // From here on, only the rows that leave have weights.
+            *given = T::Real::narrow((-faded.widen()).max(0.0));
+            if weight > 0.0 && fade > 0.0 {
+                sums.count(1.0, multiple * unit, weight);
                 (learned, latest) = (learned + 1, rise.growth);
+            } else if weight > 0.0 {
+                sums.count(-1.0, -multiple * unit, weight);
             }
-        }
-        // From here on, only the rows that leave have weights.
-        for (removed, signed) in self.weights.iter_mut().zip(&self.faded[..rows]) {
-            *removed = T::Real::narrow((-signed.widen()).max(0.0));
         }
         sums.unit *= self.ramp[rows - 1].growth;
         sums.pending = self.ramp[rows - 1].growth / latest;
-        let movement = Movement { weights: None, energies: self.energies, gradients: &mut [] };
         let block = &mut Block {
             x: batch.x,
             y: batch.y,
@@ -63,7 +57,8 @@ impl<T: Scalar> BlockScratch<'_, T> {
             predictions: Some(out.predictions),
             leverages: Some(&mut self.leverages[..rows]),
             path: None,
-            movement: Some(movement),
+            movement: None,
+            losses: Some(self.energies),
             ahead: [nothing.x, nothing.y],
         };
         let factor = &mut updater.factor;
@@ -102,17 +97,17 @@ impl<T: Scalar> BlockScratch<'_, T> {
         let (shape, limit) = (factor.shape, T::Real::CANCELLATION);
         let weights = self.weights[..batch.len()].iter().map(|weight| weight.widen() * unit);
         let removed = weights.enumerate().filter(|&(_, weight)| weight > 0.0);
-        let mut magnified = 1.0;
-        for (row, weight) in removed.clone() {
-            let leverage = weight * self.leverages[row].widen();
-            if !(0.0..=MOST_LEVERAGE).contains(&leverage) {
-                return false;
-            }
-            magnified = (1.0 - leverage).recip().max(magnified);
+        // A row's weight grows on its way out by the inverse of this.
+        let conversion = |row: usize, weight: f64| 1.0 - weight * self.leverages[row].widen();
+        if !removed
+            .clone()
+            .all(|(row, weight)| (limit.recip()..=1.0).contains(&conversion(row, weight)))
+        {
+            return false;
         }
         let mut is_accurate = true;
-        for ((pivot, energy), start) in factor.pivots.iter_mut().zip(&*self.energies).zip(starts) {
-            let taken = energy.widen();
+        for ((pivot, loss), start) in factor.pivots.iter_mut().zip(&*self.energies).zip(starts) {
+            let taken = loss.widen();
             let high = { pivot.high }.widen().max({ pivot.value }.widen() + taken);
             pivot.high = T::Real::narrow(high);
             is_accurate &= (start.re().widen() - taken) * limit >= high;
@@ -125,7 +120,7 @@ impl<T: Scalar> BlockScratch<'_, T> {
             for (row, weight) in removed.clone() {
                 let target = batch.y.get(row, output);
                 let error = target - predictions[row * shape.outputs + output];
-                residual += widen(error).energy(weight * magnified);
+                residual += widen(error).energy(weight / conversion(row, weight));
                 total += widen(target - mean).energy(weight);
             }
             *squares.high_residual = squares.high_residual.max(residual);

@@ -12,8 +12,9 @@ use super::cursor::Cursor;
 use super::schedule::{Predictors, Schedule};
 use crate::stats::{OneStepAhead, Predictions};
 
-/// So many rows are taken at a time, whose copies stay in the cache.
-const ROWS_AT_ONCE: usize = 512;
+/// About so many values are taken at a time, whose copies stay in the cache, in between so many rows.
+const VALUES_AT_ONCE: usize = 1 << 17;
+const ROWS_AT_ONCE: [usize; 2] = [128, 512];
 /// A window fades by at most this at a time, since its engine's checks wait until then.
 const MOST_GROWTH: f64 = 32.0;
 
@@ -150,7 +151,10 @@ impl<T: Scalar> Interleaved<T> {
         });
         let before = schedule.window.map_or(0, |queue| queue.position.oldest);
         let (mut fit, mut oldest) = (cursor.fit, position.oldest);
-        while fit < until && self.rows.len() < ROWS_AT_ONCE {
+        let width = config.shape.features + config.shape.outputs;
+        let at_once =
+            (VALUES_AT_ONCE / width).next_power_of_two().clamp(ROWS_AT_ONCE[0], ROWS_AT_ONCE[1]);
+        while fit < until && self.rows.len() < at_once {
             let others =
                 due.clone().take_while(|&row| !is_own && schedule.predictors.of(row) == fit);
             let others = due.start..due.start + others.count();
@@ -230,10 +234,10 @@ enum Treatment {
     Remove { fade: f64 },
 }
 
-/// How many of a window's rows may leave together. The last pivot rests on the rows beyond one for each term, and
-/// must seem to keep about half of itself, or the window is rebuilt. A multiple of 4 makes whole vectors of the rows that
-/// leave and those that come.
+/// How many of a window's rows may leave together. The last pivot rests on the rows beyond one for each term, and if
+/// it could have lost all of itself, the window is rebuilt. A multiple of 4 makes whole vectors of the rows that leave
+/// and those that come.
 fn most_leaving(rows: usize, terms: usize) -> usize {
-    let most = rows.saturating_sub(terms) * 3 / 8;
+    let most = rows.saturating_sub(terms) / 2;
     if most > 4 { most - most % 4 } else { most }
 }

@@ -102,6 +102,9 @@ impl Router {
         } && !config.tops_up_ridge()
             && config.drifting == 0;
         let is_wide = terms >= FEWEST_TERMS_INTERLEAVED;
+        // Even a narrow one is faster in blocks if its lanes would spend most of the run learning their windows.
+        let has_few_windows =
+            schedule.window.is_some_and(|queue| 4 * rows / (2 + terms) < queue.usual_rows());
         let needs_r2 = needs.is_some_and(|needs| needs.r2);
         let lanes_pay = is_long && is_possible && !fills_vectors && outweighs_window();
         let beats_lanes =
@@ -124,7 +127,7 @@ impl Router {
                         && !needs.leverages
                 }),
             interleaving_pays: can_interleave
-                && (is_wide || fills_vectors)
+                && (is_wide || fills_vectors || has_few_windows)
                 && rows >= FEWEST_IN_BLOCKS,
             largest_interleaved: largest_among_others(config),
             suits_bank: predicts && rows >= SHORTEST_SEGMENT && is_possible && !fills_vectors,
@@ -228,8 +231,10 @@ fn slides_in_blocks(terms: usize, rows: usize) -> bool {
 
 /// Whether a window of so many rows is faster in blocks because it has so many terms.
 pub(super) fn is_wide_window(terms: usize, rows: usize) -> bool {
-    const WIDE: usize = 48;
-    terms >= WIDE && rows >= 3 * terms
+    const WIDE: usize = 40;
+    // The wider it is, the fewer rows it needs to spare.
+    const SPARE_VALUES: usize = 4096;
+    terms >= WIDE && rows >= terms + SPARE_VALUES / terms
 }
 
 /// Whether the columns that are undetermined are likely to stay so.
