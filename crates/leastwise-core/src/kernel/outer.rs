@@ -2,29 +2,37 @@
 
 use fearless_simd::prelude::*;
 
+use super::Backend;
 use super::backend::{dispatch, outlined};
 use super::pack::{Pack, is_roomy, unroll};
-use super::{Backend, prefetch};
+use super::prefetch::fetch_line;
 
 const LANES: usize = 8;
 
 impl Backend {
-    /// Adds `factor`·z·zᵀ to a symmetric matrix, for each z of the `vectors`. What is stored is `half`,
+    /// Adds z·zᵀ to a symmetric matrix for each z that is `added`, and subtracts it for each that is `removed`.
+    /// What is stored is `half`,
     /// which added to its transpose gives that matrix, so only about half of the products are needed.
     /// Its rows have `width` values, and each z is padded from that to a multiple of 8.
     ///
     /// ```
     /// let z = [1.0, 3.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0];
     /// let mut half = [0.0; 4];
-    /// leastwise_core::Backend::best().add_outer_products(&mut half, 2, 10.0, &z);
-    /// assert_eq!([2.0 * half[0], half[1] + half[2], 2.0 * half[3]], [10.0, 30.0, 90.0]);
+    /// leastwise_core::Backend::best().add_outer_products(&mut half, 2, &[], &z);
+    /// assert_eq!([2.0 * half[0], half[1] + half[2], 2.0 * half[3]], [1.0, 3.0, 9.0]);
     /// ```
     ///
     /// # Panics
     /// If `width` is 0, or under the number of rows.
-    pub fn add_outer_products(self, half: &mut [f64], width: usize, factor: f64, vectors: &[f64]) {
+    pub fn add_outer_products(
+        self,
+        half: &mut [f64],
+        width: usize,
+        removed: &[f64],
+        added: &[f64],
+    ) {
         assert!(width > 0 && half.len() <= width * width);
-        let products = Products { width, factor, vectors };
+        let products = Products { width, removed, added };
         dispatch!(self, simd => add(simd, half, products));
     }
 }
@@ -33,8 +41,8 @@ impl Backend {
 #[derive(Clone, Copy)]
 struct Products<'a> {
     width: usize,
-    factor: f64,
-    vectors: &'a [f64],
+    removed: &'a [f64],
+    added: &'a [f64],
 }
 
 #[inline(always)]
@@ -90,24 +98,28 @@ fn tile<S: Simd, const M: usize, const N: usize>(
     simd: S,
     rows: &mut [f64],
     (row, column): (usize, usize),
-    Products { width, factor, vectors }: Products<'_>,
+    Products { width, removed, added }: Products<'_>,
 ) -> usize {
-    for own in rows.chunks_exact(width) {
-        prefetch(&own[column..width.min(column + N * LANES)]);
-    }
+    unroll!(m in M => unroll!(c in N + 1 => {
+        fetch_line(rows.as_ptr().wrapping_add(m * width + column + c * LANES));
+    }));
     let mut sums = [[Pack::<f64, S>::zero(simd); N]; M];
-    for z in vectors.chunks_exact(width.next_multiple_of(LANES)) {
-        let (across, down, mut packs) = (&z[column..][..N * LANES], &z[row..][..M], sums[0]);
-        unroll!(c in N => packs[c] = Pack::from_values(simd, &across[c * LANES..]));
-        unroll!(m in M => {
-            let multiple = Pack::splat(simd, down[m]);
-            unroll!(c in N => sums[m][c] = sums[m][c].plus_product(multiple, packs[c]));
-        });
+    for vectors in [removed, added] {
+        // The sums of those that are removed change their sign before the others join them.
+        unroll!(m in M => unroll!(c in N => sums[m][c] = Pack::zero(simd) - sums[m][c]));
+        for z in vectors.chunks_exact(width.next_multiple_of(LANES)) {
+            let (across, down, mut packs) = (&z[column..][..N * LANES], &z[row..][..M], sums[0]);
+            unroll!(c in N => packs[c] = Pack::from_values(simd, &across[c * LANES..]));
+            unroll!(m in M => {
+                let multiple = Pack::splat(simd, down[m]);
+                unroll!(c in N => sums[m][c] = sums[m][c].plus_product(multiple, packs[c]));
+            });
+        }
     }
     unroll!(m in M => if let Some(own) = rows.get_mut(m * width..(m + 1) * width) {
         unroll!(c in N => {
             // A square on the diagonal is its own transpose.
-            let share = if row < column + (c + 1) * LANES { 0.5 * factor } else { factor };
+            let share = if row < column + (c + 1) * LANES { 0.5 } else { 1.0 };
             let (gain, to) = (sums[m][c].times(SimdBase::splat(simd, share)), &mut own[column + c * LANES..]);
             if to.len() >= LANES {
                 (Pack::from_values(simd, to) + gain).to_values(to);

@@ -5,7 +5,7 @@ use leastwise_core::{Chunk, Config, CovType, Error, Reshape, Scalar, Shape, Stat
 
 use super::observer::{Observer, ObserverSpace, RunResults};
 use super::parts::{SavedLimits, real};
-use super::sandwich::{Sandwich, ScoredRow, SweepSpace};
+use super::sandwich::{Sandwich, ScoredRow, SweepPart, SweepSpace};
 use crate::model::lanes::Lanes;
 use crate::model::schedule::Predictors;
 use crate::model_file::{Damage, require};
@@ -13,7 +13,7 @@ use crate::quads::Quad;
 use crate::stats::{Needs, RecordsView};
 
 /// The rows whose terms are copied together for their scores: few enough to stay in the cache.
-const SCORED_TOGETHER: usize = 256;
+const SCORED_TOGETHER: usize = 512;
 
 /// One for each output.
 #[derive(Clone)]
@@ -39,9 +39,6 @@ impl<T: Scalar> Observer<T> for Sandwiches {
             }
         }
         let sweeps = covariances.figures.is_empty() && self.0[0].is_worth_sweeping(rows.len());
-        if sweeps {
-            self.0.iter_mut().for_each(|sandwich| sandwich.open_sweep(space));
-        }
         for first in (0..rows.len()).step_by(SCORED_TOGETHER) {
             let some = first..rows.len().min(first + SCORED_TOGETHER);
             let (terms, stride) =
@@ -59,7 +56,8 @@ impl<T: Scalar> Observer<T> for Sandwiches {
                     },
                 );
                 if sweeps {
-                    sandwich.sweep(scored, terms, some.end == rows.len(), space);
+                    let part = SweepPart { is_first: first == 0, is_last: some.end == rows.len() };
+                    sandwich.sweep(scored, terms, part, space);
                     continue;
                 }
                 backend.vectorize(

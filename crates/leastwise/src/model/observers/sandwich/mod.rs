@@ -19,7 +19,7 @@ use std::array::from_fn;
 
 use leastwise_core::{Backend, Chunk, Config, CovType, Matrix, Scalar, StateVisitor, Window};
 
-pub(super) use self::sweep::SweepSpace;
+pub(super) use self::sweep::{SweepPart, SweepSpace};
 use super::clusters::Clusters;
 use super::parts::{FadingMean, SavedLimits, real, visit_reals};
 use crate::model::distance::Distance;

@@ -32,6 +32,15 @@ pub(in crate::model) struct SweepSpace {
     level: f64,
     /// Each z that has lasted a while, centred, and scaled by the root of its share of L.
     values: Vec<Chunk>,
+    /// How many of those, from the first on, are the old tail's.
+    retracted: usize,
+}
+
+/// Whether some rows begin their sweep, and whether they end it.
+#[derive(Clone, Copy)]
+pub(in crate::model) struct SweepPart {
+    pub is_first: bool,
+    pub is_last: bool,
 }
 
 /// A multiple of a row's terms, or of a score that `is_kept`.
@@ -69,33 +78,29 @@ impl Sandwich {
         !self.has_window && self.terms >= FEWEST_TERMS && tail + 2 <= 3 * rows
     }
 
-    /// Takes the tail out of M, which begins a sweep.
-    pub fn open_sweep(&mut self, space: &mut SweepSpace) {
-        let mut sweep = Sweep::new(self, &[], space);
-        sweep.follow_tail();
-        sweep.catch_up(-1.0);
-    }
-
-    /// Takes in some rows of a sweep, which have these `terms`. If they are its last, it puts the tail in too.
+    /// Takes in some rows of a sweep, which have these `terms`.
     pub fn sweep<'a>(
         &mut self,
         rows: impl Iterator<Item = ScoredRow<'a>>,
         terms: &[Quad],
-        are_last: bool,
+        SweepPart { is_first, is_last }: SweepPart,
         space: &mut SweepSpace,
     ) {
         let (stride, moves) = (self.stride(), self.rows / ROWS_BETWEEN_MOVES);
         let mut sweep = Sweep::new(self, terms, space);
+        if is_first {
+            sweep.retract_tail();
+        }
         rows.enumerate().for_each(|(index, row)| sweep.learn(row, index * stride));
-        if are_last {
+        if is_last {
             sweep.follow_tail();
         }
-        sweep.catch_up(1.0);
+        sweep.catch_up();
         // A routine move of the origin has waited, which saves a pass over M.
         if self.rows / ROWS_BETWEEN_MOVES > moves {
             self.move_origin();
         }
-        if are_last {
+        if is_last {
             self.rebuild();
         }
     }
@@ -116,7 +121,7 @@ impl<'a> Sweep<'a> {
         sandwich.scores.clear();
         space.scores.clear();
         space.changes.clear();
-        (space.gone, space.level) = (0, 0.0);
+        (space.gone, space.level, space.retracted) = (0, 0.0, 0);
         for index in std::mem::take(&mut self.sandwich.near)..self.sandwich.stamps.len() {
             let score = Score { is_kept: true, start: index * width, multiple: 1.0 };
             self.bring(self.sandwich.stamps[index], score, 0.0);
@@ -142,7 +147,7 @@ impl<'a> Sweep<'a> {
             let multiple = self.sandwich.count_row(row, joins);
             let score = Score { is_kept: false, start, multiple };
             self.bring(self.sandwich.now, score, row.weight * self.sandwich.unit);
-            if self.sandwich.rows.is_power_of_two() {
+            if self.sandwich.rows < ROWS_BETWEEN_MOVES && self.sandwich.rows.is_power_of_two() {
                 self.interrupt(Sandwich::move_origin);
             }
             if self.sandwich.lags.is_none() {
@@ -150,6 +155,20 @@ impl<'a> Sweep<'a> {
                 self.drop_oldest();
             }
         }
+    }
+
+    /// Follows z through the tail that is to be taken out of M, and then brings its scores back.
+    fn retract_tail(&mut self) {
+        self.pass_to(None);
+        self.space.retracted = self.count_values();
+        for index in 0..self.space.gone {
+            let (stamp, score) = self.space.scores[index];
+            self.bring(stamp, score, 0.0);
+        }
+    }
+
+    fn count_values(&self) -> usize {
+        self.space.changes.iter().filter(|change| change.root > 0.0).count()
     }
 
     /// Follows z until no score is left in it, although none has really gone.
@@ -221,17 +240,16 @@ impl<'a> Sweep<'a> {
     /// Does something to the sandwich that needs all of it to be up to date.
     #[cold]
     fn interrupt(&mut self, change: impl FnOnce(&mut Sandwich)) {
-        self.catch_up(1.0);
+        self.catch_up();
         change(self.sandwich);
         self.borrow_scores();
     }
 
-    /// Adds the products of z to M with this `sign`, and gives the sandwich the scores that have not gone.
+    /// Adds the products of z to M, and gives the sandwich the scores that have not gone.
     #[inline(never)]
-    fn catch_up(&mut self, sign: f64) {
-        const QUADS: usize = 8;
+    fn catch_up(&mut self) {
         let (width, backend) = (self.sandwich.width(), self.sandwich.backend);
-        let count = self.space.changes.iter().filter(|change| change.root > 0.0).count();
+        let count = self.count_values();
         let chunks = count * self.sandwich.stride() / 2;
         let mut memory = std::mem::take(&mut self.space.values);
         memory.resize(memory.len().max(chunks), Chunk::ZERO);
@@ -239,26 +257,34 @@ impl<'a> Sweep<'a> {
         backend.vectorize(
             #[inline(always)]
             || {
-                let whole = width - width % QUADS;
-                for first in (0..whole).step_by(QUADS) {
-                    self.make_changes::<{ 4 * QUADS }>(first, values);
-                }
-                for first in whole..width {
-                    self.make_changes::<4>(first, values);
+                let mut done = 0;
+                while done < width {
+                    done = match width - done {
+                        8.. => self.make_changes::<32>(done, values),
+                        _ => self.make_changes::<16>(done, values),
+                    };
                 }
                 self.return_scores();
             },
         );
         if count > 0 {
+            let (removed, added) = values.split_at(self.space.retracted * self.sandwich.stride());
             let half = self.sandwich.half.as_flattened_mut();
-            backend.add_outer_products(half, 4 * width, sign, values.as_flattened());
+            backend.add_outer_products(
+                half,
+                4 * width,
+                removed.as_flattened(),
+                added.as_flattened(),
+            );
         }
         self.space.values = memory;
     }
 
-    /// Works out `N` terms of the `values` and of the totals, from quad `first` on.
+    /// Works out `N` terms of the `values` and of the totals, after the quads that are `done`. If fewer are left, it
+    /// repeats some. Returns how many are then done.
     #[inline(always)]
-    fn make_changes<const N: usize>(&mut self, first: usize, values: &mut [Quad]) {
+    fn make_changes<const N: usize>(&mut self, done: usize, values: &mut [Quad]) -> usize {
+        let first = done.min(self.sandwich.width() - N / 4);
         let part = |quads: &[Quad]| -> [f64; N] {
             *quads.as_flattened().first_chunk().expect("the terms are within a vector")
         };
@@ -282,7 +308,11 @@ impl<'a> Sweep<'a> {
                 place[first..].as_flattened_mut()[..N].copy_from_slice(&value);
             }
         }
-        self.sandwich.totals[first..].as_flattened_mut()[..N].copy_from_slice(&totals);
+        let end = first + N / 4;
+        self.sandwich.totals[done..end]
+            .as_flattened_mut()
+            .copy_from_slice(&totals[4 * (done - first)..]);
+        end
     }
 
     #[inline(always)]
