@@ -15,7 +15,7 @@ use super::lanes::BlockColumn;
 use super::pack::{Pack, unroll};
 use super::tile::{self, Panel, Strips, UpdateForm};
 use super::workspace::{BlockMemory, BlockPlan, STRIPS_AT_ONCE};
-use crate::factor::FactorMut;
+use crate::factor::{FactorMut, vector_start};
 use crate::storage::{Vector, Vectors};
 use crate::{Real, Scalar};
 
@@ -99,14 +99,16 @@ pub(super) fn absorb<T: Scalar, S: Simd>(
 fn apply_pivots<T: Scalar, S: Simd>(
     simd: S,
     BlockPlan { depth, compensated, .. }: BlockPlan,
-    pivots: Range<usize>,
+    mut left: Range<usize>,
     weights: &[T::Real],
     factor: &mut FactorMut<'_, T>,
     work: &BlockMemory<'_, T>,
     Strips { vector, values, predictions }: &mut Strips<'_, T>,
 ) {
-    for first in pivots.clone().step_by(Vector::<T>::LANES) {
-        let pivots = first..pivots.end.min(first + Vector::<T>::LANES);
+    while !left.is_empty() {
+        let first = left.start;
+        let pivots = first..left.end.min(vector_start::<T>(first) + Vector::<T>::LANES);
+        left.start = pivots.end;
         let panel = &Panel {
             depth,
             weights,

@@ -40,7 +40,7 @@ impl UpdateForm {
     }
 }
 
-/// Consecutive pivots, and what each does to each row of the block.
+/// Consecutive pivots whose diagonal elements share a vector, and what each does to each row of the block.
 pub(super) struct Panel<'a, T: Scalar> {
     pub depth: usize,
     /// One for each row, as the block gives it.
@@ -142,19 +142,19 @@ fn tiles<
         let (factor, strips) = (&mut *factor, &mut *strips);
         // Only the targets of a real model meet panels that are not whole.
         if const { T::COMPLEX } || done + P <= panel.pivots.len() {
-            outlined!(simd, tile::<T, S, P, N, FORM, PREDICTS>(simd, factor, panel, strips, done));
-            done += P;
-        } else if const { P > 4 && N > 1 && !PREDICTS } && done + 4 <= panel.pivots.len() {
-            outlined!(simd, tile::<T, S, 4, N, FORM, PREDICTS>(simd, factor, panel, strips, done));
-            done += 4;
+            outlined!(
+                simd,
+                tile::<T, S, P, N, FORM, PREDICTS>(simd, factor, panel, strips, done..done + P)
+            );
         } else {
-            outlined!(simd, tile::<T, S, 1, N, FORM, PREDICTS>(simd, factor, panel, strips, done));
-            done += 1;
+            let rest = done..panel.pivots.len();
+            outlined!(simd, tile::<T, S, P, N, FORM, PREDICTS>(simd, factor, panel, strips, rest));
         }
+        done += P;
     }
 }
 
-/// Applies the panel's `P` pivots from its `first` on to `N` strips. Only if it `PREDICTS` does it
+/// Applies some of the panel's pivots, at most `P`, to `N` strips. Only if it `PREDICTS` does it
 /// look whether their predictions are wanted.
 #[inline(always)]
 fn tile<
@@ -169,18 +169,25 @@ fn tile<
     factor: &mut FactorMut<'_, T>,
     panel: &Panel<'_, T>,
     strips: &mut Strips<'_, T>,
-    first: usize,
+    own: Range<usize>,
 ) {
     let (depth, lanes) = (panel.depth.min(DEPTH), Vector::<T>::LANES);
-    let innovations = &panel.innovations[first..first + P];
-    let (steps, keeps) = (&panel.steps[first..first + P], &panel.keeps[first..first + P]);
+    let (first, pivots) = (own.start, own.end.wrapping_sub(own.start));
+    let innovations = &panel.innovations[first..][..pivots];
+    let (steps, keeps) = (&panel.steps[first..][..pivots], &panel.keeps[first..][..pivots]);
     let predicts = PREDICTS && !T::COMPLEX && !strips.predictions.is_empty();
-    let mut corners = [0; P];
+    let top = panel.pivots.start + first;
+    let (corner, pitch) =
+        (factor.shape.place::<T>(top, strips.vector), factor.shape.row::<T>(top).len());
+    let vectors = &mut factor.vectors[corner..][..(pivots - 1) * pitch + N];
+    // The `min` changes nothing, but spares each row of the tile its bounds check.
+    let last = vectors.len().checked_sub(N).expect("a tile has a row");
+    let place = |i: usize| (i * pitch).min(last);
     let mut r = [[Pack::zero(simd); N]; P];
     let mut change = r;
-    unroll!(i in P => {
-        corners[i] = factor.shape.place::<T>(panel.pivots.start + first + i, strips.vector);
-        unroll!(c in N => r[i][c] = Pack::load(simd, &factor.vectors[corners[i] + c]));
+    unroll!(i in P => if i < pivots {
+        let row = &vectors[place(i)..][..N];
+        unroll!(c in N => r[i][c] = Pack::load(simd, &row[c]));
     });
     let count = panel.weights.len();
     let rows = first_rows::<T, N>(strips.values, depth * lanes, count);
@@ -195,7 +202,7 @@ fn tile<
             unroll!(c in N => predicted[c] = Pack::load(simd, &sums[c][row]));
         }
         if const { FORM == UpdateForm::Short as u8 } && weight.is_zero() {
-            unroll!(i in P => {
+            unroll!(i in P => if i < pivots {
                 let p = Pack::splat(simd, innovations.get(i));
                 unroll!(c in N => {
                     x[c] = x[c].minus_product(p, r[i][c]);
@@ -205,7 +212,7 @@ fn tile<
                 });
             });
         } else {
-            unroll!(i in P => {
+            unroll!(i in P => if i < pivots {
                 let p = Pack::splat(simd, innovations.get(i));
                 let step = Pack::splat(simd, steps.get(i));
                 unroll!(c in N => {
@@ -235,17 +242,20 @@ fn tile<
         }
         (lane, l) = if l + 1 == depth { (lane + 1, 0) } else { (lane, l + 1) };
     }
-    unroll!(i in P => unroll!(c in N => {
-        let at = corners[i] + c;
-        if const { FORM == UpdateForm::Compensated as u8 } {
-            let mut correction = Pack::load(simd, &factor.corrections[at]);
-            add_compensated(&mut r[i][c], &mut correction, change[i][c]);
-            correction.store(&mut factor.corrections[at]);
-        } else if const { FORM == UpdateForm::Long as u8 && T::Real::LONG_MEMORY.is_finite() } {
-            Pack::zero(simd).store(&mut factor.corrections[at]);
-        }
-        r[i][c].store(&mut factor.vectors[at]);
-    }));
+    unroll!(i in P => if i < pivots {
+        let row = &mut vectors[place(i)..][..N];
+        unroll!(c in N => {
+            let at = corner + i * pitch + c;
+            if const { FORM == UpdateForm::Compensated as u8 } {
+                let mut correction = Pack::load(simd, &factor.corrections[at]);
+                add_compensated(&mut r[i][c], &mut correction, change[i][c]);
+                correction.store(&mut factor.corrections[at]);
+            } else if const { FORM == UpdateForm::Long as u8 && T::Real::LONG_MEMORY.is_finite() } {
+                Pack::zero(simd).store(&mut factor.corrections[at]);
+            }
+            r[i][c].store(&mut row[c]);
+        });
+    });
 }
 
 /// One row's number in each of some columns. They are a constant distance apart, so one register addresses them all.
