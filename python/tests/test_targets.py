@@ -95,9 +95,9 @@ def test_a_wide_model_under_a_delay(rng, features, targets):
     assert_allclose(results[f"{y[-1]}_pred"], expected, 1e-7, 1e-9)
 
 
-@pytest.mark.parametrize("trouble", ["none", "missing", "outliers", "rare", "times"])
+@pytest.mark.parametrize("trouble", ["none", "missing", "outliers", "tails", "rare", "times"])
 @pytest.mark.parametrize(
-    ("features", "targets", "dtype"), [(47, 1, "f8"), (50, 19, "f8"), (48, 2, "f4")]
+    ("features", "targets", "dtype"), [(39, 1, "f8"), (47, 1, "f8"), (50, 19, "f8"), (48, 2, "f4")]
 )
 def test_a_wide_window_forgets_the_rows_that_have_left(rng, features, targets, dtype, trouble):
     rows, window = 3300, 230
@@ -107,6 +107,8 @@ def test_a_wide_window_forgets_the_rows_that_have_left(rng, features, targets, d
         X[rng.random(rows) < 0.03, 0], Y[rng.random(rows) < 0.03] = np.nan, np.nan
     elif trouble == "outliers":
         X[300, 1], Y[1100] = 1e3, 1e5
+    elif trouble == "tails":
+        X, Y = rng.standard_t(2.5, X.shape), rng.standard_t(2.5, Y.shape)
     elif trouble == "rare":
         X[np.arange(rows) % 61 > 0, 2] = 0
     X, Y, weights = X.astype(dtype), Y.astype(dtype), rng.uniform(0.5, 2, rows).astype(dtype)
@@ -121,6 +123,66 @@ def test_a_wide_window_forgets_the_rows_that_have_left(rng, features, targets, d
         size = np.abs(y[inside]).max() + np.nansum(np.abs(A[row] * coef))
         assert_allclose(ours[row], A[row] @ coef, 0, 300 * np.finfo(dtype).eps * size)
     assert_allclose(model.sigma, lw.RLS(window=window).fit(X, Y, weights, time=time).sigma, 1e-4)
+
+
+@pytest.mark.parametrize(("features", "window", "call"), [(2, 8200, 700), (130, 170, 1000)])
+def test_a_window_slides_in_blocks_through_heavy_tails(rng, features, window, call):
+    rows = 2 * window + 3 * call
+    X, y = rng.standard_t(2.5, (rows, features)), rng.standard_t(2.5, rows)
+    A, model = np.c_[np.ones(rows), X], lw.RLS(window=window, withhold=False)
+    for first in range(0, rows, call):
+        last = min(first + call, rows) - 1
+        ours = model.filter(X[first : last + 1], y[first : last + 1]).prediction[-1]
+        inside = slice(max(last - window, 0), last)
+        coef = np.linalg.lstsq(A[inside], y[inside], rcond=None)[0]
+        assert_allclose(ours, A[last] @ coef, 0, 1e-11 * np.abs(A[last] * coef).sum())
+
+
+@pytest.mark.parametrize("batch", [7, 100, 300])
+def test_a_long_call_for_very_many_targets_gives_the_errors_of_each_batch(rng, batch):
+    X, Y = related(rng, 1500, 13, 300)
+    long, short = lw.RLS(half_life=40), lw.RLS(half_life=40)
+    cuts = [slice(0, 130), slice(130, 1500)]
+    actual = np.vstack([long.filter(X[rows], Y[rows], batch_size=batch).error for rows in cuts])
+    batches = [slice(first, first + batch) for first in range(0, 1500, batch)]
+    expected = np.vstack([short.update(X[rows], Y[rows]) for rows in batches])
+    assert_allclose(actual, expected, 1e-8, 1e-9)
+
+
+def test_a_bad_value_late_in_a_long_call_for_very_many_targets_changes_nothing(rng):
+    X, Y = related(rng, 1500, 30, 300)
+    model = lw.RLS(half_life=400).fit(X, Y)
+    before = pickle.dumps(model)
+    Y[1400, 299] = np.inf
+    with pytest.raises(ValueError, match="1400"):
+        model.filter(X, Y)
+    assert pickle.dumps(model) == before
+
+
+def test_what_the_guard_has_heard_against_a_coefficient_goes_with_a_reset(rng):
+    X, Y = related(rng, 3000, 2, 20)
+    X[500:, 1] *= 1e-4
+    used = lw.RLS(half_life=20).fit(X, Y)
+    assert used.guard_actions > 0
+    used.reset()
+    fresh = lw.RLS(half_life=20)
+    assert_array_equal(used.filter(X, Y).error, fresh.filter(X, Y).error)
+    assert pickle.dumps(used) == pickle.dumps(fresh)
+
+
+@pytest.mark.parametrize("targets", [40, 270])
+def test_a_wide_frame_has_the_statistics_of_arrays_once_it_has_its_rows(rng, targets):
+    X, Y = related(rng, 700, 2, targets)
+    frame, y, x = frame_of(X, Y)
+    found = lw.Regression(y, x, half_life=50, min_rows=140).filter(frame, stats=["coef", "t"])
+    trace = lw.RLS(half_life=50).filter(X, Y, stats=["coef", "t"])
+    for label, expected, nulls in [
+        ("pred", trace.prediction, 140),
+        ("coef_x1", trace.coef[:, 1], 139),
+        ("t_x0", trace.t[:, 0], 139),
+    ]:
+        expected[:nulls] = np.nan
+        assert_allclose(found[[f"{name}_{label}" for name in y]].to_numpy(), expected, 1e-8, 1e-9)
 
 
 @pytest.mark.parametrize("features", [15, 18, 27, 33])

@@ -71,24 +71,24 @@ fn with_nulls(array: &Bound<'_, PyArray1<f64>>) -> PyResult<ArrayRef> {
     Ok(Arc::new(Float64Array::new(buffer.into(), nulls)))
 }
 
-/// A bit for each value that is not NaN. Most runs of values have none, which is quicker to find out.
+/// A bit for each value that is not NaN.
 fn numbers_among(values: &[f64]) -> BooleanBuffer {
     let mut words = vec![0; values.len().div_ceil(64)];
+    let (runs, rest) = values.as_chunks::<64>();
     Backend::best().vectorize(
         #[inline(always)]
         || {
-            for (to, run) in words.iter_mut().zip(values.chunks(64)) {
+            for (to, run) in words.iter_mut().zip(runs) {
                 *to = word(run);
             }
         },
     );
+    words[runs.len()..].fill(word(rest));
     BooleanBuffer::new(words.into(), 0, values.len())
 }
 
 #[inline(always)]
 fn word(run: &[f64]) -> u64 {
-    match run.iter().fold(false, |any, value| any | value.is_nan()) {
-        true => run.iter().rfold(0, |bits, value| bits << 1 | u64::from(!value.is_nan())).to_le(),
-        false => u64::MAX,
-    }
+    let bits = run.iter().enumerate().map(|(place, value)| u64::from(!value.is_nan()) << place);
+    bits.fold(0, |word, bit| word | bit).to_le()
 }

@@ -2,7 +2,7 @@
 
 mod room;
 
-use leastwise_core::{Error, Matrix, Outputs, Scalar, Shape};
+use leastwise_core::{Backend, Error, Matrix, Outputs, Scalar, Shape};
 
 pub(crate) use self::room::has_room;
 use crate::Stat;
@@ -144,9 +144,9 @@ impl<T: Scalar> Trace<T> {
     }
 
     #[inline]
-    pub(crate) fn fill_errors(&mut self, y: Matrix<'_, T>) {
+    pub(crate) fn fill_errors(&mut self, backend: Backend, y: Matrix<'_, T>) {
         self.error.resize(self.prediction.len(), T::zero());
-        write_errors(y, &self.prediction, &mut self.error);
+        write_errors(backend, y, &self.prediction, &mut self.error);
     }
 }
 
@@ -164,12 +164,23 @@ pub(crate) fn zeroed_results<T: Scalar>(length: usize) -> Result<Vec<T>, Error> 
 
 /// Sets `errors` to the targets less the predictions.
 #[inline]
-pub(crate) fn write_errors<T: Scalar>(y: Matrix<'_, T>, predictions: &[T], errors: &mut [T]) {
+pub(crate) fn write_errors<T: Scalar>(
+    backend: Backend,
+    y: Matrix<'_, T>,
+    predictions: &[T],
+    errors: &mut [T],
+) {
     let places = errors.iter_mut().zip(predictions);
     if let Some(targets) = y.as_slice() {
-        places
-            .zip(targets)
-            .for_each(|((error, &prediction), &target)| *error = target - prediction);
+        backend.over_outputs(
+            targets.len(),
+            #[inline(always)]
+            || {
+                places
+                    .zip(targets)
+                    .for_each(|((error, &prediction), &target)| *error = target - prediction)
+            },
+        );
     } else {
         let targets = (0..y.rows()).flat_map(|row| y.row(row));
         places.zip(targets).for_each(|((error, &prediction), target)| *error = target - prediction);

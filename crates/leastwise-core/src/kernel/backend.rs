@@ -148,7 +148,7 @@ impl Backend {
 
     /// The same for a loop over so many outputs. Over a few, it is quicker without the call.
     #[inline(always)]
-    pub(crate) fn over_outputs<R>(self, outputs: usize, code: impl FnOnce() -> R) -> R {
+    pub fn over_outputs<R>(self, outputs: usize, code: impl FnOnce() -> R) -> R {
         const FEWEST: usize = 32;
         if const { cfg!(feature = "std") } && outputs >= FEWEST {
             self.vectorize(code)

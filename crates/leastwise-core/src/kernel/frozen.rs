@@ -4,6 +4,7 @@ use fearless_simd::prelude::*;
 use num_traits::{Float, Zero};
 
 use super::pack::{MAX_LANES, Pack, Register, unroll};
+use super::prefetch::fetch_ahead;
 use crate::factor::Factor;
 use crate::storage::{Vector, Vectors};
 use crate::{Backend, Matrix, Real, Scalar};
@@ -203,6 +204,7 @@ pub(super) fn survey<T: Scalar, S: Simd>(simd: S, matrix: &Matrix<'_, T>) -> Ext
             let parts = bytemuck::cast_slice::<T, T::Real>(values);
             for pair in parts.chunks_exact(2 * Vector::<T>::LANES) {
                 for i in 0..2 {
+                    fetch_ahead(&pair[i * Vector::<T>::LANES..]);
                     let size = Pack::from_values(simd, &pair[i * Vector::<T>::LANES..]).re.abs();
                     largest[i] = size.simd_gt(largest[i]).select(size, largest[i]);
                     sums[i] += size;

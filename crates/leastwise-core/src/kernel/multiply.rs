@@ -3,12 +3,9 @@
 use fearless_simd::prelude::*;
 
 use super::pack::{MAX_LANES, Pack, Register, unroll};
-use super::prefetch::{fetch_for_later, fetch_line};
+use super::prefetch::{fetch_ahead, fetch_for_later};
 use crate::storage::{Vector, Vectors};
 use crate::{Matrix, Scalar};
-
-/// How far ahead of the loads to fetch, in bytes.
-const AHEAD: usize = 4096;
 
 /// Sets `out[row * stride]` to `constant + x[row]·coefficients`. A missing feature gives NaN.
 /// Returns a bound on the size of x's values, which may be NaN if one is missing. `workspace` is at
@@ -74,14 +71,14 @@ fn along_rows<T: Scalar, S: Simd>(
                     // The `min` changes nothing, but spares each row its bounds check.
                     let row = &data[(i * x.row_stride).min(last)..][..reach];
                     for (values, factors) in row.chunks_exact(lanes).zip(&coefficients[..whole]) {
-                        fetch_line(values.as_ptr().wrapping_byte_add(AHEAD));
+                        fetch_ahead(values);
                         let values = Pack::from_values(simd, values);
                         largest[i % 2] = values.size().max(largest[i % 2]);
                         products[i] = products[i].plus_product(Pack::load(simd, factors), values);
                     }
                     if extra > 0 {
                         let values = &row[reach - lanes..];
-                        fetch_line(values.as_ptr().wrapping_byte_add(AHEAD));
+                        fetch_ahead(values);
                         let values = Pack::from_values(simd, values).first(extra);
                         largest[i % 2] = values.size().max(largest[i % 2]);
                         let factors = Pack::load(simd, &coefficients[whole]);

@@ -61,6 +61,13 @@ pub fn prefetch<T>(values: &[T]) {
     }
 }
 
+/// Asks for what a loop that has reached these values will load a little later.
+#[inline(always)]
+pub(super) fn fetch_ahead<T>(values: &[T]) {
+    const BYTES: usize = 4096;
+    fetch_line(values.as_ptr().wrapping_byte_add(BYTES));
+}
+
 /// Asks for the cache line at `address`, which need not be valid.
 #[inline(always)]
 pub(super) fn fetch_line<T>(address: *const T) {

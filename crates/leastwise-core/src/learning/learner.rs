@@ -171,10 +171,12 @@ impl<T: Scalar> Learner<'_, T> {
         if weight > 0.0 {
             updater.sums.count(1.0, unit, weight);
             updater.sums.pending = 1.0;
-            let targets = self.withholding.iter_mut().zip(batch.y.row(index));
-            // Few targets are new extremes, and the others are only read.
-            let extremes = targets.filter(|(output, target)| output.range.lacks(*target));
-            extremes.for_each(|(output, target)| output.range.include(target));
+            let (targets, outputs) = (batch.y.slice(index..index + 1), self.withholding.iter_mut());
+            let include = |(output, target): (&mut Withholding, T)| output.range.include(target);
+            match targets.as_slice() {
+                Some(targets) => outputs.zip(targets.iter().copied()).for_each(include),
+                None => outputs.zip(targets.row(0)).for_each(include),
+            }
         }
         let in_span = updater.absorb_data(batch, index, T::Real::narrow(weight * unit));
         if let Some(out) = out {

@@ -1,6 +1,7 @@
 //! The caller's memory for predictions.
 
 use crate::kernel::Row;
+use crate::matrix::for_each_where;
 use crate::storage::Vectors;
 use crate::{Batch, Matrix, Scalar};
 
@@ -36,17 +37,14 @@ impl<T: Scalar> Outputs<'_, T> {
         if self.determined.iter().fold(true, |all, determined| all & determined) {
             return;
         }
-        if self.predictions.len() == self.determined.len() {
-            for (value, &determined) in self.predictions.iter_mut().zip(&*self.determined) {
-                *value = if determined { *value } else { T::from_f64(f64::NAN) };
-            }
-        } else {
-            let rows =
-                self.predictions.chunks_exact_mut(self.predictions.len() / self.determined.len());
-            rows.zip(&*self.determined)
-                .filter(|row| !row.1)
-                .for_each(|(row, _)| row.fill(T::from_f64(f64::NAN)));
-        }
+        let outputs = self.predictions.len() / self.determined.len();
+        for_each_where(
+            self.determined,
+            |is| !is,
+            |row| {
+                self.predictions[row * outputs..][..outputs].fill(T::from_f64(f64::NAN));
+            },
+        );
     }
 
     /// Records that row `index` has no prediction.

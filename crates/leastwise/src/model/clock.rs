@@ -202,6 +202,20 @@ impl Clock {
         StepRows { rows: first..end, elapsed, stays_open: end == rows && self.is_open() }
     }
 
+    /// How many of the next `rows` to take, if about `wanted` are best. Where steps are no longer than that, the
+    /// last is a whole one, which saves keeping a copy of the fit for the rest of it.
+    #[inline]
+    pub fn whole_steps(&self, stepping: Stepping<'_>, rows: usize, wanted: usize) -> usize {
+        match stepping {
+            Stepping::Batches(size) if size <= wanted && wanted < rows => {
+                let lacking =
+                    if self.batch_size == size as u64 { self.lacking as usize % size } else { 0 };
+                wanted - (wanted - lacking) % size
+            }
+            _ => wanted.min(rows),
+        }
+    }
+
     /// Moves on past so many rows, and calls `found` with the step of each.
     #[inline]
     pub fn stamp_rows(

@@ -27,12 +27,7 @@ impl<T: Scalar> FitInRun<'_, T> {
         let Self { driver, progress, lanes, suspects } = self;
         let position = driver.drive_to_end(progress, lanes)?;
         if let (Some(suspects), Some(out)) = (suspects, &driver.out) {
-            suspects.judge_run(
-                driver.schedule,
-                driver.records.only_leverage(),
-                out,
-                driver.scratch,
-            )?;
+            suspects.judge_run(driver.schedule, driver.records, out, driver.scratch)?;
         }
         Ok(position)
     }

@@ -120,7 +120,7 @@ impl<T: Scalar> Model<T> {
         }
         let fits = RowFits { before: FitOfRow::First, after: FitOfRow::First };
         let results = RowResults { rows, fits, out: &mut out, stats, sink, first: 0 };
-        writer.write(engine.config(), records, results, self.min_rows);
+        writer.write(engine.config(), records, results);
         withheld.clear();
         suspects.withhold(&mut out, 0, withheld);
         Ok(())
@@ -198,7 +198,7 @@ impl<T: Scalar> Model<T> {
                 space.lists.steps.predictors(&run.steps, config.decay, self.is_delayed()).fits();
             let sink = sink.as_deref_mut();
             let results = RowResults { rows: &run.given, fits, out, stats, sink, first };
-            space.writer.write(config, &space.records, results, self.min_rows);
+            space.writer.write(config, &space.records, results);
             self.withhold(out, first, space);
         }
         if let Some(queue) = &mut self.queue {

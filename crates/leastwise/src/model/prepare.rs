@@ -23,9 +23,7 @@ const ROWS_A_TERM: usize = 64;
 const MOST_VALUES: usize = 1 << 22;
 /// A model that has too many outputs for the lanes needs no long runs for its results. It takes about
 /// so many values, but enough rows for one block, and no more than fill the largest.
-const VALUES_WITHOUT_LANES: usize = 1 << 19;
-/// It takes fewer if it has statistics, since an engine writes a little of every figure's column at each row.
-const RECORDED_WITHOUT_LANES: usize = 1 << 16;
+const VALUES_WITHOUT_LANES: usize = 1 << 18;
 const ROWS_WITHOUT_LANES: [usize; 2] = [16, 256];
 /// A run is this many windows long, so that each lane takes more rows than it starts from.
 const WINDOWS_IN_A_RUN: usize = 16;
@@ -98,8 +96,9 @@ impl<T: Scalar> Model<T> {
             return longest;
         }
         let [fewest, most] = ROWS_WITHOUT_LANES;
-        let values = if width > 0 { RECORDED_WITHOUT_LANES } else { VALUES_WITHOUT_LANES };
-        let wanted = values / (width + shape.features + shape.outputs);
+        let wanted = VALUES_WITHOUT_LANES / (width + shape.features + shape.outputs);
+        // An observer fetches each output's own state once a run.
+        let fewest = if self.observers.is_some() { most / 2 } else { fewest };
         wanted.next_power_of_two().clamp(fewest, most).min(longest)
     }
 
@@ -125,7 +124,11 @@ impl<T: Scalar> Model<T> {
         StatRequest {
             stats: stats.unwrap_or_default(),
             is_delayed: self.is_delayed(),
-            counts_rows: self.min_rows > 0 && stats.is_some() && may_be_short(),
+            min_rows: if self.min_rows > 0 && stats.is_some() && may_be_short() {
+                self.min_rows
+            } else {
+                0
+            },
             learns: true,
             restrictions: self.restrictions.as_ref(),
         }

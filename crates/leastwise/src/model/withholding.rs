@@ -10,6 +10,7 @@ use leastwise_core::{Baseline, Batch, Chunk, Error, Outputs, Scalar, TargetRange
 use super::cursor::Cursor;
 use super::schedule::Schedule;
 use crate::engine::HeapEngine;
+use crate::stats::Records;
 
 /// So many predictions stay in the cache from one output's search to the next.
 const SEARCHED_AT_ONCE: usize = 1 << 13;
@@ -144,16 +145,16 @@ impl<T: Scalar> Suspects<T> {
         engine.learn_and_judge(rows, growth, out, &mut self.baselines, scratch, absurd);
     }
 
-    /// Judges those of a run that has been learned. If that is a single row, it has this `leverage`.
+    /// Judges those of a run that has been learned.
     pub fn judge_run(
         &mut self,
         schedule: &Schedule<'_, T>,
-        leverage: f64,
+        records: &Records<T>,
         out: &Outputs<'_, T>,
         scratch: &mut [Chunk],
     ) -> Result<(), Error> {
         if schedule.is_single_row() {
-            self.judge_row(leverage, out);
+            self.judge_row(records.only_leverage(), out);
             return Ok(());
         }
         let Some(mut start) = self.start.take() else { return Ok(()) };
@@ -161,7 +162,10 @@ impl<T: Scalar> Suspects<T> {
         let predictions = out.matrix();
         ranges.splice(.., start.withholding().iter().map(|known| (known.range, 0)));
         let at_once = (SEARCHED_AT_ONCE / ranges.len()).max(64);
-        for first in (0..predictions.rows()).step_by(at_once) {
+        // A new fit's first predictions are the likeliest suspects, but may be null in any case.
+        let nulls = (0..predictions.rows())
+            .take_while(|&row| records.is_short(schedule.predictors.of(row)));
+        for first in (nulls.count()..predictions.rows()).step_by(at_once) {
             let rows = first..predictions.rows().min(first + at_once);
             let part = &predictions.slice(rows.clone());
             TargetRange::of_columns(start.config().backend, part, |output, predicted| {

@@ -65,7 +65,10 @@ impl<T: Scalar> LongCall<'_, T> {
         let mut first = part.start;
         // Each piece is finished while it is still in the cache.
         while first < part.end {
-            let piece = first..part.end.min(first + model.run_rows(width));
+            let ahead = self.stepping.slice(first..part.end);
+            let length =
+                model.arrivals().whole_steps(ahead, part.end - first, model.run_rows(width));
+            let piece = first..first + length;
             let Lists { mut values, mut determined } = rest.cut(piece.len(), part.end - first);
             let [predictions, errors, lists @ ..] = &mut values[..] else { break };
             let gives_nulls = determined.is_empty();
@@ -85,7 +88,7 @@ impl<T: Scalar> LongCall<'_, T> {
             } else {
                 withheld.extend(space.withheld.iter().map(|place| place.after_rows(first)));
             }
-            write_errors(rows.y(), out.predictions, errors);
+            write_errors(model.config().backend, rows.y(), out.predictions, errors);
             first = piece.end;
         }
         Ok(withheld)
@@ -116,9 +119,10 @@ impl<T: Scalar> Rls<T> {
         // then undo the rows before it. That pays only while a copy of the model is cheap beside
         // the rows.
         let is_long = x.rows() > 1024.max(4 * (x.columns() + self.model.window_rows()));
-        let before = is_long.then(|| self.model.clone());
+        let can_undo = is_long && x.rows() > 64 * shape.chunks::<T>() / (x.columns() + y.columns());
+        let before = can_undo.then(|| self.model.clone());
         let mut rows = Batch::unchecked(self.config(), x, y, rows.weights)?;
-        if !is_long {
+        if !can_undo {
             rows = rows.check(self.config().backend)?;
         }
         if afresh {

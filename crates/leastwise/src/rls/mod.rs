@@ -124,7 +124,7 @@ impl<T: Scalar> Rls<T> {
         self.model.learn(&batch, stepping, Some(results), &mut self.space)?;
         self.step.withheld.clear();
         self.step.add_withheld(&self.space.withheld);
-        self.step.fill_errors(batch.y());
+        self.step.fill_errors(self.model.config().backend, batch.y());
         Ok(&self.step)
     }
 

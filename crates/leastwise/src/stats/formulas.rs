@@ -32,6 +32,12 @@ impl<'a> RecordsView<'a> {
         self.from(index)
     }
 
+    /// The rows in each fit, if the records have them.
+    #[inline(always)]
+    pub(super) fn row_counts(self) -> &'a [f64] {
+        &self.values[self.needs.layout.sample.start * self.stride..]
+    }
+
     /// As many fits as a `V` has room for.
     #[inline(always)]
     pub(super) fn from<V: Figure>(self, first: usize) -> Record<'a, V> {

@@ -15,8 +15,8 @@ pub(crate) struct StatRequest<'a> {
     pub stats: &'a [Stat],
     /// Whether all the statistics describe the fit that made the prediction.
     pub is_delayed: bool,
-    /// Whether a fit may have too few rows to give results.
-    pub counts_rows: bool,
+    /// The rows that a fit needs to give results. It is 0 if every fit is sure to have enough.
+    pub min_rows: u64,
     /// Whether rows are learned, so that the model's observers need their errors.
     pub learns: bool,
     pub restrictions: Option<&'a Arc<Restrictions>>,
@@ -55,8 +55,8 @@ pub(crate) struct Needs {
     pub leverages: bool,
     /// Whether R², adjusted or not, is asked for.
     pub r2: bool,
-    /// Whether the records are to be checked for too few rows.
-    pub counts_rows: bool,
+    /// As [`StatRequest::min_rows`].
+    pub min_rows: u64,
     /// What the observers are to leave: anything for statistics, and these in particular.
     pub has_stats: bool,
     pub coefficients: bool,
@@ -88,7 +88,7 @@ impl Needs {
     }
 
     pub(super) fn new<T: Scalar>(engine: &HeapEngine<T>, request: StatRequest<'_>) -> Self {
-        let StatRequest { stats, is_delayed, counts_rows, learns, restrictions } = request;
+        let StatRequest { stats, is_delayed, min_rows, learns, restrictions } = request;
         let config = engine.config();
         let any = |test: fn(&Stat) -> bool| stats.iter().any(test);
         let tests = any(|stat| matches!(stat, Stat::T | Stat::P));
@@ -114,7 +114,7 @@ impl Needs {
             any(|stat| matches!(stat, Stat::Coef | Stat::CoefBefore | Stat::Residual));
         let figures = Figures {
             sample: sigma
-                || counts_rows
+                || min_rows > 0
                 || any(|stat| matches!(stat, Stat::Rows | Stat::Freedom | Stat::Weight)),
             squares,
             ridge_fade,
@@ -155,14 +155,14 @@ impl Needs {
             accuracy: T::Real::CANCELLATION * T::Real::EPSILON,
             ridge: ridge.to_vec(),
             prior: prior.iter().map(|part| part.widen()).collect(),
-            before: counts_rows
+            before: min_rows > 0
                 || leverages
                 || any(Stat::looks_back)
                 || (is_delayed && !stats.is_empty()),
             after: (has_scores && learns) || (!is_delayed && any(|stat| !stat.looks_back())),
             leverages,
             r2: any(|stat| matches!(stat, Stat::R2 | Stat::AdjR2)),
-            counts_rows,
+            min_rows,
             has_stats: !stats.is_empty(),
             coefficients: coefficients || tests,
             coefficients_before: any(|stat| matches!(stat, Stat::CoefBefore)),

@@ -12,9 +12,9 @@ use super::sink::{ByRow, StatSink, Tile};
 use super::stat::Stat;
 use super::tile::TileJob;
 
-/// A tile has about this many values, which stay in the first-level cache, and so many rows.
+/// A tile has about this many values, which stay in the first-level cache, and at most so many rows.
 const TILE_VALUES: usize = 2048;
-const TILE_ROWS: [usize; 2] = [8, 256];
+const TILE_ROWS: usize = 256;
 
 /// Which record goes with each row.
 #[derive(Clone, Copy)]
@@ -105,21 +105,20 @@ impl StatWriter {
         let mut lists = [std::mem::take(&mut records.observed.stds)];
         let sink: Option<&mut dyn StatSink> = Some(&mut ByRow(&mut lists));
         let results = RowResults { rows, fits, out, stats: &[Stat::PredStd], sink, first: 0 };
-        self.write(config, records, results, 0);
+        self.write_tiles(config, records, results, None);
         [records.observed.stds] = lists;
     }
 
-    /// Writes the statistics, and makes every result of a fit of under `min_rows` rows null.
+    /// Writes the statistics, and makes every result of a fit that has too few rows null.
     #[inline]
     pub fn write<T: Scalar>(
         &mut self,
         config: &Config,
         records: &Records<T>,
         results: RowResults<'_, '_, '_, T>,
-        min_rows: u64,
     ) {
         if records.needs.layout.width > 0 {
-            let min_rows = (records.needs.counts_rows && min_rows > 0).then_some(min_rows as f64);
+            let min_rows = (records.needs.min_rows > 0).then_some(records.needs.min_rows as f64);
             self.write_tiles(config, records, results, min_rows);
         }
     }
@@ -135,7 +134,8 @@ impl StatWriter {
         let fits = records.fits();
         let Self { tile, lined_up, given, quantile } = self;
         let widest = stats.iter().map(|stat| stat.width(config.shape)).max().unwrap_or(1);
-        let length = (TILE_VALUES / widest).clamp(TILE_ROWS[0], TILE_ROWS[1]) / 8 * 8;
+        let fewest = sink.as_ref().map_or(TILE_ROWS, |sink| sink.fewest_rows());
+        let length = ((TILE_VALUES / widest).min(TILE_ROWS) / 8 * 8).max(fewest);
         for start in (0..rows.len()).step_by(length) {
             let part = start..rows.len().min(start + length);
             for (looks_back, fit_of) in [(true, which.before), (false, which.after)] {
@@ -160,8 +160,17 @@ impl StatWriter {
             }
         }
         if let Some(min_rows) = min_rows {
-            for (row, determined) in out.determined.iter_mut().enumerate() {
-                *determined &= fits.get(which.before.of(row)).rows() >= min_rows;
+            let counts = fits.row_counts();
+            let keep = |(determined, rows): (&mut bool, f64)| *determined &= rows >= min_rows;
+            match which.before {
+                FitOfRow::Ahead(offset) => {
+                    out.determined.iter_mut().zip(counts[offset..].iter().copied()).for_each(keep)
+                }
+                fit => out
+                    .determined
+                    .iter_mut()
+                    .zip((0..).map(|row| counts[fit.of(row)]))
+                    .for_each(keep),
             }
         }
     }
@@ -191,8 +200,14 @@ impl<'a, T: Scalar> TileWriter<'a, T> {
         let rows = self.rows.len();
         let is_complex = T::COMPLEX && stat.may_be_complex();
         let columns = stat.width(self.config.shape) << u8::from(is_complex);
-        if matches!(stat, Stat::Coef | Stat::CoefBefore) && min_rows.is_none() && !self.config.auto
-        {
+        // A recursive residual is an error of the fit without its row.
+        let fewest = min_rows
+            .map(|min_rows| min_rows + f64::from(stat == Stat::RecursiveResidual))
+            .filter(|&fewest| {
+                let counts = &self.fits.row_counts()[..rows];
+                counts.iter().fold(false, |any, &rows| any | (rows < fewest))
+            });
+        if matches!(stat, Stat::Coef | Stat::CoefBefore) && fewest.is_none() && !self.config.auto {
             // The records have them as they are.
             let RecordsView { needs, values, stride } = self.fits;
             let values = &values[needs.layout.coefficients.start * stride..];
@@ -202,9 +217,7 @@ impl<'a, T: Scalar> TileWriter<'a, T> {
         tile.resize(size.max(tile.len()), 0.0);
         let tile = &mut tile[..size];
         self.fill(stat, tile);
-        if let Some(min_rows) = min_rows.filter(|_| !matches!(stat, Stat::Rows | Stat::Weight)) {
-            // A recursive residual is an error of the fit without its row.
-            let fewest = min_rows + f64::from(stat == Stat::RecursiveResidual);
+        if let Some(fewest) = fewest.filter(|_| !matches!(stat, Stat::Rows | Stat::Weight)) {
             self.null_where(tile, |fit| fit.rows() < fewest);
         }
         if self.config.auto && stat == Stat::Coef {

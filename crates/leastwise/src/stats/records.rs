@@ -116,7 +116,7 @@ impl<T: Scalar> Records<T> {
     #[inline]
     pub fn prepare(&mut self, engine: &HeapEngine<T>, request: StatRequest<'_>) {
         let is_restricted = self.is_restricted() || request.restrictions.is_some();
-        let may_need = request.counts_rows || is_restricted || engine.config().observes_errors();
+        let may_need = request.min_rows > 0 || is_restricted || engine.config().observes_errors();
         if self.needs.layout.width > 0 || !request.stats.is_empty() || may_need {
             self.needs = Needs::new(engine, request);
         }
@@ -140,6 +140,12 @@ impl<T: Scalar> Records<T> {
     #[inline]
     pub fn fits(&self) -> RecordsView<'_> {
         RecordsView { needs: &self.needs, values: &self.values, stride: self.stride }
+    }
+
+    /// Whether a fit has too few rows to give results.
+    #[inline]
+    pub fn is_short(&self, fit: usize) -> bool {
+        self.needs.min_rows > 0 && self.fits().get(fit).rows() < self.needs.min_rows as f64
     }
 
     /// The fits as the kernels have described them, and the figures that observers add to those.

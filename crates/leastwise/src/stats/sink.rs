@@ -25,6 +25,11 @@ impl<'a> Tile<'a> {
 pub(crate) trait StatSink {
     /// Takes the values of the statistic with this number, for the rows from `first` on.
     fn put(&mut self, stat: usize, first: usize, tile: Tile<'_>);
+
+    /// The fewest rows that it is worth giving it at a time, however many columns they have.
+    fn fewest_rows(&self) -> usize {
+        8
+    }
 }
 
 /// A list for each statistic, with [`Stat::width`](crate::Stat::width) values for each row.

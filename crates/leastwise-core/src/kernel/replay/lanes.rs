@@ -57,7 +57,7 @@ impl LaneValues for [f64; 8] {
 }
 
 /// The most terms that a replay is compiled for in particular.
-pub(super) const LARGEST_SIZE: usize = 9;
+const LARGEST_SIZE: usize = 9;
 
 /// The lanes for a model of at most that size. With four, its row fits in AVX2's or NEON's registers.
 /// A larger model gains more from having eight, which share the cost of each loop.

@@ -6,13 +6,15 @@ use fearless_simd::prelude::*;
 use super::bank::Bank;
 use super::describe::{Describer, MOST_TERMS_INVERTED};
 use super::fits::{LaneFits, take};
-use super::lanes::{ANY_SIZE, LARGEST_SIZE, LaneValues, LaneVector, Mask, narrow_lanes};
+use super::lanes::{ANY_SIZE, LaneValues, LaneVector, Mask, narrow_lanes};
 use crate::kernel::backend::outlined;
 use crate::kernel::pack::is_portable;
 use crate::{RecordLayout, Shape};
 
-/// The working memory of a model of the largest size.
-const LARGEST_SPARE: usize = (LARGEST_SIZE + 2) * LARGEST_SIZE + LARGEST_SIZE + 2;
+/// The working memory of a model with one output, and so many terms.
+const fn spare_for(terms: usize) -> usize {
+    (terms + 2) * terms + terms + 2
+}
 
 /// What stays the same throughout a replay.
 pub(super) struct Setup<'a> {
@@ -82,23 +84,23 @@ impl<C: LaneValues> LaneSteps<'_, C> {
             ($($size:literal)*) => {
                 if const { narrow_lanes::<S>() == C::COUNT && !is_portable::<S>() } {
                     $(if is_plain && shape.terms() == $size {
-                        return outlined!(simd, self.run_sized::<S, $size>(simd));
+                        return outlined!(simd, self.run_sized::<S, $size, { spare_for($size) }>(simd));
                     })*
                 }
             };
         }
         sizes!(2 3 4 5 6 7 8 9);
-        outlined!(simd, self.run_sized::<S, ANY_SIZE>(simd))
+        outlined!(simd, self.run_sized::<S, ANY_SIZE, 0>(simd))
     }
 
     #[inline(always)]
-    fn run_sized<S: Simd, const N: usize>(self, simd: S) {
+    fn run_sized<S: Simd, const N: usize, const SPARE: usize>(self, simd: S) {
         let Self { setup, learned, leaving, others, is_filling, .. } = self;
         let layout = setup.layout;
         let terms = if N == ANY_SIZE { setup.shape.terms() } else { N };
         let outputs = if N == ANY_SIZE { setup.shape.outputs } else { 1 };
         // The compiler keeps a local array in registers as far as it can.
-        let mut local = [C::zeroed(); LARGEST_SPARE];
+        let mut local = [C::zeroed(); SPARE];
         let spare = &mut if N == ANY_SIZE { self.spare } else { &mut local[..] };
         let follows_rows = terms > MOST_TERMS_INVERTED && layout.needs_inverse() && !is_filling;
         let mut describer = Describer::<C, N>::new(terms, spare, *self.rows_to_follow);

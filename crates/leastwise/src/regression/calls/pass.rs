@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use leastwise_core::{Error, MOST_LANES};
+use leastwise_core::{Error, MOST_LANES, Matrix};
 
 use crate::model::ByLane;
 use crate::regression::TableError;
@@ -16,6 +16,7 @@ use crate::regression::rows::picks::Picks;
 use crate::regression::rows::source::Source;
 use crate::regression::rows::writer::Sink;
 use crate::regression::table::keys::Members;
+use crate::trace::write_errors;
 use crate::{Stat, Threads, Withheld};
 
 /// A piece has about this many rows for each group, or the second if they are to fill the lanes. A
@@ -249,9 +250,8 @@ impl<'a> Pass<'a> {
             let predictions = out.iter().step_by((out.len() / errors.len().max(1)).max(1));
             for ((errors, y), predictions) in errors.iter_mut().zip(&self.source.y).zip(predictions)
             {
-                let pairs = y.values[piece.clone()].iter().zip(predictions.iter());
-                let errors = errors[place.clone()].iter_mut();
-                errors.zip(pairs).for_each(|(error, (y, prediction))| *error = y - prediction);
+                let y = Matrix::row_major(&y.values[piece.clone()], piece.len(), 1)?;
+                write_errors(self.plan.config.backend, y, predictions, &mut errors[place.clone()]);
             }
         }
         Ok(workers.into_iter().flat_map(|thread| thread.worker.withheld).collect())

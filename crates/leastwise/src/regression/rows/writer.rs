@@ -15,6 +15,8 @@ use crate::stats::{ByRow, Predictions, StatSink, Tile, to_p_values};
 /// So many predictions stay in the nearest cache while each target's are picked out, but at least so many rows are taken.
 const PICKED_TOGETHER: usize = 1 << 12;
 const FEWEST_PICKED: usize = 64;
+/// A result column takes so many rows at a time. Fewer would each wait for memory.
+const WRITTEN_TOGETHER: usize = 128;
 
 /// What a model says about some rows, on its way to the result columns.
 pub(crate) struct ResultWriter<'a> {
@@ -216,6 +218,10 @@ impl StatSink for TargetColumns<'_, '_, '_> {
         self.for_each(stat, |position, column| {
             column[first..][..tile.rows].copy_from_slice(tile.column(position));
         });
+    }
+
+    fn fewest_rows(&self) -> usize {
+        WRITTEN_TOGETHER
     }
 }
 
