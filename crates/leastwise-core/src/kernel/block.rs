@@ -189,12 +189,23 @@ fn attempt<T: Scalar, S: Simd>(
     }
     write_results(simd, plan, shape, block, work);
     // This comes last, since it reorders the weights.
-    if const { !T::COMPLEX } && plan.targets.strips > 0 {
+    if const { !T::COMPLEX } && plan.targets.strips > 0 && has_finite_residuals(factor) {
+        let is_sure = !block.starts && targets::cannot_overflow(plan, block.x.rows, work);
+        if !is_sure {
+            backup.keep_strips(factor);
+        }
         let (factor, block) = (&mut *factor, &mut *block);
         outlined!(simd, targets::absorb(simd, plan, factor, block, work));
+        if is_sure {
+            return Some(total_weight);
+        }
     }
-    let residuals = factor.squares.lists().residual.iter();
-    residuals.fold(true, |all, residual| all & residual.is_finite()).then_some(total_weight)
+    has_finite_residuals(factor).then_some(total_weight)
+}
+
+#[inline(always)]
+fn has_finite_residuals<T: Scalar>(factor: &FactorMut<'_, T>) -> bool {
+    factor.squares.lists().residual.iter().fold(true, |all, residual| all & residual.is_finite())
 }
 
 #[inline(always)]

@@ -8,6 +8,7 @@ use core::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
+use num_traits::Float;
 
 use super::block::Block;
 use super::gather;
@@ -18,6 +19,21 @@ use super::workspace::{BlockMemory, BlockPlan, STRIPS_AT_ONCE};
 use crate::factor::{FactorMut, vector_start};
 use crate::storage::{Vector, Vectors};
 use crate::{Real, Scalar};
+
+/// Whether the strips are sure to stay in range, so that they need no backup.
+///
+/// What is left of a target in a row, squared and times the weight that the row has left, never exceeds that target's
+/// sum of squares. So it can only be huge in a row that has no weight, or has spent nearly all of it.
+#[inline(always)]
+pub(super) fn cannot_overflow<T: Scalar>(
+    plan: BlockPlan,
+    rows: usize,
+    work: &BlockMemory<'_, T>,
+) -> bool {
+    let least = T::Real::min_positive_value().sqrt();
+    let weights: &[T::Real] = cast_slice(&work.weights[..plan.depth]);
+    weights.iter().filter(|&&weight| weight >= least).count() == rows
+}
 
 /// Absorbs the targets that are not in the lanes, and writes out their results.
 #[inline(always)]

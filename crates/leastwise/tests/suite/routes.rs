@@ -308,6 +308,32 @@ fn one_prediction_that_overflows_among_many_targets_leaves_its_row_undetermined(
 }
 
 #[test]
+fn a_block_is_undone_if_any_one_of_many_targets_overflows() {
+    const TARGETS: usize = 40;
+    const ROWS: usize = 20;
+    for steep in [0, 16, 39] {
+        for (weight, backend) in Backend::available().flat_map(|it| [(0.0, it), (1.0, it)]) {
+            let settings = Settings::new(1).outputs(TARGETS).intercept(false).backend(backend);
+            let mut slow = Rls::<f32>::new(&settings).unwrap();
+            // Enough rows that no check of the rank cuts the next block short.
+            let mut y = vec![1e-11; 200 * TARGETS];
+            y[steep..].iter_mut().step_by(TARGETS).for_each(|y| *y = 9e13);
+            slow.fit(Rows::new(&[1e-11; 200], &y)).unwrap();
+            let mut fast = slow.clone();
+            let (mut x, mut weights) = ([1.0; ROWS], [1.0; ROWS]);
+            (x[0], weights[0]) = (9e13, weight);
+            let rows = Rows::new(&x, &[2.0; ROWS * TARGETS]).weights(&weights);
+            fast.partial_fit(rows).unwrap();
+            for row in 0..ROWS {
+                slow.update(rows.slice(slow.shape(), row..row + 1).unwrap()).unwrap();
+            }
+            assert!(fast.coef().iter().all(|coef| coef.is_finite()), "target {steep}");
+            assert_eq!(fast.coef(), slow.coef(), "target {steep}");
+        }
+    }
+}
+
+#[test]
 fn the_routes_agree_in_a_wide_window_that_fades() {
     const FEATURES: usize = 48;
     let troubles = [Trouble::None, Trouble::Missing, Trouble::Outliers, Trouble::Gaps];
