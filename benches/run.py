@@ -25,7 +25,7 @@ from timing import Row, pin, print_table
 
 SIZES = (4, 8, 11, 16, 23, 32, 64, 128, 256, 1024)
 TABLES = """series betas panels untidy statistics slowdowns bounds live queries streaming
-batches wide delays small-groups tenfold
+batches wide delays growth wide-windows small-groups taps tenfold
 rust python sizes costs round-sizes peers saving groups frames scaling command threads
 dask memory memory-features report"""
 
@@ -80,6 +80,8 @@ def main() -> None:
             targets.wide_betas(rounds),
         ),
         "delays": ("Many targets under a delay", targets.delays(rounds)),
+        "growth": ("Ever wider frames, in nanoseconds a value", targets.growth(rounds)),
+        "wide-windows": ("Wide windows, in nanoseconds a row", targets.wide_windows(rounds)),
         "small-groups": (f"Many small groups, {in_brackets}", targets.small_groups(rounds)),
         "taps": ("`update` on a reversed view", targets.reversed_taps(rounds)),
         "tenfold": ("Time at ten times the size", widening.tenfold(rounds)),

@@ -1,6 +1,6 @@
 """Many targets, batches and many small models."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
 
@@ -22,6 +22,12 @@ def related_targets(k: int, m: int, rows: int) -> tuple[Array, Array]:
     rng = np.random.default_rng(0)
     X = rng.normal(size=(rows, k))
     return X, X @ rng.normal(size=(k, m)) / k**0.5 + rng.normal(size=(rows, m))
+
+
+def frame_of(X: Array, Y: Array) -> tuple[pl.DataFrame, list[str], list[str]]:
+    """A frame, with the names of its targets and of its features."""
+    x, y = [f"x{j}" for j in range(X.shape[1])], [f"y{j}" for j in range(Y.shape[1])]
+    return pl.DataFrame(np.hstack([X, Y]), x + y, orient="row"), y, x
 
 
 def batch_contenders(k: int, m: int, batch: int) -> dict[str, Contender]:
@@ -103,8 +109,7 @@ def wide_betas(rounds: int) -> Iterator[Row]:
 
 def delay_contenders(k: int, m: int) -> dict[str, Contender]:
     X, Y = related_targets(k, m, 8000)
-    x, y = [f"x{j}" for j in range(k)], [f"y{j}" for j in range(m)]
-    frame = pl.DataFrame(np.hstack([X, Y]), x + y, orient="row")
+    frame, y, x = frame_of(X, Y)
     model = partial(lw.Regression, y, x, half_life=2000, threads=1)
     jobs = {"none": {}, "classical": {"delay": 24, "cov_type": "classical"}, "hac": {"delay": 24}}
     return {
@@ -126,6 +131,30 @@ def delays(rounds: int) -> Iterator[Row]:
         }
 
 
+def growth(rounds: int) -> Iterator[Row]:
+    """The time of a value, in frames that differ only in their width."""
+    jobs = {
+        "k = 1, a window, `coef`": (1, ["coef"], {"window": WINDOW}),
+        "k = 3, a half-life": (3, [], {"half_life": 100}),
+        "The same with `coef`": (3, ["coef"], {"half_life": 100}),
+        "k = 20, a half-life and a delay": (20, [], {"half_life": 300, "delay": 5}),
+    }
+    for name, (k, stats, settings) in jobs.items():
+        contenders = {}
+        for m in (30, 100, 300, 1000, 3000):
+            frame, y, x = frame_of(*related_targets(k, m, DAYS))
+            model = partial(lw.Regression, y, x, threads=1, **settings)
+            call = partial(filter_afresh, model, frame, stats)
+            contenders[f"{m:,} targets"] = timed(call, m * DAYS)
+        yield {"Job": name} | {m: ns(time) for m, time in race(rounds, **contenders).items()}
+
+
+def filter_afresh(
+    model: Callable[[], lw.Regression], frame: pl.DataFrame, stats: list[str]
+) -> None:
+    model().filter(frame, stats=stats)
+
+
 def small_fits(k: int) -> tuple[Contender, Contender]:
     frame = panel(k, np.arange(2_000_000) // 20)
     x = frame.columns[:k]
@@ -138,6 +167,18 @@ def small_groups(rounds: int) -> Iterator[Row]:
     """`fit` of 100,000 groups of 20 rows."""
     for k in (1, 3, 6):
         yield {"k": str(k), "Beside polars-ds's `lin_reg`": beside(rounds, *small_fits(k))}
+
+
+def wide_windows(rounds: int) -> Iterator[Row]:
+    """Predictions in a window of 200, where the largest rows take much of a pivot with them."""
+    rng = np.random.default_rng(0)
+    for k in (24, 50, 100):
+        tails = {"Normal rows": rng.normal, "Student's t, 3 degrees": partial(rng.standard_t, 3)}
+        contenders = {
+            name: on_arrays(draw(size=(20_000, k)), draw(size=20_000), [], window=200)
+            for name, draw in tails.items()
+        }
+        yield {"k": str(k)} | {name: ns(time) for name, time in race(rounds, **contenders).items()}
 
 
 def tap_contenders(k: int) -> dict[str, Contender]:
