@@ -24,7 +24,7 @@ import widening
 from timing import Row, pin, print_table
 
 SIZES = (4, 8, 11, 16, 23, 32, 64, 128, 256, 1024)
-TABLES = """series betas panels untidy statistics slowdowns bounds live queries streaming
+TABLES = """series betas panels untidy statistics slowdowns bounds ridges live queries streaming
 batches wide delays growth wide-windows small-groups taps tenfold
 rust python sizes costs round-sizes peers saving groups frames scaling command threads
 dask memory memory-features report"""
