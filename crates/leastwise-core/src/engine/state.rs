@@ -1,6 +1,6 @@
 //! The order in which an engine's state is saved and loaded. It is part of the model file format.
 
-use core::slice::SliceIndex;
+use core::slice::{SliceIndex, from_mut};
 
 use bytemuck::{Pod, cast_slice_mut};
 
@@ -124,14 +124,14 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
         }
         for output in 0..factor.shape.outputs {
             for value in factor.squares.of_mut(output).each() {
-                visit_each(visitor, core::slice::from_mut(value), |visitor, value| {
+                visit_each(visitor, from_mut(value), |visitor, value| {
                     visitor.real(value);
                     valid &= value.is_finite();
                 });
             }
         }
         visit_reals(visitor, guard.watches, ..WATCH_REALS);
-        visit_reals(visitor, guard.objections.all(), ..OBJECTION_REALS);
+        guard.objections.for_each(|one| visit_reals(visitor, from_mut(one), ..OBJECTION_REALS));
         valid
     }
 
@@ -149,7 +149,9 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]>> Engine<T, B> {
                 visit_each(visitor, guard.watches, |visitor, watch| {
                     visitor.real(&mut watch.burst_rows)
                 });
-                visit_reals(visitor, guard.objections.all(), OBJECTION_REALS..);
+                guard
+                    .objections
+                    .for_each(|one| visit_reals(visitor, from_mut(one), OBJECTION_REALS..));
             });
             let is_found = visitor.section(b"ung", |visitor| {
                 visit_each(visitor, guard.watches, |visitor, watch| {
@@ -243,6 +245,6 @@ fn visit_own_reals<R: Pod>(
     record: &mut R,
     places: impl SliceIndex<[f64], Output = [f64]>,
 ) {
-    let reals: &mut [f64] = cast_slice_mut(core::slice::from_mut(record));
+    let reals: &mut [f64] = cast_slice_mut(from_mut(record));
     reals[places].iter_mut().for_each(|value| visitor.real(value));
 }

@@ -5,7 +5,7 @@
 
 use core::ops::Range;
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::{Pod, Zeroable, bytes_of};
 use num_complex::Complex;
 use num_traits::Float;
 
@@ -130,6 +130,18 @@ impl Objections<'_> {
             self.memory.fill(Objection::NONE);
         }
         self.memory
+    }
+
+    /// Has `visit` take each in turn. They come into use only if it changes one.
+    #[inline]
+    pub fn for_each(&mut self, mut visit: impl FnMut(&mut Objection)) {
+        for index in 0..self.memory.len() {
+            let mut objection = if *self.are_in_use { self.memory[index] } else { Objection::NONE };
+            visit(&mut objection);
+            if *self.are_in_use || bytes_of(&objection) != bytes_of(&Objection::NONE) {
+                self.all()[index] = objection;
+            }
+        }
     }
 
     /// Those of some terms, of which there are `terms` in all. There are none unless they are in use.
