@@ -35,6 +35,8 @@ mod start;
 mod student;
 mod targets;
 mod tile;
+#[cfg(feature = "std")]
+mod transpose;
 mod workspace;
 
 use core::any::Any;

@@ -5,7 +5,7 @@
 
 use core::ops::Range;
 
-use bytemuck::{Pod, Zeroable, bytes_of};
+use bytemuck::{Pod, Zeroable};
 use num_complex::Complex;
 use num_traits::Float;
 
@@ -53,7 +53,7 @@ pub(crate) struct Watch {
 }
 
 /// What the data say against one held coefficient.
-#[derive(Clone, Copy, Pod, Zeroable)]
+#[derive(Clone, Copy, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Objection {
     /// Σw·p̄·e in this period, over the errors e.
@@ -138,7 +138,7 @@ impl Objections<'_> {
         for index in 0..self.memory.len() {
             let mut objection = if *self.are_in_use { self.memory[index] } else { Objection::NONE };
             visit(&mut objection);
-            if *self.are_in_use || bytes_of(&objection) != bytes_of(&Objection::NONE) {
+            if *self.are_in_use || objection != Objection::NONE {
                 self.all()[index] = objection;
             }
         }

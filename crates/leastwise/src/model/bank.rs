@@ -160,7 +160,12 @@ fn replay(loans: &mut [(&mut FitInRun<'_, f64>, Loan)]) {
             progress.router.in_bank_until = 0;
         }
         if let Some(out) = &mut driver.out {
-            lanes.lists.deliver(schedule, first..progress.next, out);
+            lanes.lists.deliver(
+                progress.cursor.engine.config().backend,
+                schedule,
+                first..progress.next,
+                out,
+            );
         }
     }
     loans[0].0.lanes.space = Some(space);

@@ -75,7 +75,7 @@ impl<T: Scalar> Lanes<T> {
         let space = space.get_or_insert_default();
         engine.replay(&[run], starts, segments, &mut [replayed], space, scratch);
         for (first, rest) in firsts.into_iter().zip(segments) {
-            lists.deliver(schedule, first..rest.start, out);
+            lists.deliver(engine.config().backend, schedule, first..rest.start, out);
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use leastwise_core::{
-    Config, Departures, Growth, Matrix, Outputs, Predicted, Replay, Replayed, Scalar,
+    Backend, Config, Departures, Growth, Matrix, Outputs, Predicted, Replay, Replayed, Scalar,
 };
 
 use super::queue::Queue;
@@ -128,17 +128,27 @@ impl ReplayLists {
     /// Gives the run the predictions of some fits that have been replayed.
     pub fn deliver<T: Scalar>(
         &self,
+        backend: Backend,
         schedule: &Schedule<'_, T>,
         fits: Range<usize>,
         out: &mut Outputs<'_, T>,
     ) {
         let (rows, outputs) = (schedule.predicted_by(fits), schedule.learned.y().columns());
-        deliver(
-            &self.predictions[rows.start..],
-            schedule.given.len(),
-            out.slice(rows, outputs),
-            outputs,
-        );
+        let strides = (1, schedule.given.len());
+        let columns =
+            Matrix::strided(&self.predictions[rows.start..], rows.len(), outputs, strides);
+        let Outputs { predictions, determined } = out.slice(rows, outputs);
+        backend.write_rows(columns.expect("each output has a list"), predictions);
+        determined.fill(true);
+        // In the lanes, NaN stands for null.
+        if !predictions.iter().fold(true, |all, value| all & value.is_number()) {
+            for (row, determined) in predictions.chunks_exact_mut(outputs).zip(determined) {
+                if !row.iter().all(|value| value.is_number()) {
+                    row.fill(T::zero());
+                    *determined = false;
+                }
+            }
+        }
     }
 }
 
@@ -150,25 +160,5 @@ fn list_firsts(fits: &[u32], last: usize, firsts: &mut Vec<u32>) {
     for first in firsts {
         rows = rows.max(*first);
         *first = rows;
-    }
-}
-
-/// Converts predictions in which NaN stands for null. Those of each output are `stride` apart.
-fn deliver<T: Scalar>(predictions: &[f64], stride: usize, out: Outputs<'_, T>, outputs: usize) {
-    let columns = Matrix::strided(predictions, out.determined.len(), outputs, (1, stride));
-    columns.expect("each output has a list").convert_rows_to(
-        out.predictions,
-        outputs,
-        0,
-        T::from_f64,
-    );
-    out.determined.fill(true);
-    if !out.predictions.iter().fold(true, |all, value| all & value.is_number()) {
-        for (row, determined) in out.predictions.chunks_exact_mut(outputs).zip(out.determined) {
-            if !row.iter().all(|value| value.is_number()) {
-                row.fill(T::zero());
-                *determined = false;
-            }
-        }
     }
 }

@@ -197,7 +197,7 @@ impl<'a, T: Scalar> TileWriter<'a, T> {
     where
         'a: 't,
     {
-        let rows = self.rows.len();
+        let (rows, backend) = (self.rows.len(), self.config.backend);
         let is_complex = T::COMPLEX && stat.may_be_complex();
         let columns = stat.width(self.config.shape) << u8::from(is_complex);
         // A recursive residual is an error of the fit without its row.
@@ -211,7 +211,7 @@ impl<'a, T: Scalar> TileWriter<'a, T> {
             // The records have them as they are.
             let RecordsView { needs, values, stride } = self.fits;
             let values = &values[needs.layout.coefficients.start * stride..];
-            return Tile { values, columns, rows, stride, is_complex };
+            return Tile { values, columns, rows, stride, is_complex, backend };
         }
         let size = rows * columns;
         tile.resize(size.max(tile.len()), 0.0);
@@ -224,7 +224,7 @@ impl<'a, T: Scalar> TileWriter<'a, T> {
             // With no row to spare, every fit in the mixture merely passes through its rows.
             self.null_where(tile, |fit| fit.degrees_of_freedom(0).is_nan());
         }
-        Tile { values: tile, columns, rows, stride: rows, is_complex }
+        Tile { values: tile, columns, rows, stride: rows, is_complex, backend }
     }
 
     /// Makes null the values of each row whose fit is unsuitable.

@@ -1,6 +1,6 @@
 //! Where each row's statistics go.
 
-use leastwise_core::{Matrix, Real, Scalar};
+use leastwise_core::{Backend, Matrix, Scalar};
 
 /// One statistic's values for a few consecutive rows.
 #[derive(Clone, Copy)]
@@ -12,6 +12,7 @@ pub(crate) struct Tile<'a> {
     /// How far apart the columns are.
     pub stride: usize,
     pub is_complex: bool,
+    pub backend: Backend,
 }
 
 impl<'a> Tile<'a> {
@@ -48,23 +49,13 @@ impl StatSink for ByRow<'_, Vec<f64>> {
 }
 
 fn put_by_row<T: Scalar>(list: &mut [T], first: usize, tile: Tile<'_>) {
-    let columns = tile.columns;
-    if T::COMPLEX && tile.is_complex {
+    let Tile { values, columns, rows, stride, is_complex, backend } = tile;
+    let values = Matrix::strided(values, rows, columns, (1, stride));
+    let values = values.expect("a tile has all its values");
+    if T::COMPLEX && is_complex {
         let parts: &mut [T::Real] = bytemuck::cast_slice_mut(list);
-        transpose(tile, columns, &mut parts[first * columns..], T::Real::narrow);
+        backend.write_rows(values, &mut parts[first * columns..]);
     } else {
-        transpose(tile, columns, &mut list[first * columns..], T::from_f64);
+        backend.write_rows(values, &mut list[first * columns..]);
     }
-}
-
-/// Writes a tile out a row after another.
-#[inline]
-fn transpose<N: Copy>(
-    tile: Tile<'_>,
-    width: usize,
-    to: &mut [N],
-    convert: impl Fn(f64) -> N + Copy,
-) {
-    let columns = Matrix::strided(tile.values, tile.rows, width, (1, tile.stride));
-    columns.expect("a tile has all its values").convert_rows_to(to, width, 0, convert);
 }

@@ -22,8 +22,6 @@ const STEEP_CONVERSION: f64 = 16.0;
 
 /// Working memory for describing a bank.
 pub(super) struct Describer<'a, C, const N: usize> {
-    /// One output's coefficients.
-    solution: &'a mut [C],
     /// The diagonal of A.
     energies: &'a mut [C],
     /// R⁻¹, as a square of which only the part above the diagonal is used.
@@ -34,17 +32,12 @@ pub(super) struct Describer<'a, C, const N: usize> {
 
 impl<'a, C: LaneValues, const N: usize> Describer<'a, C, N> {
     pub const fn size(terms: usize) -> usize {
-        terms * (2 + terms)
+        terms * (1 + terms)
     }
 
     #[inline(always)]
     pub fn new(terms: usize, memory: &mut &'a mut [C], rows_to_follow: u32) -> Self {
-        Self {
-            solution: take(memory, terms),
-            energies: take(memory, terms),
-            inverse: take(memory, terms * terms),
-            rows_to_follow,
-        }
+        Self { energies: take(memory, terms), inverse: take(memory, terms * terms), rows_to_follow }
     }
 
     /// Fills in the record of each fit. `rounding` is the model's level of rounding.
@@ -154,30 +147,39 @@ impl<'a, C: LaneValues, const N: usize> Describer<'a, C, N> {
         record: &mut [C],
     ) {
         let fits = &bank.fits;
-        let terms = fits.terms();
-        let outputs = fits.outputs();
-        for output in 0..outputs {
-            let coefficients = &mut record[layout.coefficients.start..][..terms * outputs];
-            for_each_term!(later in terms, N => {
-                let i = terms - 1 - later;
-                let (row, targets) = fits.upper_row(i).split_at(later);
-                let mut value = targets[output].get(simd);
+        let (terms, outputs) = (fits.terms(), fits.outputs());
+        let first = layout.coefficients.start;
+        for_each_term!(later in terms, N => {
+            let i = terms - 1 - later;
+            let (row, targets) = fits.upper_row(i).split_at(later);
+            let coefficients = &mut record[first..][..terms * outputs];
+            let (own, known) = coefficients[i * outputs..].split_at_mut(outputs);
+            for (output, (own, target)) in own.iter_mut().zip(targets).enumerate() {
+                let mut value = target.get(simd);
                 // The latest solution comes last, so that the other products need not wait for it.
-                for (r, known) in row.iter().zip(&self.solution[i + 1..]).rev() {
-                    value = (-r.get(simd)).mul_add(known.get(simd), value);
+                for (j, r) in row.iter().enumerate().rev() {
+                    value = (-r.get(simd)).mul_add(known[j * outputs + output].get(simd), value);
                 }
-                self.solution[i].set(value);
-                coefficients[i * outputs + output].set(or_null(simd, bank, i, value));
-            });
-            if !layout.magnitudes.is_empty() {
-                if output == 0 {
-                    self.find_energies(simd, fits, bank.has_undetermined);
-                }
+                own.set(value);
+            }
+        });
+        if !layout.magnitudes.is_empty() {
+            self.find_energies(simd, fits, bank.has_undetermined);
+            for output in 0..outputs {
+                let coefficients = &record[first..][..terms * outputs];
                 let mut sum = C::splat(simd, 0.0);
-                for (value, energy) in self.solution.iter().zip(&*self.energies) {
-                    sum = (value.get(simd) * energy.get(simd)).mul_add(value.get(simd), sum);
+                for (i, energy) in self.energies.iter().enumerate() {
+                    let value = coefficients[i * outputs + output].get(simd);
+                    sum = (value * energy.get(simd)).mul_add(value, sum);
                 }
                 record[layout.magnitudes.start + output].set(sum);
+            }
+        }
+        if bank.has_undetermined {
+            for (i, own) in record[first..].chunks_exact_mut(outputs).take(terms).enumerate() {
+                for value in own {
+                    value.set(or_null(simd, bank, i, value.get(simd)));
+                }
             }
         }
     }

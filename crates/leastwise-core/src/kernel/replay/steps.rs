@@ -13,7 +13,7 @@ use crate::{RecordLayout, Shape};
 
 /// The working memory of a model with one output, and so many terms.
 const fn spare_for(terms: usize) -> usize {
-    (terms + 2) * terms + terms + 2
+    (terms + 1) * terms + terms + 2
 }
 
 /// What stays the same throughout a replay.
