@@ -3,7 +3,7 @@
 //! Outputs share everything but their own columns. A column of zeros has nothing in common with the
 //! others, so its row and column of R are those of the identity.
 
-use super::{Engine, PartsMut};
+use super::{Counters, Engine, PartsMut};
 use crate::factor::vector_start;
 use crate::storage::{Chunk, Vectors};
 use crate::{Config, Error, Scalar, Shape};
@@ -102,19 +102,16 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]> + Clone> Engine<T, B> {
         });
         let config = Config { shape: new, ..self.config };
         let mut reshaped = Self::with_lists(config, allocate, ridge, prior, drift)?;
-        reshaped.progress = self.progress;
+        // Any objections are put in use as they are copied, which gives new terms theirs.
+        reshaped.progress = Counters { has_objections: false, ..self.progress };
 
         let mut source = self.clone();
         let (from, mut to) = (source.parts_mut(), reshaped.parts_mut());
         reshape.copy_outputs(from.withholding, to.withholding);
-        let squares = from
-            .factor
-            .squares
-            .lists()
-            .each()
-            .into_iter()
-            .zip(to.factor.squares.lists_mut().each());
-        squares.for_each(|(from, to)| reshape.copy_outputs(from, to));
+        let (old_squares, squares) = (from.factor.squares.lists(), to.factor.squares.lists_mut());
+        for (from, to) in old_squares.each().into_iter().zip(squares.each()) {
+            reshape.copy_outputs(from, to);
+        }
         reshape.copy_outputs(from.paces.moments, to.paces.moments);
         to.paces.list.copy_from_slice(from.paces.list);
         (0..new.terms()).for_each(|place| copy_term(reshape, &from, &mut to, place));
@@ -159,5 +156,21 @@ fn copy_term<T: Scalar>(
             let value = source(column).map_or(T::zero(), |j| from.at(j - vector_start::<T>(was)));
             to[new.row::<T>(place)].put(column - vector_start::<T>(place), value);
         }
+    }
+}
+
+#[cfg(all(test, feature = "std"))]
+mod tests {
+    use super::*;
+    use crate::Settings;
+
+    #[test]
+    fn a_new_term_starts_with_no_evidence_against_it() {
+        let allocate = |chunks| std::vec![bytemuck::Zeroable::zeroed(); chunks];
+        let mut engine = Engine::<f64, _>::new(&Settings::new(1), allocate).unwrap();
+        let no_evidence = engine.parts_mut().guard.objections.all()[0];
+        let reshape = Reshape { features: &[Some(0), None], outputs: &[0] };
+        let mut wider = engine.reshaped(&reshape, allocate).unwrap();
+        assert!(wider.parts_mut().guard.objections.all() == [no_evidence; 3]);
     }
 }
