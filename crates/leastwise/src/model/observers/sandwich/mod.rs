@@ -29,7 +29,7 @@ use crate::stats::Record;
 
 /// New scores are scaled up, so that old ones need not be faded, until the scale reaches this.
 const LARGEST_UNIT: f64 = 1e9;
-/// The origin moves to the features' mean after every power of two of rows, and then this often.
+/// The origin moves to the features' mean after every power of two of rows, and then about this often.
 const ROWS_BETWEEN_MOVES: u64 = 256;
 /// The sums are rebuilt once so many scores have left, and as many as remain.
 const FEWEST_LEFT: usize = 32;
@@ -258,7 +258,7 @@ impl Sandwich {
         let (terms, joins) = (&row.terms[..width], self.joins(self.stamps.last()));
         add_multiple(&mut self.totals[..width], row.weight * self.unit, terms);
         let size = self.count_row(row, joins);
-        if self.rows.is_power_of_two() || self.rows.is_multiple_of(ROWS_BETWEEN_MOVES) {
+        if self.is_move_due() {
             self.move_origin();
         }
         self.score[..width]
@@ -273,6 +273,12 @@ impl Sandwich {
             self.stamps.push(self.now);
         }
         self.include_score(width);
+    }
+
+    /// Whether the latest row is one that moves the origin.
+    #[inline(always)]
+    fn is_move_due(&self) -> bool {
+        self.rows.is_power_of_two() || self.rows.is_multiple_of(ROWS_BETWEEN_MOVES)
     }
 
     /// Whether a new score is to be added to the `last` one, being of its step.

@@ -18,6 +18,9 @@ use crate::quads::{Quad, add_multiple};
 
 /// A narrower M stays in the nearest cache, and takes one product at a time as quickly.
 const FEWEST_TERMS: usize = 16;
+/// A routine move of the origin waits for the last of the rows, which saves a pass over M, unless they fade by this much.
+/// The mean cannot move far, for its spread, until the rows behind it have faded.
+const GROWTH_BEFORE_MOVE: f64 = 2.0;
 
 /// Working memory, which all the outputs share.
 #[derive(Default)]
@@ -69,6 +72,9 @@ struct Sweep<'a> {
     sandwich: &'a mut Sandwich,
     terms: &'a [Quad],
     space: &'a mut SweepSpace,
+    /// How much the latest of them outweighs the row before the first.
+    growth: f64,
+    is_move_due: bool,
 }
 
 impl Sandwich {
@@ -86,7 +92,7 @@ impl Sandwich {
         SweepPart { is_first, is_last }: SweepPart,
         space: &mut SweepSpace,
     ) {
-        let (stride, moves) = (self.stride(), self.rows / ROWS_BETWEEN_MOVES);
+        let stride = self.stride();
         let mut sweep = Sweep::new(self, terms, space);
         if is_first {
             sweep.retract_tail();
@@ -96,8 +102,7 @@ impl Sandwich {
             sweep.follow_tail();
         }
         sweep.catch_up();
-        // A routine move of the origin has waited, which saves a pass over M.
-        if self.rows / ROWS_BETWEEN_MOVES > moves {
+        if sweep.is_move_due {
             self.move_origin();
         }
         if is_last {
@@ -108,7 +113,7 @@ impl Sandwich {
 
 impl<'a> Sweep<'a> {
     fn new(sandwich: &'a mut Sandwich, terms: &'a [Quad], space: &'a mut SweepSpace) -> Self {
-        let mut sweep = Self { sandwich, terms, space };
+        let mut sweep = Self { sandwich, terms, space, growth: 1.0, is_move_due: false };
         sweep.borrow_scores();
         sweep
     }
@@ -142,12 +147,17 @@ impl<'a> Sweep<'a> {
         } else {
             self.sandwich.fade(row.growth);
         }
+        self.growth *= row.growth;
         if row.weight > 0.0 {
             let joins = self.sandwich.joins(self.space.scores.last().map(|last| &last.0));
             let multiple = self.sandwich.count_row(row, joins);
             let score = Score { is_kept: false, start, multiple };
             self.bring(self.sandwich.now, score, row.weight * self.sandwich.unit);
-            if self.sandwich.rows < ROWS_BETWEEN_MOVES && self.sandwich.rows.is_power_of_two() {
+            self.is_move_due |= self.sandwich.is_move_due();
+            let may_wait =
+                self.sandwich.rows >= ROWS_BETWEEN_MOVES && self.growth < GROWTH_BEFORE_MOVE;
+            if self.is_move_due && !may_wait {
+                self.is_move_due = false;
                 self.interrupt(Sandwich::move_origin);
             }
             if self.sandwich.lags.is_none() {
