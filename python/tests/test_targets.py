@@ -138,6 +138,17 @@ def test_a_window_slides_in_blocks_through_heavy_tails(rng, features, window, ca
         assert_allclose(ours, A[last] @ coef, 0, 1e-11 * np.abs(A[last] * coef).sum())
 
 
+@pytest.mark.parametrize(("features", "window"), [(39, 400), (47, 400), (100, 141)])
+def test_a_wide_window_of_float32_predicts_to_its_last_digit(rng, features, window):
+    X, Y = (values.astype("f4") for values in related(rng, 6000, features, 1))
+    ours = lw.RLS(window=window, withhold=False).filter(X, Y[:, 0]).prediction
+    A, y, errors = np.c_[np.ones(6000), X], Y[:, 0].astype("f8"), []
+    for row in range(1000, 6000, 97):
+        coef = np.linalg.lstsq(A[row - window : row], y[row - window : row], rcond=None)[0]
+        errors.append(abs(ours[row] - A[row] @ coef) / np.abs(A[row] * coef).sum())
+    assert np.median(errors) < np.finfo("f4").eps / 8
+
+
 @pytest.mark.parametrize("batch", [7, 100, 300])
 def test_a_long_call_for_very_many_targets_gives_the_errors_of_each_batch(rng, batch):
     X, Y = related(rng, 1500, 13, 300)
@@ -219,6 +230,15 @@ def test_a_wide_sandwich_follows_irregular_times_however_calls_are_cut(rng, lags
         model.partial_fit(X[first:end], Y[first:end], weights[first:end], time=time[first:end])
         model, first = pickle.loads(pickle.dumps(model)), end
         assert_allclose(model.stderr, expected[end - 1], 1e-7)
+
+
+def test_a_wide_sandwich_keeps_its_digits_after_a_feature_jumps(rng):
+    X, Y = related(rng, 1024, 18, 1)
+    X[600:] += 1e5
+    long, short = (lw.RLS(half_life=15, cov_type="hac", hac_lags=4, guard=False) for _ in range(2))
+    for x, y in zip(X, Y, strict=True):
+        short.update(x, y)
+    assert_allclose(long.fit(X, Y).stderr, short.stderr, 1e-9)
 
 
 @pytest.mark.parametrize("settings", [{}, {"cov_type": "classical"}, {"coverage": 0.9}])

@@ -6,7 +6,7 @@ use leastwise_core::{Batch, Config, Error, Real, Scalar};
 
 use super::clock::{Clock, Stepping};
 use super::queue::Queue;
-use super::route::{MOST_TERMS_IN_LANES, VERY_MANY_OUTPUTS, is_wide_window, largest_step};
+use super::route::{MOST_TERMS_IN_LANES, VERY_MANY_OUTPUTS, largest_step, seldom_needs_lanes};
 use super::schedule::{Schedule, StepLists, Steps};
 use super::state::Model;
 use super::time::Stamp;
@@ -87,8 +87,9 @@ impl<T: Scalar> Model<T> {
         let shape = self.config().shape;
         let longest = self.long_run_rows(width);
         let window = self.queue.as_ref().map_or(0, |queue| queue.usual_rows());
-        let is_sliding =
-            width == 0 && self.config().window.is_some() && is_wide_window(shape.terms(), window);
+        let is_sliding = width == 0
+            && self.config().window.is_some()
+            && seldom_needs_lanes::<T>(shape.terms(), window);
         if is_sliding && (self.window_rows() == 0 || self.engine().most_rows_to_slide().is_some()) {
             // Blocks gain nothing from a long run, all of which the queue must hold.
             return longest.min(window.next_multiple_of(256));

@@ -84,29 +84,28 @@ impl Router {
         // Each lane first learns a whole window.
         let outweighs_window =
             || schedule.window.is_none_or(|queue| queue.inside().len() * (4 + terms) <= 32 * rows);
-        let is_possible = !T::COMPLEX
-            && terms <= MOST_TERMS_IN_LANES
-            && !config.tops_up_ridge()
-            && config.drifting == 0;
+        let is_possible =
+            fits_in_lanes::<T>(terms) && !config.tops_up_ridge() && config.drifting == 0;
         let needs_steps = records || schedule.window.is_some();
         let fills_vectors =
             config.shape.outputs >= if needs_steps { VERY_MANY_OUTPUTS } else { MANY_OUTPUTS };
+        let lanes_pay = is_long && is_possible && !fills_vectors && outweighs_window();
         let met_by_blocks = needs.filter(|needs| needs.are_met_by_blocks::<T>());
         let records_follow =
             met_by_blocks.is_some_and(|needs| needs.layout.coefficients.is_empty());
         let can_interleave = match (schedule.window, schedule.predictors) {
-            (Some(queue), _) => !records && slides_in_blocks(terms, queue.usual_rows()),
+            (Some(_), _) if records || (lanes_pay && lanes_keep_more_digits::<T>(terms)) => false,
+            (Some(queue), _) => slides_in_blocks(terms, queue.usual_rows()),
             (None, Predictors::Latest) => false,
             (None, Predictors::Opening { .. }) => !records,
             (None, _) => !records || records_follow,
         } && !config.tops_up_ridge()
             && config.drifting == 0;
         let is_wide = terms >= FEWEST_TERMS_INTERLEAVED;
-        // Even a narrow one is faster in blocks if its lanes would spend most of the run learning their windows.
+        // Each lane first learns a whole window, which takes as long as sliding it in blocks by about (2 + terms)/4 as many rows.
         let has_few_windows =
             schedule.window.is_some_and(|queue| 4 * rows / (2 + terms) < queue.usual_rows());
         let needs_r2 = needs.is_some_and(|needs| needs.r2);
-        let lanes_pay = is_long && is_possible && !fills_vectors && outweighs_window();
         let beats_lanes =
             terms <= MOST_TERMS_IN_PATHS && config.decay.forgetting() >= FASTEST_FADE_IN_PATHS;
         let path_pays = config.drifting == 0 && (beats_lanes || !lanes_pay);
@@ -229,8 +228,26 @@ fn slides_in_blocks(terms: usize, rows: usize) -> bool {
     is_wide_window(terms, rows) || rows >= LONG.max(3 * terms)
 }
 
+/// Whether a window of so many rows can count on sliding in blocks. With few rows to spare, features that are
+/// correlated in time often spoil a slide, and the lanes that then take over need a long run.
+pub(super) fn seldom_needs_lanes<T: Scalar>(terms: usize, rows: usize) -> bool {
+    const AMPLE_SPARE_ROWS: usize = 256;
+    is_wide_window(terms, rows)
+        && !lanes_keep_more_digits::<T>(terms)
+        && (!fits_in_lanes::<T>(terms) || rows >= terms + AMPLE_SPARE_ROWS)
+}
+
+/// Whether the lanes, which work in `f64`, can slide a window more accurately than its engine.
+fn lanes_keep_more_digits<T: Scalar>(terms: usize) -> bool {
+    fits_in_lanes::<T>(terms) && size_of::<T>() < size_of::<f64>()
+}
+
+fn fits_in_lanes<T: Scalar>(terms: usize) -> bool {
+    !T::COMPLEX && terms <= MOST_TERMS_IN_LANES
+}
+
 /// Whether a window of so many rows is faster in blocks because it has so many terms.
-pub(super) fn is_wide_window(terms: usize, rows: usize) -> bool {
+fn is_wide_window(terms: usize, rows: usize) -> bool {
     const WIDE: usize = 40;
     // The wider it is, the fewer rows it needs to spare.
     const SPARE_VALUES: usize = 4096;
