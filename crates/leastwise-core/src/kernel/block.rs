@@ -17,7 +17,8 @@
 //! Of many targets only the first few do, and the rest [follow in strips](super::targets).
 //!
 //! The kernel decides nothing. Where a row might determine a new column, a pivot surges or a number
-//! overflows, it *declines*: it restores the factor, and the rows must go one at a time.
+//! overflows, it *declines*: it restores the factor, and the rows must go one at a time. A sliding window's
+//! factor is rebuilt instead.
 
 use bytemuck::cast_slice_mut;
 use fearless_simd::prelude::*;

@@ -11,15 +11,15 @@ const LANES: usize = 8;
 
 impl Backend {
     /// Adds z·zᵀ to a symmetric matrix for each z that is `added`, and subtracts it for each that is `removed`.
-    /// What is stored is `half`,
-    /// which added to its transpose gives that matrix, so only about half of the products are needed.
+    /// What is stored is `half`, which added to its transpose gives that matrix, so only about half of the products are needed.
     /// Its rows have `width` values, and each z is padded from that to a multiple of 8.
     ///
     /// ```
-    /// let z = [1.0, 3.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0];
+    /// let added = [1.0, 3.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0];
+    /// let removed = [0.0, 2.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0];
     /// let mut half = [0.0; 4];
-    /// leastwise_core::Backend::best().add_outer_products(&mut half, 2, &[], &z);
-    /// assert_eq!([2.0 * half[0], half[1] + half[2], 2.0 * half[3]], [1.0, 3.0, 9.0]);
+    /// leastwise_core::Backend::best().add_outer_products(&mut half, 2, &removed, &added);
+    /// assert_eq!([2.0 * half[0], half[1] + half[2], 2.0 * half[3]], [1.0, 3.0, 5.0]);
     /// ```
     ///
     /// # Panics

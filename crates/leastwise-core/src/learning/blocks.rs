@@ -81,6 +81,7 @@ pub(crate) struct BlockScratch<'a, T: Scalar> {
     /// If the intercept drifts, how much more each row outweighs the step before the block for that.
     level_growths: &'a mut [T::Real],
     pub(super) leverages: &'a mut [T::Real],
+    /// For each term, the guard's sum of squares, or what a sliding window's pivot has lost.
     pub(super) energies: &'a mut [T::Real],
     gradients: &'a mut [T],
     pub(super) workspace: &'a mut [Chunk],
