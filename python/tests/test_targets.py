@@ -232,13 +232,18 @@ def test_a_wide_sandwich_follows_irregular_times_however_calls_are_cut(rng, lags
         assert_allclose(model.stderr, expected[end - 1], 1e-7)
 
 
-def test_a_wide_sandwich_keeps_its_digits_after_a_feature_jumps(rng):
+@pytest.mark.parametrize("lags", [None, 4])
+@pytest.mark.parametrize("half_life", [None, 15])
+def test_a_wide_sandwich_keeps_its_digits_after_the_features_jump(rng, half_life, lags):
     X, Y = related(rng, 1024, 18, 1)
     X[600:] += 1e5
-    long, short = (lw.RLS(half_life=15, cov_type="hac", hac_lags=4, guard=False) for _ in range(2))
-    for x, y in zip(X, Y, strict=True):
-        short.update(x, y)
-    assert_allclose(long.fit(X, Y).stderr, short.stderr, 1e-9)
+    # Either the model forgets, or the weights do the same.
+    weights = np.ones(1024) if half_life else 0.5 ** (np.arange(1024)[::-1] / 15)
+    settings = dict(half_life=half_life, cov_type="hac" if lags else "hc", hac_lags=lags)
+    long, short = (lw.RLS(**settings, guard=False) for _ in range(2))
+    for x, y, weight in zip(X, Y, weights, strict=True):
+        short.update(x, y, weight)
+    assert_allclose(long.fit(X, Y, weights).stderr, short.stderr, 1e-9)
 
 
 @pytest.mark.parametrize("settings", [{}, {"cov_type": "classical"}, {"coverage": 0.9}])

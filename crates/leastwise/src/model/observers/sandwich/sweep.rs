@@ -12,15 +12,12 @@ use std::array::from_fn;
 
 use leastwise_core::Chunk;
 
-use super::{ROWS_BETWEEN_MOVES, Sandwich, ScoredRow};
+use super::{Sandwich, ScoredRow};
 use crate::model::time::Stamp;
 use crate::quads::{Quad, add_multiple};
 
 /// A narrower M stays in the nearest cache, and takes one product at a time as quickly.
 const FEWEST_TERMS: usize = 16;
-/// A routine move of the origin waits for the last of the rows, which saves a pass over M, unless they fade by this much.
-/// The mean cannot move far, for its spread, until the rows behind it have faded.
-const GROWTH_BEFORE_MOVE: f64 = 2.0;
 
 /// Working memory, which all the outputs share.
 #[derive(Default)]
@@ -72,9 +69,10 @@ struct Sweep<'a> {
     sandwich: &'a mut Sandwich,
     terms: &'a [Quad],
     space: &'a mut SweepSpace,
-    /// How much the latest of them outweighs the row before the first.
-    growth: f64,
-    is_move_due: bool,
+    /// The weight of the rows that have yet to join the sandwich's totals.
+    new_weight: f64,
+    /// Whether a move of the origin has fallen due, and is waiting.
+    owes_move: bool,
 }
 
 impl Sandwich {
@@ -102,7 +100,7 @@ impl Sandwich {
             sweep.follow_tail();
         }
         sweep.catch_up();
-        if sweep.is_move_due {
+        if sweep.owes_move {
             self.move_origin();
         }
         if is_last {
@@ -113,7 +111,7 @@ impl Sandwich {
 
 impl<'a> Sweep<'a> {
     fn new(sandwich: &'a mut Sandwich, terms: &'a [Quad], space: &'a mut SweepSpace) -> Self {
-        let mut sweep = Self { sandwich, terms, space, growth: 1.0, is_move_due: false };
+        let mut sweep = Self { sandwich, terms, space, new_weight: 0.0, owes_move: false };
         sweep.borrow_scores();
         sweep
     }
@@ -147,17 +145,16 @@ impl<'a> Sweep<'a> {
         } else {
             self.sandwich.fade(row.growth);
         }
-        self.growth *= row.growth;
         if row.weight > 0.0 {
             let joins = self.sandwich.joins(self.space.scores.last().map(|last| &last.0));
             let multiple = self.sandwich.count_row(row, joins);
             let score = Score { is_kept: false, start, multiple };
-            self.bring(self.sandwich.now, score, row.weight * self.sandwich.unit);
-            self.is_move_due |= self.sandwich.is_move_due();
-            let may_wait =
-                self.sandwich.rows >= ROWS_BETWEEN_MOVES && self.growth < GROWTH_BEFORE_MOVE;
-            if self.is_move_due && !may_wait {
-                self.is_move_due = false;
+            let weight = row.weight * self.sandwich.unit;
+            self.bring(self.sandwich.now, score, weight);
+            self.new_weight += weight;
+            self.owes_move |= self.sandwich.is_move_due();
+            if self.owes_move && !self.may_put_off_move() {
+                self.owes_move = false;
                 self.interrupt(Sandwich::move_origin);
             }
             if self.sandwich.lags.is_none() {
@@ -165,6 +162,13 @@ impl<'a> Sweep<'a> {
                 self.drop_oldest();
             }
         }
+    }
+
+    /// Whether a move of the origin can wait for the last of the rows, which saves a pass over M. The mean cannot go
+    /// far, for its spread, until the new rows outweigh the old. Without an intercept the origin stays at 0.
+    #[inline(always)]
+    fn may_put_off_move(&self) -> bool {
+        !self.sandwich.has_intercept || self.new_weight < self.sandwich.totals[0][0]
     }
 
     /// Follows z through the tail that is to be taken out of M, and then brings its scores back.
@@ -287,7 +291,7 @@ impl<'a> Sweep<'a> {
                 added.as_flattened(),
             );
         }
-        self.space.values = memory;
+        (self.space.values, self.new_weight) = (memory, 0.0);
     }
 
     /// Works out `N` terms of the `values` and of the totals, after the quads that are `done`. If fewer are left, it
