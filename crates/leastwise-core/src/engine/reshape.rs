@@ -102,7 +102,7 @@ impl<T: Scalar, B: AsRef<[Chunk]> + AsMut<[Chunk]> + Clone> Engine<T, B> {
         });
         let config = Config { shape: new, ..self.config };
         let mut reshaped = Self::with_lists(config, allocate, ridge, prior, drift)?;
-        // Any objections are put in use as they are copied, which gives new terms theirs.
+        // Copying the first objection resets them all, so new terms start with none.
         reshaped.progress = Counters { has_objections: false, ..self.progress };
 
         let mut source = self.clone();

@@ -24,7 +24,8 @@ use crate::{Real, Scalar};
 ///
 /// What is left of a target in a row, squared and times the weight that the row has left, never exceeds that target's
 /// sum of squares. So it can only be huge in a row that has no weight, or has spent nearly all of it. The least weight
-/// that is trusted here is the root of the least number, which leaves the other half of the exponent's range for that sum.
+/// that is trusted here is the square root of the smallest normal number, which leaves the other half of the exponent's
+/// range for that sum.
 #[inline(always)]
 pub(super) fn cannot_overflow<T: Scalar>(
     plan: BlockPlan,

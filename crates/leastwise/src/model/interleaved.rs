@@ -14,7 +14,7 @@ use crate::stats::{OneStepAhead, Predictions};
 
 /// About so many values are taken at a time, whose copies stay in the cache.
 const VALUES_AT_ONCE: usize = 1 << 17;
-/// The fewest and the most rows that those may make.
+/// The fewest and the most rows that are taken at a time.
 const ROWS_AT_ONCE: [usize; 2] = [128, 512];
 /// A window fades by at most this at a time, since its engine's checks wait until then.
 const MOST_GROWTH: f64 = 32.0;
@@ -236,8 +236,8 @@ enum Treatment {
 }
 
 /// How many of a window's rows may leave together. The last pivot rests on the rows beyond one for each term, and if
-/// it could have lost all of itself, the window is rebuilt. So only half of those may. A multiple of 4 makes whole vectors
-/// of the rows that leave and those that come.
+/// it could have lost all of itself, the window is rebuilt. So only half of the spare rows may leave together. A multiple
+/// of 4 makes whole vectors of the rows that leave and those that come.
 fn most_leaving(rows: usize, terms: usize) -> usize {
     let most = rows.saturating_sub(terms) / 2;
     if most > 4 { most - most % 4 } else { most }

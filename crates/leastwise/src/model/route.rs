@@ -102,7 +102,7 @@ impl Router {
         } && !config.tops_up_ridge()
             && config.drifting == 0;
         let is_wide = terms >= FEWEST_TERMS_INTERLEAVED;
-        // Each lane first learns a whole window, which takes as long as sliding it in blocks by about (2 + terms)/4 as many rows.
+        // While the lanes learn their windows, blocks could slide by about (2 + terms)/4 times as many rows.
         let has_few_windows =
             schedule.window.is_some_and(|queue| 4 * rows / (2 + terms) < queue.usual_rows());
         let needs_r2 = needs.is_some_and(|needs| needs.r2);
